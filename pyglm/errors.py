@@ -1,0 +1,132 @@
+"""The exception and warning classes."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from types import FrameType
+
+
+class PyglmError(ValueError):
+    """The base of every error that pyglm raises.
+
+    >>> from pyglm import binomial
+    >>> binomial("logti")
+    Traceback (most recent call last):
+    pyglm.errors.PyglmError: the link of the binomial family must be one of ...
+    """
+
+
+class FormulaError(PyglmError):
+    """A formula cannot be read or evaluated. `text` and `position` give the place.
+
+    >>> from pyglm import glm
+    >>> try:
+    ...     glm("y ~ x + * z", {"y": [1, 2], "x": [3, 5]})
+    ... except FormulaError as error:
+    ...     print(error)
+    expected a name, a number or '(' but found '*'
+        y ~ x + * z
+                ^
+    """
+
+    def __init__(self, message: str, text: str = "", position: int = 0) -> None:
+        super().__init__(message, text, position)
+        self.message, self.text, self.position = message, text, position
+
+    def __str__(self) -> str:
+        if not self.text:
+            return self.message
+        start = max(0, self.position - 50)
+        lead = "..." if start else ""
+        shown = "".join(c if c.isprintable() else " " for c in self.text[start : start + 72])
+        tail = "..." if len(self.text) > start + 72 else ""
+        caret = " " * (len(lead) + self.position - start) + "^"
+        return f"{self.message}\n    {lead}{shown}{tail}\n    {caret}"
+
+
+class DataError(PyglmError):
+    """The data cannot be used as it stands.
+
+    >>> from pyglm import glm, poisson
+    >>> glm("y ~ 1", {"y": [1, -2]}, family=poisson)
+    Traceback (most recent call last):
+    pyglm.errors.DataError: the response y is -2 in the row with index 1, ...
+    """
+
+
+class FitError(PyglmError):
+    """The model has no estimate, or cannot give what was asked of it.
+
+    >>> from pyglm import glm, poisson
+    >>> glm("y ~ 0 + x", {"y": [1, 2], "x": [-1, 1]}, family=poisson("identity"))
+    Traceback (most recent call last):
+    pyglm.errors.FitError: no coefficients keep every mean valid ...
+    """
+
+
+class PyglmWarning(UserWarning):
+    """The base of every warning that pyglm gives.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", PyglmWarning)
+    """
+
+
+class SeparationWarning(PyglmWarning):
+    """Some coefficients have no finite estimate.
+
+    >>> issubclass(SeparationWarning, PyglmWarning)
+    True
+    """
+
+
+class ConvergenceWarning(PyglmWarning):
+    """An iteration stopped short of a maximum, or found it on the boundary.
+
+    >>> issubclass(ConvergenceWarning, PyglmWarning)
+    True
+    """
+
+
+def caller() -> tuple[FrameType, int]:
+    """The nearest stack frame outside pyglm, and how many frames up it is."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back and _is_internal(frame):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def _is_internal(frame: FrameType) -> bool:
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package in ("pyglm", "functools", "contextlib")
+
+
+def warn(message: str, category: type[PyglmWarning] = PyglmWarning) -> None:
+    """Give a warning that points at the user's line."""
+    warnings.warn(message, category, stacklevel=caller()[1])
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """' Did you mean ...?' for the nearest known name, or nothing where none is near."""
+    by_folded = {candidate.casefold().strip(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold().strip()[:200], by_folded, n=1)
+    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def listing(names: Sequence[object], most: int = 10) -> str:
+    """Names joined by commas, cut short where there are many."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+def one_of(what: str, value: object, choices: Iterable[str]) -> str:
+    """`value` if it is among `choices`; otherwise an error that lists them."""
+    allowed = list(choices)
+    if isinstance(value, str) and value in allowed:
+        return value
+    raise PyglmError(
+        f"{what} must be one of {', '.join(map(repr, allowed))}, not {value!r}."
+        + suggestion(str(value), allowed)
+    )
