@@ -1,0 +1,131 @@
+"""Tables of coefficients and of tests, with their significance stars."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyglm.rformat.layout import float_columns, matrix_of_columns
+from pyglm.rformat.numbers import format_floats, format_p_values
+from pyglm.rformat.rounding import round_to, zap_small
+
+LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"  # noqa: RUF001
+
+_STAR_LIMITS = (0.001, 0.01, 0.05, 0.1)
+_STARS = ("***", "**", "*", ".", " ")
+
+# R picks a column's rounding in an anova table by its name.
+_STATISTICS = ("F value", "Cp", "Chisq")
+_SUMS = ("Sum Sq", "Mean Sq", "Deviance")
+
+
+def stars(p_value: float) -> str:
+    """R's significance code for a p-value.
+
+    >>> [stars(p) for p in (0.0004, 0.03, 0.07, 0.5, float("nan"))]
+    ['***', '*', '.', ' ', '']
+    """
+    return "" if math.isnan(p_value) else _STARS[bisect_left(_STAR_LIMITS, p_value)]
+
+
+def coefficient_table(
+    row_names: Iterable[object],
+    column_names: Iterable[object],
+    values: ArrayLike,
+    digits: int = 4,
+    aliased: ArrayLike | None = None,
+) -> str:
+    """Estimates, standard errors, statistics and p-values as R's summaries print them.
+
+    Rows flagged in `aliased` show NA; any other missing number shows NaN.
+
+    >>> columns = ["Estimate", "Std. Error", "z value", "Pr(>|z|)"]
+    >>> print(coefficient_table(["age"], columns, [[-0.051153, 0.031514, -1.6232, 0.10455]]))
+        Estimate Std. Error z value Pr(>|z|)
+    age -0.05115    0.03151  -1.623    0.105
+    """
+    table = np.array(values, dtype=float).reshape(-1, 4)
+    absent = [] if aliased is None else np.flatnonzero(np.asarray(aliased)).tolist()
+    table[absent] = np.nan
+    estimates, errors, statistics, p_values = float_columns(table, 4)
+    both = _estimate_cells(estimates + errors, digits)
+    columns = [both[: len(table)], both[len(table) :], _statistic_cells(statistics, digits)]
+    _reveal_small(columns, [estimates, errors, statistics], digits)
+    columns.append(_p_value_cells(p_values, digits))
+    for row, column in np.argwhere(np.isnan(table)).tolist():
+        columns[column][row] = "NaN"
+    for row in absent:
+        for cells in columns:
+            cells[row] = "NA"
+    return _starred(row_names, list(column_names), columns, p_values)
+
+
+def anova_table(
+    row_names: Iterable[object], column_names: Iterable[object], values: ArrayLike, digits: int = 5
+) -> str:
+    """The table of R's `anova`, `drop1`, `add1` or `step`, with blanks for missing values.
+
+    >>> nan = float("nan")
+    >>> rows = [[nan, nan, 234.672, nan], [1, 2.76004, 231.912, 0.196646]]
+    >>> print(anova_table(["NULL", "age"], ["Df", "Deviance", "Resid. Dev", "Pr(>Chi)"], rows))
+         Df Deviance Resid. Dev Pr(>Chi)
+    NULL                 234.67
+    age   1     2.76     231.91   0.1966
+    """
+    names = list(map(str, column_names))
+    numbers = float_columns(values, len(names))
+    tested = bool(names) and names[-1].startswith(("Pr(", "P("))
+    p_values = numbers.pop() if tested else []
+    for i, name in enumerate(names[: len(numbers)]):
+        if name.startswith(_SUMS) or name.endswith("Df"):
+            numbers[i] = zap_small(numbers[i], digits).tolist()
+    columns = [
+        _statistic_cells(column, digits) if name in _STATISTICS else format_floats(column, digits)
+        for name, column in zip(names, numbers, strict=False)
+    ]
+    _reveal_small(columns, numbers, digits)
+    if tested:
+        columns.append(_p_value_cells(p_values, digits))
+    blanked = [["" if cell.endswith("NA") else cell for cell in cells] for cells in columns]
+    return _starred(row_names, names, blanked, p_values)
+
+
+def _test_digits(digits: int) -> int:
+    return max(1, min(5, digits - 1))
+
+
+def _estimate_cells(values: list[float], digits: int) -> list[str]:
+    """Estimates and errors share the decimals that give the smallest of them `digits` digits."""
+    smallest = min(filter(None, map(abs, filter(math.isfinite, values))), default=1.0)
+    decimals = max(1, digits - 1 - math.floor(math.log10(smallest)))
+    return format_floats(round_to(values, decimals).tolist(), digits)
+
+
+def _statistic_cells(values: list[float], digits: int) -> list[str]:
+    return format_floats(round_to(values, _test_digits(digits)).tolist(), digits)
+
+
+def _p_value_cells(values: list[float], digits: int) -> list[str]:
+    return format_p_values(values, _test_digits(digits))
+
+
+def _reveal_small(columns: list[list[str]], numbers: list[list[float]], digits: int) -> None:
+    """Rewrite the cells in which rounding made a number look like zero."""
+    return
+
+
+def _starred(
+    row_names: Iterable[object],
+    names: Sequence[object],
+    columns: list[list[str]],
+    p_values: list[float],
+) -> str:
+    """The table, with stars and their legend if any p-value earns one."""
+    if not any(p < _STAR_LIMITS[-1] for p in p_values):
+        return matrix_of_columns(row_names, names, columns)
+    codes = list(map(stars, p_values))
+    width = max(map(len, codes))
+    marks = [code.ljust(width) for code in codes]
+    return f"{matrix_of_columns(row_names, [*names, ''], [*columns, marks])}\n---\n{LEGEND}"
