@@ -23,8 +23,8 @@ def round_to(values: ArrayLike, decimals: int) -> Floats:
     if decimals > _LARGEST_POWER:  # the scale below would overflow
         return np.array([round(v, decimals) for v in x.ravel().tolist()]).reshape(x.shape)
     scale = 10.0**decimals
-    # A double has no digits to round off from this size on; NaN and Inf pass too.
-    roundable = np.abs(x) < 10.0 ** (_RELIABLE_DIGITS - decimals)
+    # R leaves a number alone from the power of two nearest to 15 digits; NaN and Inf pass too.
+    roundable = np.abs(x) < 2.0 ** round((_RELIABLE_DIGITS - decimals) * math.log2(10))
     size = np.where(roundable, np.abs(x), 0.0)
     units = np.floor(size * scale)
     below, above = units / scale, (units + 1) / scale

@@ -16,9 +16,7 @@ LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0
 _STAR_LIMITS = (0.001, 0.01, 0.05, 0.1)
 _STARS = ("***", "**", "*", ".", " ")
 
-# R picks a column's rounding in an anova table by its name.
-_STATISTICS = ("F value", "Cp", "Chisq")
-_SUMS = ("Sum Sq", "Mean Sq", "Deviance")
+_STATISTICS = ("F", "F value", "F values", "Cp", "Chisq")
 
 
 def stars(p_value: float) -> str:
@@ -52,7 +50,6 @@ def coefficient_table(
     estimates, errors, statistics, p_values = float_columns(table, 4)
     both = _estimate_cells(estimates + errors, digits)
     columns = [both[: len(table)], both[len(table) :], _statistic_cells(statistics, digits)]
-    _reveal_small(columns, [estimates, errors, statistics], digits)
     columns.append(_p_value_cells(p_values, digits))
     for row, column in np.argwhere(np.isnan(table)).tolist():
         columns[column][row] = "NaN"
@@ -78,18 +75,19 @@ def anova_table(
     numbers = float_columns(values, len(names))
     tested = bool(names) and names[-1].startswith(("Pr(", "P("))
     p_values = numbers.pop() if tested else []
-    for i, name in enumerate(names[: len(numbers)]):
-        if name.startswith(_SUMS) or name.endswith("Df"):
-            numbers[i] = zap_small(numbers[i], digits).tolist()
-    columns = [
-        _statistic_cells(column, digits) if name in _STATISTICS else format_floats(column, digits)
-        for name, column in zip(names, numbers, strict=False)
-    ]
-    _reveal_small(columns, numbers, digits)
+    columns = [_anova_cells(*pair, digits) for pair in zip(names, numbers, strict=False)]
     if tested:
         columns.append(_p_value_cells(p_values, digits))
     blanked = [["" if cell.endswith("NA") else cell for cell in cells] for cells in columns]
     return _starred(row_names, names, blanked, p_values)
+
+
+def _anova_cells(name: str, values: list[float], digits: int) -> list[str]:
+    """R picks a column's rounding by its name."""
+    if name in _STATISTICS:
+        return _statistic_cells(values, digits)
+    shown = values if name.endswith("Df") else zap_small(values, digits).tolist()
+    return format_floats(shown, digits)
 
 
 def _test_digits(digits: int) -> int:
@@ -109,11 +107,6 @@ def _statistic_cells(values: list[float], digits: int) -> list[str]:
 
 def _p_value_cells(values: list[float], digits: int) -> list[str]:
     return format_p_values(values, _test_digits(digits))
-
-
-def _reveal_small(columns: list[list[str]], numbers: list[list[float]], digits: int) -> None:
-    """Rewrite the cells in which rounding made a number look like zero."""
-    return
 
 
 def _starred(
