@@ -35,7 +35,7 @@ def load(name: str) -> "pd.DataFrame":
         column: pd.CategoricalDtype(factor["levels"], factor["ordered"])
         for column, factor in _entry(name)["factors"].items()
     }
-    return pd.read_csv(_folder() / f"{name}.csv", dtype=factors, float_precision="round_trip")
+    return pd.read_csv(_folder() / f"{name}.csv", dtype=factors)
 
 
 def describe(name: str) -> str:

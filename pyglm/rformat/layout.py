@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,24 +33,17 @@ def _character_width(char: str) -> int:
     return 2 if unicodedata.east_asian_width(char) in "WF" else 1
 
 
-def _escaped(texts: Iterable[object]) -> list[str]:
-    """The texts with control characters spelled out, so that none can break a line."""
-    plain = list(map(str, texts))
-    joined = "".join(plain)
-    if joined.isprintable() and "\\" not in joined:
-        return plain
-    return [text.translate(_ESCAPES) for text in plain]
-
-
-def _aligned(texts: Iterable[object], right: bool, gap: int = 0) -> list[str]:
-    """The texts padded to one width, each after `gap` spaces."""
-    shown = _escaped(texts)
-    if right and "".join(shown).isascii():
-        width = gap + max(map(len, shown))
-        return [text.rjust(width) for text in shown]
-    widths = list(map(display_width, shown))
+def _aligned(texts: list[str], right: bool, gap: int = 0) -> list[str]:
+    """The texts padded to one width, each after `gap` spaces, with control characters spelled."""
+    joined = "".join(texts)
+    if not joined.isprintable() or "\\" in joined:
+        texts = [text.translate(_ESCAPES) for text in texts]
+    if joined.isascii() and (right or not gap):
+        width = gap + max(map(len, texts))
+        return list(map(str.rjust if right else str.ljust, texts, repeat(width)))
+    widths = list(map(display_width, texts))
     width, lead = max(widths), " " * gap
-    pairs = zip(shown, widths, strict=True)
+    pairs = zip(texts, widths, strict=True)
     if right:
         return [" " * (gap + width - used) + text for text, used in pairs]
     return [lead + text + " " * (width - used) for text, used in pairs]
@@ -64,7 +58,7 @@ def named_vector(names: Iterable[object], cells: Sequence[str], gap: int = 1) ->
     count = len(cells)
     if count == 0:
         return "character(0)"
-    padded = [text + " " * gap for text in _aligned([*names, *cells], right=True)]
+    padded = [text + " " * gap for text in _aligned([*map(str, names), *cells], right=True)]
     per_line = max(1, CONSOLE_WIDTH // max(1, display_width(padded[0])))
     return "\n".join(
         "".join(row[start : start + per_line])
@@ -108,9 +102,9 @@ def matrix_of_columns(
     a  1
     b 12
     """
-    labels = _aligned(["", *row_names], right=False)
+    labels = _aligned(["", *map(str, row_names)], right=False)
     padded = [
-        _aligned([name, *column], right, gap)
+        _aligned([str(name), *column], right, gap)
         for name, column in zip(column_names, columns, strict=True)
     ]
     return "\n".join(

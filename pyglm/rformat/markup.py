@@ -27,6 +27,8 @@ class Report:
 class Tabular(ABC):
     """A result that prints as in R and exports itself as Markdown, LaTeX or HTML.
 
+    A subclass that is a dataclass needs `repr=False` to keep this `repr`.
+
     >>> class Counts(Tabular):
     ...     def __str__(self):
     ...         return "a|b 3"
@@ -50,17 +52,21 @@ class Tabular(ABC):
     def to_markdown(self) -> str:
         """The title, a pipe table and the notes.
 
-        >>> from pyglm import glm
-        >>> print(glm("y ~ 1", {"y": [1, 2, 6]}).anova().to_markdown())
-        **Analysis of Deviance Table...
+        >>> class Counts(Tabular):
+        ...     def __str__(self): return "3"
+        ...     def _report(self): return Report(pd.DataFrame({"n": [3]}), "Counts")
+        >>> Counts().to_markdown().splitlines()
+        ['**Counts**', '', '|   n |', '|----:|', '|   3 |']
         """
         return _markdown(self._report())
 
     def to_latex(self) -> str:
         r"""The title, a `tabular` and the notes. They need no LaTeX package.
 
-        >>> from pyglm import glm
-        >>> r"\begin{tabular}" in glm("y ~ 1", {"y": [1, 2, 6]}).anova().to_latex()
+        >>> class Counts(Tabular):
+        ...     def __str__(self): return "3"
+        ...     def _report(self): return Report(pd.DataFrame({"n": [3]}), "Top 5%")
+        >>> r"\textbf{Top 5\%}" in Counts().to_latex()
         True
         """
         return _latex(self._report())
@@ -68,8 +74,10 @@ class Tabular(ABC):
     def to_html(self) -> str:
         """A `<table>` with the title as its caption, and the notes.
 
-        >>> from pyglm import glm
-        >>> "<table>" in glm("y ~ 1", {"y": [1, 2, 6]}).anova().to_html()
+        >>> class Counts(Tabular):
+        ...     def __str__(self): return "3"
+        ...     def _report(self): return Report(pd.DataFrame({"n": [3]}), "Age <25")
+        >>> "<caption>Age &lt;25</caption>" in Counts().to_html()
         True
         """
         return _html(self._report())
@@ -121,7 +129,7 @@ def _table(frame: pd.DataFrame, style: str, escape: Callable[[str], str]) -> str
     columns = text_columns(frame)
     rows = list(zip(*(map(escape, column.cells) for column in columns), strict=True))
     return tabulate(
-        rows or [[""] * len(columns)],  # with no row, tabulate declares no columns
+        rows or [("",) * len(columns)],  # with no row, tabulate declares no columns
         headers=[escape(column.heading) for column in columns],
         tablefmt=style,
         colalign=["right" if column.numeric else "left" for column in columns],

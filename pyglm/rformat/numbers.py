@@ -40,23 +40,24 @@ def format_numbers(values: ArrayLike, digits: int = 7, nsmall: int = 0) -> list[
     return format_floats(np.asarray(values, dtype=float).ravel().tolist(), digits, nsmall)
 
 
-def format_floats(
-    values: Sequence[float], digits: int, nsmall: int = 0, nan: str = "NA"
-) -> list[str]:
-    """`format_numbers` for plain floats, with a choice of the word for NaN.
+def format_floats(values: Sequence[float], digits: int, nsmall: int = 0) -> list[str]:
+    """`format_numbers` for a list of floats.
 
-    >>> format_floats([1.0, float("nan")], 7, nan="NaN")
-    ['  1', 'NaN']
+    >>> format_floats([1.0, float("nan")], 7)
+    [' 1', 'NA']
     """
     finite = list(filter(math.isfinite, values))
     width, notation = _common_notation(finite, digits, nsmall) if finite else (0, ".0f")
-    if len(finite) == len(values):
-        pattern = f"%{width}{notation}"
-        return [pattern % (v + 0.0) for v in values]  # adding zero drops the sign of -0.0
-    words = {"nan": nan, "inf": "Inf", "-inf": "-Inf"}
-    width = max(width, *(len(words[str(v)]) for v in values if not math.isfinite(v)))
-    pattern = f"%{width}{notation}"
-    return [pattern % (v + 0.0) if math.isfinite(v) else words[str(v)].rjust(width) for v in values]
+    if 0 in finite:
+        values = [v + 0.0 for v in values]  # adding zero drops the sign of -0.0
+    special = len(finite) < len(values)
+    if special:
+        width = max(width, 4 if -math.inf in values else 3 if math.inf in values else 2)
+    # One call for the whole vector is much faster than a call for each number.
+    text = (f"%{width}{notation}," * len(values)) % tuple(values)
+    if special:
+        text = text.replace("inf", "Inf").replace("nan".rjust(width), "NA".rjust(width))
+    return text.split(",")[:-1]
 
 
 def _common_notation(finite: list[float], digits: int, nsmall: int) -> tuple[int, str]:
@@ -112,7 +113,6 @@ def format_p_values(
     ['0.105', '1.23e-05', '< 2e-16']
     """
     p: list[float] = np.asarray(values, dtype=float).ravel().tolist()
-    # A value is fixed down to 0.001, or one place further where the digits make that as short.
     least_fixed = max(eps, 1e-4 if digits > 1 else 1e-3)
     cells = ["NA"] * len(p)
     widest = 0

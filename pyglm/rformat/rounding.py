@@ -17,7 +17,7 @@ def round_to(values: ArrayLike, decimals: int) -> Floats:
     >>> round_to([0.15, 0.25, 0.35, -1.26], 1).tolist()
     [0.1, 0.2, 0.3, -1.3]
     """
-    x = np.asarray(values, dtype=float)
+    x: Floats = np.asarray(values, dtype=float)
     if decimals == 0:
         return np.rint(x)
     if decimals > _LARGEST_POWER:  # the scale below would overflow

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyglm.arrays import Floats
 from pyglm.rformat.layout import float_columns, matrix_of_columns
 from pyglm.rformat.numbers import format_floats, format_p_values
 from pyglm.rformat.rounding import round_to, zap_small
@@ -47,10 +48,13 @@ def coefficient_table(
     table = np.array(values, dtype=float).reshape(-1, 4)
     absent = [] if aliased is None else np.flatnonzero(np.asarray(aliased)).tolist()
     table[absent] = np.nan
-    estimates, errors, statistics, p_values = float_columns(table, 4)
-    both = _estimate_cells(estimates + errors, digits)
-    columns = [both[: len(table)], both[len(table) :], _statistic_cells(statistics, digits)]
-    columns.append(_p_value_cells(p_values, digits))
+    both, p_values = _estimate_cells(table[:, :2].ravel(), digits), table[:, 3].tolist()
+    columns = [
+        both[0::2],
+        both[1::2],
+        _statistic_cells(table[:, 2], digits),
+        format_p_values(table[:, 3], _test_digits(digits)),
+    ]
     for row, column in np.argwhere(np.isnan(table)).tolist():
         columns[column][row] = "NaN"
     for row in absent:
@@ -77,7 +81,7 @@ def anova_table(
     p_values = numbers.pop() if tested else []
     columns = [_anova_cells(*pair, digits) for pair in zip(names, numbers, strict=False)]
     if tested:
-        columns.append(_p_value_cells(p_values, digits))
+        columns.append(format_p_values(p_values, _test_digits(digits)))
     blanked = [["" if cell.endswith("NA") else cell for cell in cells] for cells in columns]
     return _starred(row_names, names, blanked, p_values)
 
@@ -94,19 +98,16 @@ def _test_digits(digits: int) -> int:
     return max(1, min(5, digits - 1))
 
 
-def _estimate_cells(values: list[float], digits: int) -> list[str]:
+def _estimate_cells(values: Floats, digits: int) -> list[str]:
     """Estimates and errors share the decimals that give the smallest of them `digits` digits."""
-    smallest = min(filter(None, map(abs, filter(math.isfinite, values))), default=1.0)
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    smallest = sizes.min() if sizes.size else 1.0
     decimals = max(1, digits - 1 - math.floor(math.log10(smallest)))
     return format_floats(round_to(values, decimals).tolist(), digits)
 
 
-def _statistic_cells(values: list[float], digits: int) -> list[str]:
+def _statistic_cells(values: ArrayLike, digits: int) -> list[str]:
     return format_floats(round_to(values, _test_digits(digits)).tolist(), digits)
-
-
-def _p_value_cells(values: list[float], digits: int) -> list[str]:
-    return format_p_values(values, _test_digits(digits))
 
 
 def _starred(

@@ -1,0 +1,127 @@
+"""Tables as Markdown, LaTeX and HTML."""
+
+import html
+import pickle
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyglm.rformat import Frame, Report, Tabular
+
+# Text, and how Markdown and LaTeX must spell it.
+AWKWARD = [
+    ("<b>", "&lt;b>", r"\textless{}b\textgreater{}"),
+    ("<25", "<25", r"\textless{}25"),
+    ("a|b", r"a\|b", r"a\textbar{}b"),
+    ("50%_x", r"50%\_x", r"50\%\_x"),
+    ("p_value", "p_value", r"p\_value"),
+    ("*a*", r"\*a\*", "{}*a*"),
+    ("[x](y)", r"\[x\](y)", "{}[x](y)"),
+    ("a\\b", r"a\\b", r"a\textbackslash{}b"),
+    ("$x$", r"\$x\$", r"\$x\$"),
+    ("x^2", r"x\^2", r"x\textasciicircum{}2"),
+    ("y ~ x", r"y \~ x", r"y \textasciitilde{} x"),
+    ("&lt; {}", "&amp;lt; {}", r"\&lt; \{\}"),
+    ("`a--b`", r"\`a--b\`", r"\textasciigrave{}a-{}-b\textasciigrave{}"),
+    ("a\nb", "a<br>b", "a b"),
+    ("007", "007", "007"),
+    ("1e5", "1e5", "1e5"),
+]
+
+
+@dataclass(repr=False)
+class Result(Tabular):
+    report: Report
+
+    def __str__(self):
+        return "console text"
+
+    def _report(self):
+        return self.report
+
+
+def everywhere(text):
+    """A result with `text` as title, heading, row name, cell and note."""
+    return Result(Report(pd.DataFrame({text: [text]}, index=[text]), text, [text]))
+
+
+def rows(frame):
+    """The heading and the rows of a frame's Markdown table."""
+    lines = Frame(frame).to_markdown().splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[:1] + lines[2:]]
+
+
+@pytest.mark.parametrize(("text", "markdown", "latex"), AWKWARD)
+def test_text_is_escaped_in_every_place(text, markdown, latex):
+    assert everywhere(text).to_markdown().count(markdown) == 5
+    assert everywhere(text).to_latex().count(latex) == 5
+
+
+@pytest.mark.parametrize("text", [text for text, _, _ in AWKWARD])
+def test_html_reads_back_as_the_text(text):
+    page = everywhere(text).to_html()
+    contents = [inner for _, inner in re.findall(r"<(caption|th|td|p)\b[^>]*>(.*?)</\1>", page)]
+    read = [html.unescape(re.sub("<[^>]*>", "", c.replace("<br>", "\n"))).strip() for c in contents]
+    assert read == [text, "", text, text, text, text]
+
+
+@pytest.mark.parametrize(
+    ("note", "expected"),
+    [("# a", r"\# a"), ("- a", r"\- a"), ("    2. a", r"2\. a"), ("2.5 is", "2.5 is")],
+)
+def test_a_note_stays_a_paragraph(note, expected):
+    result = Result(Report(pd.DataFrame({"n": [1]}), notes=[note]))
+    assert result.to_markdown().splitlines()[-1] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("Df", [np.nan, 1.0, 100000.0], ["", "1", "100000"]),
+        ("n", pd.array([2**60 + 1, None], dtype="Int64"), ["1152921504606846977", ""]),
+        ("AIC", [23456.789, 23457.1], ["23456.79", "23457.10"]),
+        ("estimate", [0.384582, -0.051153], ["0.38458", "-0.05115"]),
+        ("estimate", [1234.56, 1.5e-9, np.inf], ["1235", "1.5e-09", "Inf"]),
+        ("Pr(>F)", [0.104548, 2.5e-7, 0.0, np.nan], ["0.105", "2.5e-07", "<2e-16", ""]),
+        ("p_value", [1.0, 0.0], ["1", "<2e-16"]),
+        ("level", pd.Categorical(["1.50", "NA", None]), ["1.50", "NA", ""]),
+        ("mixed", ["1.50", 1 / 3, 7, None], ["1.50", "0.3333333", "7", ""]),
+        ("flag", [True, False], ["True", "False"]),
+    ],
+)
+def test_cells_are_formatted_by_column(name, values, expected):
+    assert rows({name: values}) == [[name]] + [[cell] for cell in expected]
+
+
+def test_levels_of_labels_and_repeated_names_are_kept():
+    index = pd.MultiIndex.from_tuples([("a", 1)], names=["level", "term"])
+    columns = pd.MultiIndex.from_tuples([("m", "x"), ("m", "x")])
+    frame = pd.DataFrame([[1, 2]], index=index, columns=columns)
+    assert rows(frame) == [["level", "term", "m x", "m x"], ["a", "1", "1", "2"]]
+
+
+def test_an_empty_frame_keeps_its_columns():
+    frame = Frame({"a": [], "b": []})
+    assert rows(frame)[0] == ["a", "b"]
+    assert r"\begin{tabular}{rr}" in frame.to_latex()
+    assert "<table>" in Frame().to_html()
+
+
+def test_a_result_shows_itself():
+    result = everywhere("a")
+    assert repr(result) == "console text"
+    assert result._repr_html_() == result.to_html()
+
+
+def test_a_frame_is_a_dataframe():
+    plain = pd.DataFrame({"a": [1.23456789, 2]}, index=["x|y", "z"])
+    frame = pickle.loads(pickle.dumps(Frame(plain)))
+    assert type(frame) is Frame
+    pd.testing.assert_frame_equal(frame * 2, plain * 2)
+    assert repr(frame) == repr(plain)
+    assert frame._repr_html_() == plain._repr_html_()
+    assert frame.to_html(index=False) == plain.to_html(index=False)
+    assert frame.to_markdown(index=False) == plain.to_markdown(index=False)
