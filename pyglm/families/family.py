@@ -1,0 +1,125 @@
+"""A family: a link, a variance and, unless it is a quasi family, a distribution."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.families.distributions import Distribution
+from pyglm.families.links import Link
+from pyglm.families.variances import Binary, Proportion, Variance
+
+
+@dataclass(frozen=True, repr=False)
+class Family:
+    """What `binomial()`, `poisson()` and the like return.
+
+    >>> from pyglm import binomial
+    >>> binomial("probit")
+    <BLANKLINE>
+    Family: binomial
+    Link function: probit
+    <BLANKLINE>
+    """
+
+    name: str
+    link: Link
+    variance: Variance
+    distribution: Distribution | None
+    r_call: str
+    """The R expression that gives this family."""
+    has_unit_dispersion: bool = False
+
+    def __repr__(self) -> str:
+        return f"\nFamily: {self.name} \nLink function: {self.link.name} \n"
+
+    def __call__(self) -> "Family":
+        return self
+
+    @cached_property
+    def is_binomial(self) -> bool:
+        return self.name in ("binomial", "quasibinomial")
+
+    @cached_property
+    def is_canonical(self) -> bool:
+        return self.link.name == self.variance.canonical_link
+
+    @cached_property
+    def has_constant_weights(self) -> bool:
+        return self.link.name == self.variance.stabilizing_link
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return self.is_canonical and self.has_constant_weights
+
+    @cached_property
+    def means(self) -> tuple[float, float]:
+        """The open interval of means that both the link and the variance allow."""
+        (a, b), (c, d) = self.link.means, self.variance.means
+        return max(a, c), min(b, d)
+
+    @cached_property
+    def predictors(self) -> tuple[float, float]:
+        """The open interval of valid linear predictors."""
+        if self.means[0] == -math.inf:
+            return self.means
+        low, high = sorted(self._predictors_at(self.means))
+        return low, high
+
+    @cached_property
+    def unreachable_edges(self) -> tuple[tuple[float, float], ...]:
+        """Each response that only an infinite predictor fits, with the sign of that infinity."""
+        if not self.variance.has_mass_at_edge:
+            return ()
+        return tuple(
+            (edge, math.copysign(1.0, eta))
+            for edge, eta in zip(self.means, self._predictors_at(self.means), strict=True)
+            if math.isinf(eta) and math.isfinite(edge) and edge in self.variance.means
+        )
+
+    def _predictors_at(self, means: tuple[float, float]) -> list[float]:
+        if self.link.means == (0.0, 1.0):
+            return [-math.inf, math.inf]
+        with np.errstate(all="ignore"):
+            return [float(eta) for eta in self.link.apply(np.array(means))]
+
+    def start(self, y: Floats, weights: Floats | None) -> Floats:
+        """R's starting means."""
+        if self.is_binomial:
+            return 0.5 * y + 0.25 if weights is None else (weights * y + 0.5) / (weights + 1.0)
+        if self.name in ("poisson", "quasipoisson"):
+            return y + 0.1
+        return self.variance.start(y)
+
+    def deviance(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
+        halves = self.variance.half_deviance(y, mu)
+        return 2.0 * float(np.add.reduce(halves) if weights is None else halves @ weights)
+
+    def working(
+        self, eta: Floats, mu: Floats, y: Floats, weights: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The working weights, and each row's score: its weight times its working residual."""
+        information, score = self.variance(mu), y - mu
+        if not self.is_canonical:
+            slope = self.link.slope(eta, mu)
+            gain = slope / information
+            score *= gain
+            gain *= slope
+            information = gain
+        if weights is None:
+            return information, score
+        score *= weights
+        return information * weights, score
+
+    def observed_weights(self, eta: Floats, mu: Floats, expected: Floats, score: Floats) -> Floats:
+        """Each row's observed information, from what `working` gave."""
+        spread = self.link.slope(eta, mu) * self.variance.slope(mu) / self.variance(mu)
+        return expected - score * (self.link.bend(eta, mu) - spread)
+
+
+@lru_cache(maxsize=32)
+def for_binary_response(family: Family) -> Family:
+    """The same family, made quicker by knowing that the response is 0 or 1."""
+    return replace(family, variance=Binary()) if type(family.variance) is Proportion else family

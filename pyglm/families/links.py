@@ -1,0 +1,159 @@
+"""Link functions. Each keeps its mean off the edge of its range by R's margin."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from pyglm.arrays import Floats
+from pyglm.errors import PyglmError
+
+EPSILON = float(np.finfo(float).eps)
+_LOGIT_LIMIT = 30.0
+_PROBIT_LIMIT = -float(special.ndtri(EPSILON))
+
+
+@dataclass(frozen=True)
+class Link:
+    """A map from the mean to the linear predictor, with its inverse and that one's derivatives."""
+
+    name: str
+    apply: Callable[[Floats], Floats] = field(compare=False, repr=False)
+    inverse: Callable[[Floats], Floats] = field(compare=False, repr=False)
+    slope: Callable[[Floats, Floats], Floats] = field(compare=False, repr=False)
+    """d mu / d eta, from eta and mu."""
+    bend: Callable[[Floats, Floats], Floats] = field(compare=False, repr=False)
+    """The second derivative of mu over the first, from eta and mu."""
+    means: tuple[float, float] = (-math.inf, math.inf)
+    """The means that the link can reach."""
+    exponent: float | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.name in LINKS:
+            return _named, (self.name, self is UNFLOORED_LOG)
+        return power, (self.exponent,)
+
+
+def _named(name: str, unfloored: bool) -> Link:
+    return UNFLOORED_LOG if unfloored else LINKS[name]
+
+
+def _logistic(eta: Floats) -> Floats:
+    size = np.abs(eta)
+    if not np.maximum.reduce(size, axis=None, initial=0.0) <= _LOGIT_LIMIT:
+        eta = np.where(size > _LOGIT_LIMIT, np.copysign(-math.log(EPSILON), eta), eta)
+    odds = np.exp(eta)
+    odds /= odds + 1.0
+    return odds
+
+
+def _logit(mu: Floats) -> Floats:
+    return np.log(mu / (1.0 - mu))
+
+
+def _normal_density(eta: Floats, mu: Floats) -> Floats:
+    density: Floats = np.exp(-0.5 * eta * eta) / math.sqrt(2 * math.pi)
+    return np.maximum(density, EPSILON)
+
+
+def _gumbel_density(eta: Floats, mu: Floats) -> Floats:
+    hazard = np.exp(np.minimum(eta, 700.0))
+    return np.maximum(hazard * np.exp(-hazard), EPSILON)
+
+
+def _inside_unit(mu: Floats) -> Floats:
+    return np.clip(mu, EPSILON, 1 - EPSILON)
+
+
+def _exp_above(floor: float, eta: Floats) -> Floats:
+    mu = np.exp(eta)
+    return np.maximum(mu, floor, out=mu)
+
+
+def _log_link(floor: float) -> Link:
+    return Link(
+        "log",
+        np.log,
+        partial(_exp_above, floor),
+        lambda eta, mu: mu,
+        lambda eta, mu: np.ones_like(eta),
+        (0.0, math.inf),
+    )
+
+
+def _power_link(name: str, exponent: float, lowest_mean: float = 0.0) -> Link:
+    root = 1 / exponent
+    return Link(
+        name,
+        lambda mu: mu**exponent,
+        lambda eta: eta**root,
+        lambda eta, mu: root * eta ** (root - 1),
+        lambda eta, mu: (root - 1) / eta if root != 1 else np.zeros_like(eta),
+        (lowest_mean, math.inf),
+        exponent,
+    )
+
+
+LINKS = {
+    link.name: link
+    for link in (
+        Link(
+            "logit",
+            _logit,
+            _logistic,
+            lambda eta, mu: mu * (1.0 - mu),
+            lambda eta, mu: 1.0 - 2.0 * mu,
+            (0.0, 1.0),
+        ),
+        Link(
+            "probit",
+            special.ndtri,
+            lambda eta: special.ndtr(np.clip(eta, -_PROBIT_LIMIT, _PROBIT_LIMIT)),
+            _normal_density,
+            lambda eta, mu: -np.clip(eta, -_PROBIT_LIMIT, _PROBIT_LIMIT),
+            (0.0, 1.0),
+        ),
+        Link(
+            "cauchit",
+            lambda mu: -np.cos(np.pi * mu) / np.sin(np.pi * mu),
+            lambda eta: _inside_unit(np.arctan2(1.0, -eta) / np.pi),
+            lambda eta, mu: np.maximum(1 / (np.pi * (1 + eta * eta)), EPSILON),
+            lambda eta, mu: -2 * eta / (1 + eta * eta),
+            (0.0, 1.0),
+        ),
+        Link(
+            "cloglog",
+            lambda mu: np.log(-np.log1p(-mu)),
+            lambda eta: _inside_unit(-np.expm1(-np.exp(eta))),
+            _gumbel_density,
+            lambda eta, mu: 1 + np.log1p(-mu),
+            (0.0, 1.0),
+        ),
+        _log_link(EPSILON),
+        _power_link("identity", 1.0, -math.inf),
+        _power_link("sqrt", 0.5),
+        _power_link("inverse", -1.0, -math.inf),
+        _power_link("1/mu^2", -2.0),
+    )
+}
+
+# A continuous response has units, so 1e-20 is as good a mean as 1: R's floor would distort it.
+UNFLOORED_LOG = _log_link(1e-100)
+
+
+def power(exponent: float = 1.0) -> Link:
+    """The link mu^exponent, as R's `power`. Zero gives the log link.
+
+    >>> from pyglm import quasi
+    >>> quasi(link=power(1 / 3), variance="mu").link.name
+    'mu^0.333'
+    """
+    if not isinstance(exponent, int | float) or not 0 <= exponent < math.inf:
+        raise PyglmError(f"power() takes a number of 0 or more, not {exponent!r}.")
+    if exponent in (0, 1):
+        return LINKS["identity" if exponent else "log"]
+    return _power_link(f"mu^{round(exponent, 3):g}", float(exponent))

@@ -1,0 +1,183 @@
+"""Variance functions, each with the deviance and the starting means that belong to it."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pyglm.arrays import Floats
+
+_TINY = 1e-300
+
+
+def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
+    """y log(y / mu), which is 0 at y = 0."""
+    terms = y / mu
+    np.maximum(terms, _TINY, out=terms)
+    np.log(terms, out=terms)
+    terms *= y
+    return terms
+
+
+@dataclass(frozen=True)
+class Variance(ABC):
+    """How the variance of a response depends on its mean."""
+
+    name: ClassVar[str]
+    means: ClassVar[tuple[float, float]] = (0.0, math.inf)
+    """The open interval of valid means."""
+    canonical_link: ClassVar[str | None] = None
+    stabilizing_link: ClassVar[str | None] = None
+    """The link under which the working weights do not depend on the mean."""
+    has_mass_at_edge: ClassVar[bool] = False
+    """Whether a response at the end of the range is best fitted by a mean there."""
+
+    @abstractmethod
+    def __call__(self, mu: Floats) -> Floats: ...
+
+    @abstractmethod
+    def slope(self, mu: Floats) -> Floats: ...
+
+    @abstractmethod
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        """Half of each row's deviance at unit weight."""
+
+    def start(self, y: Floats) -> Floats:
+        return np.where(y == 0, 0.1, y)
+
+
+class Constant(Variance):
+    name = "constant"
+    means = (-math.inf, math.inf)
+    canonical_link = stabilizing_link = "identity"
+
+    def __call__(self, mu: Floats) -> Floats:
+        return np.ones_like(mu)
+
+    def slope(self, mu: Floats) -> Floats:
+        return np.zeros_like(mu)
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return 0.5 * np.square(y - mu)
+
+    def start(self, y: Floats) -> Floats:
+        return y
+
+
+class Proportion(Variance):
+    name = "mu(1-mu)"
+    means = (0.0, 1.0)
+    canonical_link = "logit"
+    has_mass_at_edge = True
+
+    def __call__(self, mu: Floats) -> Floats:
+        variance = 1.0 - mu
+        variance *= mu
+        return variance
+
+    def slope(self, mu: Floats) -> Floats:
+        return 1.0 - 2.0 * mu
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return _y_log_ratio(y, mu) + _y_log_ratio(1.0 - y, 1.0 - mu)
+
+    def start(self, y: Floats) -> Floats:
+        return np.clip(y, 0.001, 0.999)
+
+
+class Binary(Proportion):
+    """A proportion known to be 0 or 1, whose deviance takes one logarithm instead of two."""
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        chance: Floats = y - 1.0 + mu
+        np.log(np.abs(chance, out=chance), out=chance)
+        chance *= -1.0
+        return chance
+
+
+class Linear(Variance):
+    name = "mu"
+    canonical_link = "log"
+    stabilizing_link = "sqrt"
+    has_mass_at_edge = True
+
+    def __call__(self, mu: Floats) -> Floats:
+        return mu
+
+    def slope(self, mu: Floats) -> Floats:
+        return np.ones_like(mu)
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        terms = _y_log_ratio(y, mu)
+        terms -= y - mu
+        return terms
+
+
+class Quadratic(Variance):
+    name = "mu^2"
+    stabilizing_link = "log"
+
+    def __call__(self, mu: Floats) -> Floats:
+        return mu * mu
+
+    def slope(self, mu: Floats) -> Floats:
+        return 2.0 * mu
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        ratio = y / mu
+        logarithm = np.log(ratio)
+        ratio -= 1.0
+        ratio -= logarithm
+        return ratio
+
+
+class QuadraticWithZeros(Quadratic):
+    """For `quasi`, which admits y = 0: its deviance is infinite, so R counts it from mu = e."""
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        ordinary = super().half_deviance(np.where(y == 0, mu, y), mu)
+        return np.where(y == 0, np.maximum(np.log(mu) - 1.0, 0.0), ordinary)
+
+
+class Cubic(Variance):
+    name = "mu^3"
+
+    def __call__(self, mu: Floats) -> Floats:
+        return mu * mu * mu
+
+    def slope(self, mu: Floats) -> Floats:
+        return 3.0 * mu * mu
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return 0.5 * np.square((y - mu) / mu) / y
+
+
+@dataclass(frozen=True)
+class Overdispersed(Variance):
+    """The negative binomial's mu + mu^2 / theta."""
+
+    theta: float
+    name = "mu + mu^2/theta"
+    has_mass_at_edge = True
+
+    def __call__(self, mu: Floats) -> Floats:
+        return mu + mu * mu / self.theta
+
+    def slope(self, mu: Floats) -> Floats:
+        return 1.0 + 2.0 * mu / self.theta
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        terms = _y_log_ratio(y, mu)
+        terms -= (y + self.theta) * np.log1p((y - mu) / (mu + self.theta))
+        return terms
+
+    def start(self, y: Floats) -> Floats:
+        return np.where(y == 0, 1 / 6, y)
+
+
+VARIANCES: dict[str, Variance] = {
+    variance.name: variance
+    for variance in (Constant(), Proportion(), Linear(), QuadraticWithZeros(), Cubic())
+}
