@@ -1,0 +1,83 @@
+"""Turns a pandas column of any type into a vector."""
+
+import datetime
+import decimal
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyglm.design.vectors import DAY, Vector, label_of, relabelled
+from pyglm.errors import DataError
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_SCALARS = (str, numbers.Real, decimal.Decimal, datetime.date, datetime.time, np.generic)
+
+
+def read_column(column: "pd.Series[Any]", name: str) -> Vector:
+    """Dates and times come out in seconds: the scope learns from all rows whether they are days."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        data = column.to_numpy()
+        is_plain = dtype.kind != "f" or dtype == np.float64
+        return Vector("number", data if is_plain and dtype.isnative else data.astype(np.float64))
+    if isinstance(dtype, pd.CategoricalDtype):
+        factor = Vector("factor", column.array.codes, ordered=bool(dtype.ordered))
+        return relabelled(factor, [label_of(value) for value in dtype.categories.tolist()])
+    if dtype.kind in "iu" and not column.hasnans:
+        return Vector("number", column.to_numpy(dtype=np.int64 if dtype.kind == "i" else np.uint64))
+    if dtype.kind in "iufb":
+        return Vector("logical" if dtype.kind == "b" else "number", _floats(column))
+    if dtype.kind in "Mm":
+        return _times(column, dtype.kind == "m")
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
+        return read_column(column.array.__arrow_array__().to_pandas(), name)
+    return _objects(column, name)
+
+
+def _floats(column: "pd.Series[Any]") -> Any:
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _times(column: "pd.Series[Any]", are_spans: bool) -> Vector:
+    if are_spans:
+        spans = pd.to_timedelta(column).astype("m8[us]").to_numpy()
+    else:
+        moments = pd.to_datetime(column, utc=True).astype("datetime64[us, UTC]")
+        spans = moments.to_numpy("M8[us]") - np.datetime64(0, "us")
+    return Vector("number", spans / np.timedelta64(1, "s"), seconds=1.0)
+
+
+def holds_days(column: "pd.Series[Any]", seconds: Vector) -> bool:
+    """Whether a column is like R's Date, with no time zone and no time of day."""
+    zone = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
+    return zone is None and not (seconds.data % DAY > 0).any()
+
+
+def _objects(column: "pd.Series[Any]", name: str) -> Vector:
+    found = pd.api.types.infer_dtype(column, skipna=True)
+    if found != "string":
+        column = column.astype(object).where(column.notna(), None)
+        found = pd.api.types.infer_dtype(column, skipna=True)
+    if found == "integer" and not column.hasnans and max(map(abs, column)) < 2**63:
+        return Vector("number", column.to_numpy(dtype=np.int64))
+    if found in _NUMBERS or found == "boolean":
+        return Vector("logical" if found == "boolean" else "number", _floats(column))
+    if found in ("date", "datetime", "datetime64", "timedelta"):
+        return _times(column, found == "timedelta")
+    if found != "string":
+        present = column.dropna().tolist()
+        for value in present:
+            if not isinstance(value, _SCALARS) or isinstance(value, np.complexfloating):
+                raise DataError(
+                    f"the column {name} holds {value!r:.40}, a {type(value).__name__}. "
+                    "A model can use numbers, logicals, text, categories and dates: convert it."
+                )
+        if all(isinstance(value, numbers.Real | decimal.Decimal) for value in present):
+            return Vector("number", _floats(column))
+    codes, distinct = pd.factorize(column)
+    labels = distinct.tolist()
+    labels = labels if found == "string" else [label_of(value) for value in labels]
+    narrow = np.min_scalar_type(-len(labels) - 1)
+    return relabelled(Vector("text", codes.astype(narrow)), labels)

@@ -1,0 +1,140 @@
+"""A model formula: its response, variables, terms and offsets."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from pyglm.design import syntax
+from pyglm.design.algebra import Algebra, is_offset, is_operation
+from pyglm.design.reader import read
+from pyglm.design.syntax import Chain, Literal, Name, Node, Place, Prefix
+from pyglm.errors import FormulaError, warn
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    variables: tuple[Node, ...]
+
+    @cached_property
+    def label(self) -> str:
+        return ":".join(variable.label for variable in self.variables)
+
+    @property
+    def node(self) -> Node:
+        """The term as it must be written in a formula."""
+        return syntax.joined(":", [_guarded(variable) for variable in self.variables])
+
+    @cached_property
+    def members(self) -> frozenset[str]:
+        """What identifies a term across formulas, which may order its variables differently."""
+        return frozenset(variable.label for variable in self.variables)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    response: Node | None
+    right: Node
+    variables: tuple[Node, ...]
+    """Everything named on the right, removed terms and offsets included."""
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...]
+    has_intercept: bool
+
+    @property
+    def text(self) -> str:
+        return (f"{self.response.label} ~ " if self.response else "~") + self.right.label
+
+    @cached_property
+    def predictors(self) -> tuple[Node, ...]:
+        """The variables that enter some term."""
+        return tuple({v.label: v for term in self.terms for v in term.variables}.values())
+
+    def with_terms(self, terms: Iterable[Term]) -> "Formula":
+        """The same response, offsets and intercept with other terms, written out as a sum."""
+        one = Literal("1", Place(), 1.0)
+        summands = [*(term.node for term in terms), *self.offsets] or [one]
+        operators = ["+"] * (len(summands) - 1)
+        if not self.has_intercept:
+            summands, operators = [*summands, one], [*operators, "-"]
+        return _expanded(self.response, syntax.chain(summands, operators))
+
+    def updated(self, change: str) -> "Formula":
+        """R's `update`: a dot in `change` stands for that side of this formula."""
+        left, right = _sides(change)
+        old = self.response
+        response = _replace_dots(left, old) if left and old else left or old
+        merged = _expanded(response, _replace_dots(right, syntax.prefix("(", self.right)))
+        return merged.with_terms(merged.terms)
+
+
+def _guarded(node: Node) -> Node:
+    return syntax.prefix("(", node) if isinstance(node, Chain | Prefix) else node
+
+
+def _is_dot(node: Node) -> bool:
+    return isinstance(node, Name) and node.name == "."
+
+
+def _replace_dots(node: Node, by: Node) -> Node:
+    if _is_dot(node):
+        return by
+    guarded = by if getattr(by, "operator", None) == "(" else _guarded(by)
+    return node.rewritten(lambda inner: guarded if _is_dot(inner) else None)
+
+
+def _sides(text: str) -> tuple[Node | None, Node]:
+    if not isinstance(text, str):
+        raise FormulaError(
+            f"the formula must be text such as 'y ~ x', not a {type(text).__name__}. "
+            "The order is glm(formula, data, family)."
+        )
+    node = read(text)
+    if isinstance(node, Prefix) and node.operator == "~":
+        return None, node.operand
+    if not isinstance(node, Chain) or node.operators[0] != "~":
+        raise node.error("a formula needs a '~' between the response and the terms, as in y ~ x")
+    if len(node.operands) > 2:
+        raise node.operands[2].error("a formula has only one '~'")
+    return node.operands[0], node.operands[1]
+
+
+def _expanded(response: Node | None, right: Node) -> Formula:
+    algebra = Algebra(response)
+    sets = list(algebra.expand(right))
+    nodes = algebra.variables
+    offsets = {number for number, node in enumerate(nodes) if is_offset(node)}
+    if response and frozenset({0}) in sets:
+        warn(f"the response {response.label} is also on the right of '~', and is left out there.")
+        sets.remove(frozenset({0}))
+    kept = sorted((numbers for numbers in sets if offsets.isdisjoint(numbers)), key=len)
+    return Formula(
+        response,
+        right,
+        tuple(nodes[1:] if response else nodes),
+        tuple(Term(tuple(nodes[number] for number in sorted(numbers))) for numbers in kept),
+        tuple(nodes[n] for n in sorted(offsets) if frozenset({n}) not in algebra.removed),
+        algebra.has_intercept,
+    )
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str, columns: tuple[str, ...]) -> Formula:
+    response, right = _sides(text)
+    if not columns:
+        return _expanded(response, right)
+    taken = response.names() if response else []
+
+    def spelled_out(node: Node) -> Node | None:
+        if not _is_dot(node):
+            return None if is_operation(node) else node
+        others = [syntax.name(column, node.place) for column in columns if column not in taken]
+        total = syntax.joined("+", others) if others else Literal("NULL", node.place, None)
+        return total if node is right else _guarded(total)
+
+    return _expanded(response, right.rewritten(spelled_out))
+
+
+def parse_formula(text: str, columns: Sequence[str]) -> Formula:
+    """Read a formula. A dot stands for those of `columns` that the response does not use."""
+    _sides(text)
+    return _parsed(text, tuple(columns) if "." in text else ())

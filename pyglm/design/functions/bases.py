@@ -1,0 +1,197 @@
+"""Polynomial and spline bases, and `scale`. Each keeps what it learned for new data."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.design import limits
+from pyglm.design.arguments import Arguments, numbers_of, r_function
+from pyglm.design.functions.summaries import extremes, mean, mean_square
+from pyglm.design.operators import aligned
+from pyglm.design.polynomials import Recurrence, learn_recurrence
+from pyglm.design.quantiles import quantiles
+from pyglm.design.syntax import Node
+from pyglm.design.vectors import Vector
+from pyglm.errors import warn
+
+
+def _check_size(call: Arguments, rows: int, columns: int) -> None:
+    if columns > limits.BASIS_COLUMNS:
+        raise call.node.error(
+            f"this basis has {columns:,} columns and the limit is {limits.BASIS_COLUMNS:,}: "
+            "ask for fewer"
+        )
+    if problem := limits.shortfall(2.0 * rows * columns):
+        raise call.node.error(f"this basis {problem}: ask for fewer columns")
+
+
+def _recurrence(call: Arguments, node: Node, degree: int) -> Recurrence:
+    def few_distinct(x: Floats) -> Floats:
+        early = np.unique(x[:1000])
+        return (early if len(early) > degree else np.unique(x))[: degree + 1]
+
+    call.require_finite(node)
+    distinct = len(np.unique(np.concatenate(call.gather_numbers(node, few_distinct))))
+    if distinct <= degree:
+        raise call.node.error(
+            f"{node.label} has {distinct} distinct value(s), so the degree must be below that"
+        )
+    return learn_recurrence(partial(call.gather_numbers, node), degree)
+
+
+def _exponents(variables: int, total: int) -> Iterator[tuple[int, ...]]:
+    """Every choice of exponents that sums to `total` or less; the first varies fastest."""
+    if not variables:
+        yield ()
+        return
+    for last in range(total + 1):
+        for others in _exponents(variables - 1, total - last):
+            yield (*others, last)
+
+
+@r_function("poly", "x ... degree raw simple")
+def _poly(call: Arguments) -> Vector:
+    if len(call.rest) == 1 and "degree" not in call and not call.others()[0][1].per_row:
+        call.named["degree"] = call.rest.pop()[1]
+    degree = call.whole("degree", 1, limits.DEGREE, 1)
+    nodes = [call["x"], *(node for _, node in call.rest)]
+    given = [call.evaluate(node) for node in nodes]
+    if any(vector.data.ndim == 2 for vector in given) or len(nodes) > limits.DEGREE:
+        raise call.error("x", "a single column: list up to 50 as poly(x, z, degree = 2)")
+    columns = aligned(
+        call.node, [v._replace(data=numbers_of(v, n)) for v, n in zip(given, nodes, strict=True)]
+    )
+    _check_size(call, len(columns[0]), math.comb(len(nodes) + degree, degree) - 1)
+    bases = []
+    for node, x in zip(nodes, columns, strict=True):
+        if call.flag("raw"):
+            bases.append(x ** np.arange(1.0, degree + 1)[:, None])
+        else:
+            bases.append(call.learn(partial(_recurrence, call, node, degree), node.label)(x)[1:])
+    if len(bases) == 1:
+        return Vector("number", bases[0].T)
+    choices = list(_exponents(len(bases), degree))[1:]
+    products = [
+        np.prod([basis[k - 1] for basis, k in zip(bases, choice, strict=True) if k], axis=0)
+        for choice in choices
+    ]
+    names = tuple(".".join(map(str, choice)) for choice in choices)
+    return Vector("number", np.stack(products).T, columns=names)
+
+
+def _knots(call: Arguments, count: int) -> tuple[Floats, Floats]:
+    """The boundary knots, and the interior ones: as given, or `count` at even quantiles."""
+    node = call["x"]
+    call.require_finite(node)
+    gather = partial(call.gather_numbers, node)
+    ends = (
+        np.sort(call.constants("Boundary.knots")) if "Boundary.knots" in call else extremes(gather)
+    )
+    if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
+        raise call.node.error(f"a spline needs two different, finite ends for {node.label}")
+    if "knots" in call:
+        knots = np.sort(call.constants("knots"))
+        if not ((ends[0] <= knots) & (knots <= ends[1])).all():
+            raise call.error("knots", f"between the boundary knots, {ends[0]:g} and {ends[1]:g}")
+        return ends, knots
+    if count <= 0:
+        return ends, np.empty(0)
+
+    def within_ends(summarize: Any) -> list[Any]:
+        return gather(lambda x: summarize(x[(ends[0] <= x) & (x <= ends[1])]))
+
+    if not sum(within_ends(len)):
+        raise call.error("Boundary.knots", f"around some values of {node.label}")
+    knots = quantiles(within_ends, np.linspace(0, 1, count + 2)[1:-1])
+    for end in ends:
+        # A knot on the boundary does nothing, so R moves it an eighth of the way to the next.
+        others = knots[knots != end]
+        if len(others):
+            knots[knots == end] = end + (others[np.argmin(np.abs(others - end))] - end) / 8
+        elif call.name == "ns":
+            raise call.node.error(
+                f"{node.label} is so tied that every knot is {end:g}: give knots="
+            )
+    return ends, knots
+
+
+def _spline(ends: Floats, knots: Floats, degree: int) -> Any:
+    from scipy.interpolate import BSpline
+
+    sequence = np.concatenate([[ends[0]] * (degree + 1), knots, [ends[1]] * (degree + 1)])
+    return BSpline(sequence, np.eye(len(knots) + degree + 1), degree)
+
+
+def _learned_knots(call: Arguments, x: Floats, free: int) -> tuple[Floats, Floats]:
+    count = call.whole("df", 1, limits.BASIS_COLUMNS) - free if "df" in call else 0
+    ends, knots = call.learn(lambda: _knots(call, count))
+    _check_size(call, len(x), len(knots) + free)
+    return ends, knots
+
+
+@r_function("bs", "x df knots degree intercept Boundary.knots")
+def _b_spline(call: Arguments) -> Vector:
+    x = numbers_of(call.single("x"), call["x"])
+    degree, intercept = call.whole("degree", 1, limits.DEGREE, 3), call.flag("intercept")
+    ends, knots = _learned_knots(call, x, degree + intercept)
+    if ((x < ends[0]) | (x > ends[1])).any():
+        warn(
+            f"some values of {call['x'].label} lie outside {ends[0]:g} to {ends[1]:g}, where bs() "
+            "extrapolates a polynomial. ns() extrapolates a straight line."
+        )
+    return Vector("number", _spline(ends, knots, degree)(x)[:, (0 if intercept else 1) :])
+
+
+@r_function("ns", "x df knots intercept Boundary.knots")
+def _natural_spline(call: Arguments) -> Vector:
+    x = numbers_of(call.single("x"), call["x"])
+    intercept = call.flag("intercept")
+    ends, knots = _learned_knots(call, x, 1 + intercept)
+    spline, first = _spline(ends, knots, 3), 0 if intercept else 1
+    # The combinations of B-splines that have no curvature at either end.
+    natural = np.linalg.qr(spline(ends, 2)[:, first:].T, mode="complete").Q[:, 2:]
+    spline.c = np.ascontiguousarray(spline.c[:, first:] @ natural)
+    inside = np.clip(x, *ends)
+    basis = spline(inside)
+    outside = np.flatnonzero(x != inside)
+    basis[outside] += (x - inside)[outside, None] * spline(inside[outside], 1)
+    return Vector("number", basis)
+
+
+@r_function("scale", "x center scale")
+def _scale(call: Arguments) -> Vector:
+    node = call["x"]
+    x = call.numbers("x")
+    width = x.shape[1] if x.ndim == 2 else 1
+
+    def setting(parameter: str, otherwise: float) -> Floats | None:
+        if parameter in call and call.constant(parameter).kind != "logical":
+            if (values := call.constants(parameter)).size != width:
+                raise call.error(parameter, "TRUE, FALSE or one number for each column")
+            return values
+        return None if call.flag(parameter, True) else np.full(width, otherwise)
+
+    def column(j: int, summarize: Any) -> list[Any]:
+        def of_column(vector: Vector) -> Any:
+            values = vector.floats.reshape(-1, width)[:, j]
+            return summarize(values[~np.isnan(values)])
+
+        return call.gather(node, of_column)
+
+    def learn() -> tuple[Floats, Floats]:
+        call.require_finite(node)
+        columns = [partial(column, j) for j in range(width)]
+        centres, scales = setting("center", 0.0), setting("scale", 1.0)
+        centres = np.array([mean(c) for c in columns]) if centres is None else centres
+        if scales is None:
+            scales = np.sqrt(list(map(mean_square, columns, centres)))
+        if not scales.all():
+            raise node.error(f"{node.label} does not vary, so it cannot be scaled")
+        return centres, scales
+
+    centres, scales = call.learn(learn)
+    return Vector("number", (x - centres) / scales, columns=call.value("x").columns)

@@ -1,0 +1,165 @@
+"""R's arithmetic, comparison and logic on vectors. Missing values propagate."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyglm.arrays import Floats
+from pyglm.design import limits, vectors
+from pyglm.design.arguments import numbers_of
+from pyglm.design.collation import sort_key
+from pyglm.design.scope import seconds_in
+from pyglm.design.syntax import Node
+from pyglm.design.vectors import Vector
+
+
+def _integer_quotient(a: Floats, b: Floats) -> Floats:
+    return np.where(b == 0, a / b, np.floor_divide(a, b))
+
+
+_ARITHMETIC: dict[str, Any] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": _integer_quotient,
+}
+_COMPARISONS = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+
+
+def aligned(node: Node, operands: Sequence[Vector]) -> list[NDArray[Any]]:
+    """The operands' data in one shape. Unlike R, this recycles single values only."""
+    rows = {len(v.data) for v in operands if v.per_row}
+    constants = {len(v.data) for v in operands if not v.per_row} - {1}
+    widths = {v.data.shape[1] for v in operands if v.data.ndim == 2}
+    if (rows and constants) or len(constants) > 1 or len(widths - {1}) > 1:
+        sizes = " and ".join("one a row" if v.per_row else str(len(v.data)) for v in operands)
+        raise node.error(
+            f"the values in {node.label} differ in number ({sizes}): "
+            "give one value or one a row, and test for several values with %in%"
+        )
+    data = [v.data[:, None] if widths and v.data.ndim == 1 else v.data for v in operands]
+    return list(np.broadcast_arrays(*data))
+
+
+def sequence(node: Node, start: float, stop: float, step: float) -> Vector:
+    steps = (stop - start) / step if step else -1.0
+    if not 0 <= steps < limits.SEQUENCE:
+        problem = "never ends" if not steps > 0 else f"would have {steps + 1:.3g} values"
+        raise node.error(f"the sequence {problem}, and the limit is {limits.SEQUENCE:,} values")
+    return vectors.number(start + step * np.arange(int(steps + 1e-10) + 1))
+
+
+def unary(operator: str, operand: Vector, node: Node) -> Vector:
+    if operator == "(":
+        return operand
+    if operator == "~":
+        raise node.error("'~' belongs only between the response and the terms")
+    values = numbers_of(operand, node.children[0])
+    if operator == "!":
+        return vectors.logical(values == 0, np.isnan(values))._replace(per_row=operand.per_row)
+    data = -values if operator == "-" else values
+    return Vector("number", data, per_row=operand.per_row, columns=operand.columns)
+
+
+def binary(operator: str, a: Vector, b: Vector, nodes: tuple[Node, Node, Node]) -> Vector:
+    """`nodes` are the whole expression and its two operands, for messages."""
+    whole, left, right = nodes
+    if operator == "%in%":
+        return _membership(a, b, right)
+    if operator == ":":
+        if any(v.per_row or v.data.size != 1 for v in (a, b)):
+            raise whole.error("inside a function ':' counts from one number to another")
+        start, stop = numbers_of(a, left).item(), numbers_of(b, right).item()
+        return sequence(whole, start, stop, 1.0 if stop >= start else -1.0)
+    a, b = _in_common_units(a, b, right), _in_common_units(b, a, left)
+    if operator in _COMPARISONS and (a.is_coded or b.is_coded):
+        a, b = _ranked(operator, a, b, whole)
+    x, y = aligned(
+        whole, [a._replace(data=numbers_of(a, left)), b._replace(data=numbers_of(b, right))]
+    )
+    if operator in _ARITHMETIC:
+        seconds = max(a.seconds, b.seconds) if operator in "+-" else 0.0
+        columns = a.columns or b.columns
+        result = Vector("number", _ARITHMETIC[operator](x, y), columns=columns, seconds=seconds)
+    else:
+        result = _truth(operator, x, y, whole)
+    return result._replace(per_row=a.per_row or b.per_row)
+
+
+def _truth(operator: str, x: Floats, y: Floats, node: Node) -> Vector:
+    unknown = np.isnan(x) | np.isnan(y)
+    if operator in _COMPARISONS:
+        return vectors.logical(_COMPARISONS[operator](x, y), unknown)
+    if operator.startswith("&"):
+        false = (x == 0) | (y == 0)
+        return vectors.logical(~false, unknown & ~false)
+    if operator.startswith("|"):
+        true = (np.abs(x) > 0) | (np.abs(y) > 0)
+        return vectors.logical(true, unknown & ~true)
+    raise node.error("'~' belongs only between the response and the terms")
+
+
+def _in_common_units(vector: Vector, other: Vector, node: Node) -> Vector:
+    """Dates meet times in seconds, and meet text as the date that it spells."""
+    if vector.kind == "text" and other.seconds:
+        moments = [seconds_in(level) / other.seconds for level in vector.levels]
+        if np.isnan(moments).any():
+            raise node.error('compare a date with text such as "2024-01-31"')
+        return Vector("number", vector.by_level(moments), per_row=vector.per_row)
+    if vector.seconds > other.seconds > 0:
+        return vector._replace(data=vector.data * vector.seconds, seconds=1.0)
+    return vector
+
+
+def _ranked(operator: str, a: Vector, b: Vector, node: Node) -> tuple[Vector, Vector]:
+    """Two vectors, of which at least one is text or a factor, as ranks on one scale."""
+    factor = next((v for v in (a, b) if v.kind == "factor"), None)
+    texts = [vectors.as_text(v) for v in (a, b)]
+    scale = list(factor.levels if factor else ())
+    if operator in ("==", "!="):
+        coded = a if a.is_coded else b
+        texts = [
+            v if v.is_coded else vectors.on_levels(v, coded.levels, extend=True) for v in (a, b)
+        ]
+        scale = [*texts[0].levels, *texts[1].levels]
+    elif factor is None:
+        if not (a.is_coded and b.is_coded):
+            raise node.error("this compares text with a number: convert it with as.numeric()")
+        scale = sorted({*a.levels, *b.levels}, key=sort_key)
+    elif not factor.ordered:
+        raise node.error(f"'{operator}' needs an ordered factor: use ordered(), == or %in%")
+    elif unknown := {*texts[0].levels, *texts[1].levels}.difference(scale):
+        raise node.error(f"{min(unknown)!r} is not a level of the ordered factor")
+    ranks = [
+        Vector("number", v.by_level(vectors.positions_in(v.levels, scale)), per_row=v.per_row)
+        for v in texts
+    ]
+    return ranks[0], ranks[1]
+
+
+def _membership(a: Vector, b: Vector, node: Node) -> Vector:
+    if b.per_row:
+        raise node.error('after %in%, list the values, as in c("a", "b")')
+    b = _in_common_units(b, a, node)
+    if a.is_coded or b.is_coded:
+        a, b = vectors.as_text(a), vectors.as_text(b)
+        wanted = set(vectors.used_levels(b))
+        found = a.by_level([level in wanted for level in a.levels], 0.0) > 0
+    else:
+        found = np.isin(a.floats.ravel(), b.floats)
+    if len(found) != len(a.data):
+        raise node.error("%in% takes one column on its left, not a matrix")
+    found |= a.missing() & b.missing().any()
+    return vectors.logical(found)._replace(per_row=a.per_row)

@@ -1,0 +1,224 @@
+"""The columns of a design, learned once from the data and then applied to any rows."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pyglm.arrays import Bools
+from pyglm.design import contrasts, limits, vectors
+from pyglm.design.collation import sort_key
+from pyglm.design.contrasts import Coding
+from pyglm.design.evaluator import per_row
+from pyglm.design.formula import Formula, Term
+from pyglm.design.scope import Scope
+from pyglm.design.syntax import Node
+from pyglm.design.vectors import Contrast, Vector
+from pyglm.errors import DataError, listing
+
+INTERCEPT = "(Intercept)"
+_NUMBER = re.compile(r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*\Z")
+_LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+LevelSurvey: TypeAlias = Callable[[Node], Iterable[str]]
+"""Gives the levels of a variable that occur in the rows used."""
+
+
+class Variable(NamedTuple):
+    node: Node
+    levels: tuple[str, ...] | None
+    """None for numbers."""
+    suffixes: tuple[str, ...] = ("",)
+    contrast: Contrast | None = None
+
+    def values(self, scope: Scope, used: Bools | None) -> NDArray[Any]:
+        """Numbers, or codes into `levels`. Only the entries of the rows used have meaning."""
+        vector = per_row(self.node, scope)
+        if self.levels is None:
+            width = vector.data.shape[1] if vector.data.ndim == 2 else 1
+            if vector.is_coded or width != len(self.suffixes):
+                raise DataError(f"{self.node.label} is not of the kind that it was in fitting.")
+            return vector.data
+        if vector.kind == "logical" and self.levels == _LOGICAL_LEVELS:
+            return (vector.data > 0).view(np.int8)
+        if vector.levels == self.levels:
+            return vector.data
+        factor = vectors.on_levels(vector, self.levels, extend=True)
+        unseen = factor.data >= len(self.levels)
+        if (unseen := unseen if used is None else unseen & used).any():
+            row = int(np.argmax(unseen))
+            raise DataError(
+                f"{self.node.label} has the level {factor.levels[factor.data[row]]!r} in "
+                f"{scope.table.row(row)}, which was not seen in fitting. Use one of "
+                f"{listing(self.levels)}, or leave the row out."
+            )
+        return factor.data.astype(np.min_scalar_type(-len(factor.levels) - 1))
+
+
+class TermColumns(NamedTuple):
+    term: Term
+    codings: tuple[Coding | None, ...]
+    """For each of the term's variables; None for numbers."""
+    columns: range
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    formula: Formula
+    variables: Mapping[str, Variable]
+    terms: tuple[TermColumns, ...]
+    width: int
+
+    @cached_property
+    def names(self) -> list[str]:
+        names = [INTERCEPT] if self.formula.has_intercept else []
+        for term, codings, _ in self.terms:
+            parts = [
+                [
+                    node.label + s
+                    for s in (coding.names if coding else self.variables[node.label].suffixes)
+                ]
+                for node, coding in zip(term.variables, codings, strict=True)
+            ]
+            if len(parts) == 1:
+                names += parts[0]
+            else:
+                names += [":".join(cell[::-1]) for cell in itertools.product(*parts[::-1])]
+        return names
+
+    @property
+    def index(self) -> pd.Index:
+        """The names, for results. Share it only through views."""
+        return _index(tuple(self.names))
+
+
+@lru_cache(maxsize=64)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names, dtype=str)
+
+
+def learn_schema(
+    formula: Formula, scope: Scope, survey: LevelSurvey, requests: Mapping[str, Contrast]
+) -> Schema:
+    variables = {
+        node.label: _variable(node, scope, survey, requests.get(node.label))
+        for node in formula.predictors
+    }
+    terms, width = [], int(formula.has_intercept)
+    for term, in_full in zip(formula.terms, _coded_in_full(formula, variables), strict=True):
+        members = [variables[node.label] for node in term.variables]
+        codings = tuple(_coding(variable, variable.node.label in in_full) for variable in members)
+        count = math.prod(
+            len(coding.names if coding else variable.suffixes)
+            for variable, coding in zip(members, codings, strict=True)
+        )
+        if width + count > limits.COLUMNS:
+            raise DataError(
+                f"with {term.label} the design has {width + count:,} columns, and the limit is "
+                f"{limits.COLUMNS:,}. Use fewer terms, or merge levels."
+            )
+        terms.append(TermColumns(term, codings, range(width, width + count)))
+        width += count
+    return Schema(formula, variables, tuple(terms), width)
+
+
+def _coding(variable: Variable, in_full: bool) -> Coding | None:
+    if variable.levels is None or variable.contrast is None:
+        return None
+    if in_full:
+        return contrasts.dummies(variable.levels)
+    return contrasts.coding(variable.contrast, variable.levels, variable.node.label)
+
+
+def _coded_in_full(formula: Formula, variables: Mapping[str, Variable]) -> list[set[str]]:
+    """For each term, the factors that get a column for every level instead of contrasts."""
+    result = []
+    needs_stand_in = not formula.has_intercept
+    containing: dict[str, set[int]] = {label: set() for label in variables}
+    for number, term in enumerate(formula.terms):
+        labels = [node.label for node in term.variables]
+        factors = [label for label in labels if variables[label].levels is not None]
+        in_full = {
+            factor
+            for factor in factors
+            if len(labels) > 1
+            and not set.intersection(*(containing[v] for v in labels if v != factor))
+        }
+        if factors and needs_stand_in:
+            in_full.add(factors[0])
+            needs_stand_in = False
+        result.append(in_full)
+        for label in labels:
+            containing[label].add(number)
+    return result
+
+
+def _variable(node: Node, scope: Scope, survey: LevelSurvey, request: Contrast | None) -> Variable:
+    vector = per_row(node, scope)
+    if vector.data.ndim == 2:
+        numbered = tuple(str(j + 1) for j in range(vector.data.shape[1]))
+        return Variable(node, None, vector.columns or numbered)
+    if vector.kind == "number":
+        if request is not None:
+            raise DataError(f"contrasts apply to factors, and {node.label} holds numbers.")
+        return Variable(node, None)
+    levels = _LOGICAL_LEVELS if vector.kind == "logical" else levels_used(node, scope, survey)
+    if len(levels) < 2:
+        raise DataError(
+            f"{node.label} has only one level, {levels[0]!r}, in the rows used, and a factor "
+            "needs two. Remove it from the formula."
+        )
+    return Variable(
+        node, levels, (), request or vector.contrast or contrasts.default(vector.ordered)
+    )
+
+
+def levels_used(node: Node, scope: Scope, survey: LevelSurvey) -> tuple[str, ...]:
+    """A factor's levels in their own order, or text's in R's, without those that do not occur."""
+    vector, used = per_row(node, scope), list(survey(node))
+    if vector.kind == "text":
+        _refuse_numbers_as_text(node, scope, used)
+    if len(used) > limits.COLUMNS:
+        raise DataError(
+            f"{node.label} has {len(used):,} levels, and a design is limited to "
+            f"{limits.COLUMNS:,} columns. If it is an ID, leave it out of the formula."
+        )
+    if vector.kind == "text":
+        return tuple(sorted(used, key=sort_key))
+    present = set(used)
+    return tuple(level for level in vector.levels if level in present)
+
+
+def _refuse_numbers_as_text(node: Node, scope: Scope, levels: Sequence[str]) -> None:
+    sample = levels[:: len(levels) // 20_000 + 1]
+    if len(levels) <= 20 or sum(bool(_NUMBER.match(v)) for v in sample) < 0.9 * len(sample):
+        return
+    stray = next((level for level in levels if math.isnan(vectors.parsed(level))), None)
+    culprit = levels[0] if stray is None else stray
+
+    def place(part: Scope) -> str | None:
+        vector: Vector = per_row(node, part)
+        if culprit not in vector.levels:
+            return None
+        rows = np.flatnonzero(vector.data == vector.levels.index(culprit))
+        return part.table.row(int(rows[0])) if len(rows) else None
+
+    if stray is None:
+        remedy = f"Convert the column, or write as.numeric({node.label})"
+    elif _NUMBER.match(stray):
+        remedy = "That looks like a decimal comma or a thousands mark: read the file with "
+        remedy += 'decimal="," or thousands=","'
+    else:
+        remedy = "Correct that cell or mark it as missing, and convert the column"
+    raise DataError(
+        f"{node.label} looks like numbers stored as text: it holds {culprit!r} in "
+        f"{next(filter(None, scope.gather(place)))}. {remedy}. If its {len(levels):,} values "
+        f"really are categories, write factor({node.label})."
+    )

@@ -1,0 +1,117 @@
+"""Which rows a model uses, and whether their values can be used."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pyglm.arrays import Bools
+from pyglm.design.evaluator import per_row
+from pyglm.design.scope import Scope
+from pyglm.design.syntax import Node
+from pyglm.errors import DataError
+
+
+class Rows(NamedTuple):
+    """Masks over the rows of one table. None stands for all of them."""
+
+    used: Bools | None
+    chosen: Bools | None
+    """The rows within the subset, complete or not."""
+    size: int
+    incomplete: int
+
+    def position(self, among_used: int) -> int:
+        return among_used if self.used is None else int(np.flatnonzero(self.used)[among_used])
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The rows within `subset` on which none of `variables` is missing."""
+
+    variables: tuple[Node, ...]
+    subset: Node | None = None
+    refuses_missing: bool = False
+    allows_infinite: bool = False
+
+    def covers(self, variables: Iterable[Node]) -> bool:
+        """Whether these variables are known to be complete on the rows used."""
+        return {node.label for node in self.variables}.issuperset(v.label for v in variables)
+
+    def rows(self, scope: Scope) -> Rows:
+        if self not in scope.selected:
+            scope.selected[self] = self._rows(scope)
+        rows: Rows = scope.selected[self]
+        return rows
+
+    def _rows(self, scope: Scope) -> Rows:
+        chosen, undecided = self._chosen(scope)
+        unclean = [node for node in self.variables if not per_row(node, scope).is_clean()]
+        used = None if chosen is None else chosen & ~undecided
+        for node in unclean:
+            missing = per_row(node, scope).missing()
+            if self.refuses_missing:
+                _refuse(
+                    node, scope, missing, used, "missing", 'Fill it in, or use na_action="omit"'
+                )
+            used = ~missing if used is None else used & ~missing
+        if not self.allows_infinite:
+            for node in unclean:
+                _refuse_infinite(node, scope, used)
+        count = scope.rows if used is None else int(np.count_nonzero(used))
+        available = scope.rows if chosen is None else int(np.count_nonzero(chosen))
+        return Rows(None if count == scope.rows else used, chosen, count, available - count)
+
+    def _chosen(self, scope: Scope) -> tuple[Bools | None, Bools]:
+        """As in R, a row whose condition is missing counts as chosen but incomplete."""
+        if self.subset is None:
+            return None, _NONE
+        condition = per_row(self.subset, scope)
+        if condition.kind != "logical" or condition.data.ndim != 1:
+            raise DataError(
+                f"subset must be true or false for each row, and {self.subset.label} is not. "
+                "Write a condition such as 'age > 17'."
+            )
+        undecided = condition.missing()
+        if self.refuses_missing:
+            _refuse(self.subset, scope, undecided, None, "missing", "Add & !is.na(...)")
+        return condition.data != 0, undecided
+
+
+_NONE = np.zeros(0, bool)
+
+
+def _refuse(
+    node: Node, scope: Scope, bad: Bools, among: Bools | None, what: str, remedy: str
+) -> None:
+    bad = bad if among is None else bad & among
+    if bad.any():
+        others = f" and {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
+        place = scope.table.row(int(np.argmax(bad)))
+        raise DataError(f"{describe(node)} is {what} in {place}{others}. {remedy}.")
+
+
+def describe(node: Node) -> str:
+    """A variable as messages name it. Arguments given as arrays have labels like `(weights)`."""
+    return (
+        node.label[2:-2]
+        if node.label.startswith("`(") and node.label.endswith(")`")
+        else node.label
+    )
+
+
+def _refuse_infinite(node: Node, scope: Scope, used: Bools | None) -> None:
+    vector = per_row(node, scope)
+    if vector.kind == "number":
+        infinite = np.isinf(vector.data).reshape(scope.rows, -1).any(axis=1)
+        remedy = "Correct the value, or leave such rows out with subset="
+        _refuse(node, scope, np.asarray(infinite), used, "infinite (Inf)", remedy)
+
+
+def refuse_unusable(node: Node, scope: Scope, used: Bools | None) -> None:
+    """For a variable that must do without dropping any more rows."""
+    if not per_row(node, scope).is_clean():
+        remedy = "The rows are fixed here, so fit to rows on which it is present (see subset=)"
+        _refuse(node, scope, per_row(node, scope).missing(), used, "missing", remedy)
+        _refuse_infinite(node, scope, used)

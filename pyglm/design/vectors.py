@@ -1,0 +1,178 @@
+"""The values that R expressions take, and the conversions between their kinds."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from pyglm.arrays import Bools, Floats, Ints
+from pyglm.rformat import as_character
+
+Kind: TypeAlias = Literal["number", "logical", "text", "factor"]
+DAY = 86_400.0
+
+
+class Contrast(NamedTuple):
+    """A request for contrasts: one of R's by name, or a matrix with a row for each level."""
+
+    name: str = ""
+    base: int = 1
+    how_many: int | None = None
+    matrix: Floats | None = None
+    columns: tuple[str, ...] = ()
+
+
+class Vector(NamedTuple):
+    """Numbers and logicals are stored as numbers, NaN where missing; a matrix has two axes.
+
+    Text and factors are stored as codes into `levels`, -1 where missing.
+    """
+
+    kind: Kind
+    data: NDArray[Any]
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+    per_row: bool = False
+    """Whether it follows the rows of the data, unlike a constant such as c(1, 2)."""
+    columns: tuple[str, ...] = ()
+    seconds: float = 0.0
+    """For dates and times, the length of one unit."""
+    contrast: Contrast | None = None
+
+    @property
+    def is_coded(self) -> bool:
+        return self.kind in ("text", "factor")
+
+    @property
+    def floats(self) -> Floats:
+        return self.data.astype(np.float64, copy=False)
+
+    def missing(self) -> Bools:
+        absent: Bools = self.data < 0 if self.is_coded else np.isnan(self.data)
+        return absent if absent.ndim == 1 else np.asarray(absent.any(axis=1))
+
+    def is_clean(self) -> bool:
+        """A quick test that no value is missing or infinite."""
+        if self.is_coded:
+            return bool(np.minimum.reduce(self.data, initial=0) >= 0)
+        return self.data.dtype.kind != "f" or math.isfinite(np.add.reduce(self.data, axis=None))
+
+    def by_level(self, values: ArrayLike, missing: float = math.nan) -> NDArray[Any]:
+        """For each row, the entry of `values` that belongs to its level."""
+        return np.append(values, missing).astype(type(missing)).take(self.data)
+
+
+def number(values: ArrayLike) -> Vector:
+    return Vector("number", np.atleast_1d(values))
+
+
+def logical(values: ArrayLike, missing: Bools | None = None) -> Vector:
+    data = np.atleast_1d(np.asarray(values, dtype=float))
+    return Vector("logical", data if missing is None else np.where(missing, np.nan, data))
+
+
+def text(values: Sequence[str]) -> Vector:
+    return relabelled(Vector("text", np.arange(len(values))), values)
+
+
+def relabelled(vector: Vector, labels: Sequence[str]) -> Vector:
+    """`vector` with a new label for each level. Levels that get the same label merge."""
+    distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    if len(distinct) == len(labels):
+        return vector._replace(levels=tuple(labels))
+    codes = vector.by_level([distinct[label] for label in labels], -1)
+    return vector._replace(data=codes, levels=tuple(distinct))
+
+
+def label_of(value: object) -> str:
+    """R's `as.character` of a Python value."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        # R keeps 15 digits, which would merge the 16-digit whole numbers that serve as IDs.
+        label = as_character(exact := float(value))
+        return f"{exact:.0f}" if 1e15 < abs(exact) < 2**53 and float(label) != exact else label
+    return str(value).removesuffix(" 00:00:00")
+
+
+def distinct_numbers(vector: Vector) -> tuple[Ints, NDArray[Any]]:
+    """Codes into the sorted distinct values of a vector of numbers or logicals."""
+    return pd.factorize(vector.data.ravel(), sort=True)
+
+
+def labels_of_numbers(vector: Vector, values: NDArray[Any]) -> list[str]:
+    if vector.seconds:
+        return [label_of(time) for time in pd.to_datetime(values * vector.seconds, unit="s")]
+    return [label_of(bool(v) if vector.kind == "logical" else v) for v in values.tolist()]
+
+
+def as_text(vector: Vector) -> Vector:
+    if vector.is_coded:
+        return Vector("text", vector.data, vector.levels, per_row=vector.per_row)
+    codes, values = distinct_numbers(vector)
+    coded = Vector("text", codes, per_row=vector.per_row)
+    return relabelled(coded, labels_of_numbers(vector, values))
+
+
+def parsed(label: str) -> float:
+    """The number that a label spells, or NaN."""
+    with contextlib.suppress(ValueError):
+        return math.nan if "_" in label else float(label)
+    return math.nan
+
+
+def positions_in(labels: Sequence[str], levels: Sequence[str], by_value: bool = False) -> Ints:
+    """Where each label is among `levels`, or -1. With `by_value`, "2" also matches "2.0"."""
+    places = {level: place for place, level in enumerate(levels)}
+    found = [places.get(label, -1) for label in labels]
+    if by_value and -1 in found:
+        spellings = {"TRUE": 1.0, "FALSE": 0.0, "True": 1.0, "False": 0.0}
+        values = {spellings.get(k, parsed(k)): v for k, v in places.items() if len(k) < 16}
+        values = {value: place for value, place in values.items() if not math.isnan(value)}
+        found = [
+            place if place >= 0 else values.get(spellings.get(label, parsed(label)), -1)
+            for label, place in zip(labels, found, strict=True)
+        ]
+    return np.array(found, dtype=np.intp)
+
+
+def on_levels(vector: Vector, levels: Sequence[str], *, extend: bool) -> Vector:
+    """`vector` as a factor with `levels`. Other values become missing, or further levels."""
+    coded = as_text(vector)
+    if coded.levels == levels:
+        return coded._replace(kind="factor")
+    places = positions_in(coded.levels, levels, by_value=extend or not vector.is_coded)
+    if extend:
+        unseen = np.flatnonzero(places < 0)
+        places[unseen] = len(levels) + np.arange(len(unseen))
+        levels = (*levels, *(coded.levels[code] for code in unseen))
+    return Vector("factor", coded.by_level(places, -1), tuple(levels), per_row=vector.per_row)
+
+
+def used_levels(vector: Vector, rows: Bools | None = None) -> list[str]:
+    codes = vector.data if rows is None else vector.data[rows]
+    seen = np.zeros(len(vector.levels) + 1, bool)
+    seen[codes[:4096]] = True
+    if len(codes) > 4096 and not seen[:-1].all():
+        seen[codes] = True
+    return [level for level, used in zip(vector.levels, seen.tolist(), strict=False) if used]
+
+
+def to_python(vector: Vector) -> Any:
+    """The value as the user's own functions get it: a copy, and a scalar if it is one."""
+    values: Any = vector.floats.copy()
+    if vector.is_coded:
+        values = pd.Categorical.from_codes(vector.data, pd.Index(vector.levels), vector.ordered)
+        values = np.asarray(values, dtype=object) if vector.kind == "text" else values.copy()
+    elif vector.kind == "logical" and vector.is_clean():
+        values = values.astype(bool)
+    if vector.per_row or len(values) != 1:
+        return values
+    scalar = values.tolist()[0]
+    return int(scalar) if isinstance(scalar, float) and scalar.is_integer() else scalar
