@@ -1,0 +1,61 @@
+"""The inverse of X'WX, held in factored form."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyglm.arrays import Bools, Floats
+
+ALIAS_TOLERANCE = 1e-11
+"""R's: a column is aliased when the earlier ones leave less than this share of its norm."""
+
+
+class Factorization(NamedTuple):
+    """The inverse is root @ root.T + diag(extra), over all the design's columns.
+
+    Its rows and columns are zero where a column was left out or aliased.
+    """
+
+    root: Floats
+    extra: Floats | None
+    estimated: Bools
+    pivots: Floats
+    """Their product is the determinant of the inverse's square root."""
+    null_space: Floats | None = None
+    """For each aliased column in order, coefficients that give zero and are 1 on that column."""
+    is_well_conditioned: bool = True
+
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.estimated))
+
+    def solve(self, right: Floats) -> Floats:
+        solution = self.root @ (self.root.T @ right)
+        return solution if self.extra is None else solution + (self.extra * right.T).T
+
+    def inverse(self) -> Floats:
+        inverse = self.root @ self.root.T
+        if self.extra is not None:
+            inverse[np.diag_indices_from(inverse)] += self.extra
+        return inverse
+
+    def inverse_diagonal(self) -> Floats:
+        diagonal: Floats = np.vecdot(self.root, self.root)
+        return diagonal if self.extra is None else diagonal + self.extra
+
+    def full_root(self) -> Floats:
+        """A matrix whose product with its own transpose is the inverse."""
+        if self.extra is None:
+            return self.root
+        return np.hstack([self.root, np.diag(np.sqrt(self.extra))[:, self.extra > 0]])
+
+    def log_determinant(self) -> float:
+        """Of X'WX."""
+        return -2.0 * float(np.log(np.abs(self.pivots)).sum())
+
+
+def uncentre(coefficients: Floats, centres: Floats | None) -> Floats:
+    """Turn coefficients of centred columns into the design's own, in place."""
+    if centres is not None:
+        coefficients[0] -= centres @ coefficients
+    return coefficients

@@ -1,0 +1,181 @@
+"""A formula applied to the rows that it can use."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from pyglm.design import syntax
+from pyglm.design.evaluator import per_row
+from pyglm.design.formula import Formula
+from pyglm.design.schema import LevelSurvey, Schema, learn_schema
+from pyglm.design.scope import Scope
+from pyglm.design.selection import Selection, describe
+from pyglm.design.syntax import Node
+from pyglm.design.tables import as_table, library_of
+from pyglm.design.vectors import Contrast, used_levels
+from pyglm.errors import DataError, listing
+from pyglm.sources.layout import plan_layout
+from pyglm.sources.recipe import Recipe, open_source
+from pyglm.sources.responses import ResponseReader
+from pyglm.sources.source import Source, Tuning, quietly
+
+OFFSET = syntax.name("(offset)")
+"""The variable that holds an offset given as an array."""
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The arguments of a fit that say which rows and columns it has."""
+
+    formula: Formula
+    learn_response: Callable[[Node, Scope, LevelSurvey], ResponseReader] | None = None
+    weights: Node | None = None
+    offset: Node | None = None
+    subset: Node | None = None
+    na_action: str = "omit"
+    contrasts: Mapping[str, Contrast] = field(default_factory=dict)
+    tuning: Tuning = Tuning()  # noqa: RUF009
+
+    @property
+    def offsets(self) -> tuple[Node, ...]:
+        return (*self.formula.offsets, self.offset) if self.offset else self.formula.offsets
+
+    def selection(self) -> Selection:
+        formula = self.formula
+        variables = (formula.response, *formula.variables, self.weights, self.offset)
+        return Selection(tuple(filter(None, variables)), self.subset, self.na_action == "fail")
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    scope: Scope
+    request: Request
+    recipe: Recipe
+    source: Source
+    incomplete: int
+    """How many rows were left out for missing values."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.recipe.schema
+
+    @property
+    def formula(self) -> Formula:
+        return self.request.formula
+
+    def with_formula(self, formula: Formula) -> "Sample":
+        """Other terms on exactly these rows."""
+        request = replace(self.request, formula=formula)
+        return draw_sample(self.scope, request, self.recipe.selection)
+
+    def complete_for(self, formula: Formula) -> "Sample":
+        """This sample without the rows that lack a variable of `formula`."""
+        old = self.recipe.selection
+        if old.covers(formula.variables):
+            return self
+        selection = replace(old, variables=(*old.variables, *formula.variables))
+        if _count_rows(self.scope, selection)[0] == self.source.rows:
+            return self
+        return draw_sample(self.scope, self.request, selection)
+
+    @quietly
+    def new_rows(self, data: object, offset: object = None) -> Source:
+        """The design for other data, with a place for every row of it."""
+        scope, offsets = scope_of(data, like=self.scope), self.request.offsets
+        if offset is not None:
+            scope, offsets = scope.attach(OFFSET.name, offset), (*self.formula.offsets, OFFSET)
+        elif self.request.offset and self.request.offset.label == OFFSET.label:
+            raise DataError(
+                "the offset was given as an array, which says nothing about new rows. Pass theirs "
+                "as predict(newdata, offset=...), or fit with an expression: offset='log(time)'."
+            )
+        selection = Selection((*self.formula.predictors, *offsets), allows_infinite=True)
+        selection.rows(scope)
+        layout = plan_layout(self.schema, scope.rows or self.source.rows)
+        recipe = Recipe(
+            self.schema, layout, selection, offsets, pads=True, tuning=self.request.tuning
+        )
+        return open_source(scope, recipe)
+
+
+def scope_of(
+    data: object, env: Mapping[str, Any] | None = None, like: Scope | None = None
+) -> Scope:
+    """A scope over any kind of frame: a fresh one, or for new data one `like` a fitted one."""
+    if library_of(data) in ("dask", "dask_expr"):
+        from pyglm.sources.dask_scope import dask_scope
+
+        return dask_scope(data, env, like)
+    return like.on(as_table(data)) if like else Scope(as_table(data), env)
+
+
+def _rows_in_part(selection: Selection, part: Scope) -> tuple[int, int]:
+    rows = selection.rows(part)
+    return rows.size, rows.incomplete
+
+
+@quietly
+def _count_rows(scope: Scope, selection: Selection) -> tuple[int, int]:
+    """How many rows are used, and how many are incomplete."""
+    selection.rows(scope)  # Evaluating each variable here learns what it needs from all rows.
+    used, incomplete = zip(*scope.gather(partial(_rows_in_part, selection)), strict=True)
+    return sum(used), sum(incomplete)
+
+
+def _levels_in_part(selection: Selection, node: Node, part: Scope) -> list[str]:
+    return used_levels(per_row(node, part), selection.rows(part).used)
+
+
+@quietly
+def draw_sample(scope: Scope, request: Request, selection: Selection | None = None) -> Sample:
+    formula, selection = request.formula, selection or request.selection()
+    count, incomplete = _count_rows(scope, selection)
+    if not count:
+        raise DataError(f"no rows are left to fit: {_why_empty(scope, selection, incomplete)}.")
+
+    def survey(node: Node) -> Iterable[str]:
+        parts = scope.gather(partial(_levels_in_part, selection, node))
+        return parts[0] if len(parts) == 1 else dict.fromkeys(v for part in parts for v in part)
+
+    response = None
+    if request.learn_response and formula.response:
+        response = request.learn_response(formula.response, scope, survey)
+    schema = learn_schema(formula, scope, survey, request.contrasts)
+    _refuse_identifiers(schema, count)
+    recipe = Recipe(
+        schema,
+        plan_layout(schema, count),
+        selection,
+        request.offsets,
+        response,
+        request.weights,
+        pads=request.na_action == "exclude",
+        tuning=request.tuning,
+        centres=response is not None,
+    )
+    return Sample(scope, request, recipe, open_source(scope, recipe), incomplete)
+
+
+def _why_empty(scope: Scope, selection: Selection, incomplete: int) -> str:
+    if not incomplete:
+        if selection.subset:
+            return f"none satisfies {describe(selection.subset)}. Widen the subset"
+        return "the data is empty"
+
+    def missing(part: Scope) -> list[int]:
+        return [int(per_row(node, part).missing().sum()) for node in selection.variables]
+
+    counts = map(sum, zip(*scope.gather(missing), strict=True))
+    worst = sorted(zip(counts, map(describe, selection.variables), strict=True), reverse=True)
+    named = listing([f"{label} in {count:,}" for count, label in worst if count]) or "the subset"
+    return f"all {incomplete:,} have missing values ({named}). Fill them in, or drop the variable"
+
+
+def _refuse_identifiers(schema: Schema, rows: int) -> None:
+    for label, variable in schema.variables.items():
+        if variable.levels and len(variable.levels) == rows > 2_000:
+            raise DataError(
+                f"{label} has {rows:,} levels, one for each row, so it looks like an ID. "
+                "Leave it out of the formula."
+            )
