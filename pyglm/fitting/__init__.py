@@ -1,0 +1,1 @@
+"""One iteration over a source, with starts, step control, separation and Firth's penalty."""

@@ -1,0 +1,187 @@
+"""Finds, exactly, the coefficients that have no finite estimate.
+
+Estimates are finite when X'u = 0 for some u that has, on every row at an edge of the response's
+range, the sign of that row's residual. A small last step provides such a u, which settles nearly
+every fit at no cost. Otherwise the rows that do provide one are set aside as anchors, and linear
+programmes search the few directions that those leave free.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pyglm.arrays import Bools, Floats
+from pyglm.families import Family
+from pyglm.fitting.cone import Cone, strictly_met, unit_rows
+from pyglm.fitting.least_squares import regress
+from pyglm.fitting.solution import RowValues, Solution
+from pyglm.fitting.totals import Totals
+from pyglm.linalg import Triangle
+from pyglm.sources.block import Block, Gram
+from pyglm.sources.source import Extent, Source
+
+_SMALLEST_WORKING_RESIDUAL = 0.02
+"""Of a row at an unreachable edge, under any link."""
+_ANCHORING_ROUNDS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Divergence:
+    undetermined: Bools
+    perfect_rows: int
+    cone: Cone = field(repr=False)
+    basis: Floats = field(repr=False)
+
+    def diverges(self, column: int, sign: float) -> bool:
+        """Whether this coefficient can go to infinity on this side at no cost in likelihood."""
+        if not self.undetermined[column]:
+            return False
+        gains = sign * self.basis[column] / np.abs(self.basis[column]).max()
+        return bool(gains @ self.cone.best(gains)[0] > 1e-7)
+
+
+def find_separation(source: Source, solution: Solution, totals: Totals) -> Divergence | None:
+    if not solution.family.unreachable_edges or not solution.rank:
+        return None
+    if _last_step_is_small(source, solution, totals):
+        return None
+    anchors, free_directions = _anchor(source, solution)
+    if free_directions is None:
+        return None
+    basis = _whitened(source, free_directions, totals.nobs)
+    demands = _Demands(anchors, basis)
+    cone = Cone(source, demands, basis.shape[1])
+    directions = cone.strict_directions()
+    if not directions:
+        return None
+    imperfect = partial(demands.imperfect, directions)
+    step = regress(source, solution.estimated, imperfect)
+    if step is None or step.factorization.null_space is None:
+        return None
+    gram, remaining = source.total(partial(_sizes, imperfect))
+    sizes = np.abs(step.factorization.null_space)
+    sizes *= np.sqrt(gram.assemble(source.layout).squares())[:, None]
+    undetermined = np.asarray((sizes > 1e-7 * sizes.max(axis=0)).any(axis=1))
+    return Divergence(undetermined, totals.nobs - remaining, cone, basis)
+
+
+def _moves(increment: Floats, block: Block) -> Extent:
+    return Extent(block.times(increment))
+
+
+def _last_step_is_small(source: Source, solution: Solution, totals: Totals) -> bool:
+    """Whether the step changed the sign of no residual at an edge."""
+    run, family = solution.run, solution.family
+    predictors = run.solved_state.predictors
+    if run.solved_at.guess is not None or predictors is None:
+        return False
+    # No row moves by more of its residual than the decrement is of its Pearson statistic.
+    mu = family.link.inverse(np.array([predictors.low, predictors.high]))
+    pearson = min(
+        (mean - edge) ** 2 / variance
+        for mean, variance in zip(mu.tolist(), family.variance(mu).tolist(), strict=True)
+        for edge, _ in family.unreachable_edges
+    )
+    if pearson > 1e-8 and 4 * run.step.decrement < pearson * totals.weights.low:
+        return True
+    if not solution.factorization.is_well_conditioned:
+        return False
+    moves = source.total(partial(_moves, run.step.increment))
+    return max(-moves.low, moves.high) < _SMALLEST_WORKING_RESIDUAL / 2
+
+
+def _sides(family: Family, block: Block) -> Floats:
+    """The way that each row's linear predictor would like to go for ever, or 0."""
+    sides = np.zeros(block.rows)
+    for edge, sign in family.unreachable_edges:
+        sides[block.y == edge] = sign
+    return sides if block.weights is None else sides * (block.weights > 0)
+
+
+class _Anchors(NamedTuple):
+    """The rows whose linear predictor no costless direction can move."""
+
+    rows: RowValues
+    rejected_steps: tuple[Floats, ...] = ()
+    trusts_edges: bool = True
+
+    def _parts(self, block: Block) -> tuple[Floats, Floats, Bools]:
+        family = self.rows.family
+        eta = self.rows.predictors(block)
+        scores = family.working(eta, family.link.inverse(eta), block.y, None)[1]
+        sides = _sides(family, block)
+        is_loose = (np.abs(scores) < 1e-5) | (not self.trusts_edges)
+        for increment in self.rejected_steps:
+            is_loose |= sides * block.times(increment) > 0.5
+        return sides, scores, is_loose & (sides != 0)
+
+    def loose_sides(self, block: Block) -> Floats:
+        sides, _, is_loose = self._parts(block)
+        return sides * is_loose
+
+    def working(self, block: Block) -> tuple[Floats, Floats]:
+        """A regression whose residuals are 1 in size at the edges, on the anchors alone."""
+        sides, scores, is_loose = self._parts(block)
+        kept = block.prior_weights() * ~is_loose
+        if not self.trusts_edges:
+            return np.sign(kept), np.zeros(block.rows)
+        return kept * np.where(sides != 0, np.abs(scores), 1.0), kept * scores
+
+    def sign_changes(self, increment: Floats, block: Block) -> int:
+        sides, _, is_loose = self._parts(block)
+        return int(np.count_nonzero((sides * block.times(increment) > 0.5) & ~is_loose))
+
+
+def _anchor(source: Source, solution: Solution) -> tuple[_Anchors, Floats | None]:
+    """The anchors, and the directions that they leave free."""
+    anchors = _Anchors(solution.rows)
+    for _ in range(_ANCHORING_ROUNDS):
+        step = regress(source, solution.estimated, anchors.working)
+        if step is None:
+            break
+        if not source.total(partial(anchors.sign_changes, step.increment)):
+            return anchors, step.factorization.null_space
+        anchors = anchors._replace(rejected_steps=(*anchors.rejected_steps, step.increment))
+    anchors = _Anchors(solution.rows, trusts_edges=False)
+    step = regress(source, solution.estimated, anchors.working)
+    return anchors, step.factorization.null_space if step else None
+
+
+def _moved_rows(directions: Floats, block: Block) -> Triangle:
+    moved = block.times(directions)[block.prior_weights() > 0]
+    return Triangle(moved[moved.any(axis=1)])
+
+
+def _whitened(source: Source, directions: Floats, nobs: int) -> Floats:
+    """The same span, scaled so that the programmes' tolerances mean the same for any design."""
+    upper = source.total(partial(_moved_rows, directions), directions.shape[1]).upper
+    whitened: Floats = np.linalg.solve(upper.T, directions.T).T * np.sqrt(nobs)
+    return whitened
+
+
+@dataclass(frozen=True)
+class _Demands:
+    anchors: _Anchors
+    basis: Floats
+
+    def _of(self, block: Block) -> tuple[Floats, Bools]:
+        sides = self.anchors.loose_sides(block)
+        is_loose = sides != 0
+        return unit_rows(block.take(is_loose).times(self.basis) * sides[is_loose, None]), is_loose
+
+    def __call__(self, block: Block) -> Floats:
+        return self._of(block)[0]
+
+    def imperfect(self, directions: tuple[Floats, ...], block: Block) -> tuple[Floats, Floats]:
+        """Unit weight on each row that cannot be predicted perfectly."""
+        weights = np.sign(block.prior_weights())
+        parts = [self._of(part) for part in block.split(self.basis.shape[1])]
+        is_loose = np.concatenate([loose for _, loose in parts])
+        weights[is_loose] = np.concatenate([~strictly_met(rows, directions) for rows, _ in parts])
+        return weights, np.zeros(block.rows)
+
+
+def _sizes(imperfect: "partial[tuple[Floats, Floats]]", block: Block) -> tuple[Gram, int]:
+    return block.gram(np.sign(block.prior_weights())), int(imperfect(block)[0].sum())
