@@ -1,0 +1,11 @@
+"""Gives the examples in docstrings the lecture's fit."""
+
+import pytest
+
+from pyglm import binomial, datasets, glm
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _lecture_fit(doctest_namespace):
+    birthwt = datasets.load("birthwt")
+    doctest_namespace.update(birthwt=birthwt, fit=glm("low ~ age", birthwt, family=binomial))

@@ -1,0 +1,135 @@
+"""Wald tests of linear hypotheses written in terms of the coefficients' names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.errors import FitError, FormulaError, one_of, suggestion
+from pyglm.fitting.model import Model
+from pyglm.inference.probabilities import chi_squared_tail, f_tail
+from pyglm.inference.sandwich import Covariance
+from pyglm.inference.tables import AnovaTable
+from pyglm.rformat import Frame, Report, Tabular, format_number, wrap_formula
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class HypothesisTest(Tabular):
+    """A Wald test, printed as by `car::linearHypothesis`.
+
+    >>> from pyglm import glm, binomial, datasets
+    >>> fit = glm("low ~ age", datasets.load("birthwt"), family=binomial)
+    >>> test = fit.linear_hypothesis("age = 0")
+    >>> test.df, round(test.p_value, 3)
+    (1, 0.105)
+    """
+
+    statistic: float
+    df: int
+    p_value: float
+    _table: AnovaTable
+
+    @property
+    def table(self) -> Frame:
+        return self._table.table
+
+    def __str__(self) -> str:
+        return str(self._table)
+
+    def _report(self) -> Report:
+        return self._table._report()
+
+
+def _equation(text: str, names: Sequence[str]) -> Floats:
+    """The multiplier of each coefficient, then the constant that the sum equals."""
+    # Names hold any characters, operators too, so the longest known one is taken at each place.
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    summand = re.compile(
+        rf"\s*(?P<equals>=)?\s*(?P<sign>[-+])?\s*(?:(?P<times>{_NUMBER})\s*\*?\s*)??"
+        rf"(?:(?P<name>{known})(?:\s*(?P<by>[*/])\s*(?P<then>{_NUMBER}))?|(?P<constant>{_NUMBER}))"
+        r"\s*(?=[-+=]|\Z)"
+    )
+    row, side, position = np.zeros(len(names) + 1), 1.0, 0
+    while position < len(text) or not position:
+        found = summand.match(text, position)
+        if (
+            not found
+            or (found["equals"] and (side < 0 or not position))
+            or (found["times"] and found["constant"])
+        ):
+            word = re.split(r"\s[-+]\s|=", text[position:].lstrip("=+- "))[0].strip()
+            raise FormulaError(
+                f"expected a coefficient or a number.{suggestion(word, names)} "
+                "Write a hypothesis such as '2 * a - b = 1'",
+                text,
+                position + len(text[position:]) - len(text[position:].lstrip("=+- ")),
+            )
+        side = -1.0 if found["equals"] else side
+        value = side * (-1.0 if found["sign"] == "-" else 1.0) * float(found["times"] or 1)
+        if found["name"]:
+            value *= np.float64(found["then"] or 1) ** (-1 if found["by"] == "/" else 1)
+            row[names.index(found["name"])] += value
+        else:
+            row[-1] -= value * float(found["constant"])
+        position = found.end()
+    return row
+
+
+def _spelled(row: Floats, names: Sequence[str]) -> str:
+    parts = []
+    for value, name in zip(row, names, strict=False):
+        multiple = name if abs(value) == 1 else f"{format_number(abs(value))} {name}"
+        if value:
+            parts.append(f"{'-' if value < 0 else '+'} {multiple}")
+    return f"{' '.join(parts).removeprefix('+ ')} = {format_number(row[-1] + 0.0)}"
+
+
+def linear_hypothesis(
+    model: Model, hypotheses: str | Sequence[str], covariance: Covariance, test: str
+) -> HypothesisTest:
+    one_of("test", test, ["Chisq", "F"])
+    texts = [hypotheses] if isinstance(hypotheses, str) else list(hypotheses)
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise FormulaError("give one or more hypotheses as text, such as ['a = b', 'c = 0'].")
+    names = model.schema.names
+    equations = np.array([_equation(text, names) for text in texts])
+    left, df = equations[:, :-1], len(texts)
+    if left[:, ~model.solution.estimated].any():
+        raise FitError("a hypothesis names an aliased coefficient, which has no estimate to test.")
+    spread = left @ covariance.matrix @ left.T
+    scale = np.sqrt(spread.diagonal())
+    if not (scale > 0).all() or np.linalg.matrix_rank(spread / np.outer(scale, scale), 1e-13) < df:
+        raise FitError(
+            "the hypotheses cannot be tested together: one is empty or follows from the others, "
+            "or there are too few clusters or residual degrees of freedom. Leave one out."
+        )
+    gap = left @ model.solution.coefficients - equations[:, -1]
+    statistic = gap @ np.linalg.solve(spread, gap) / (df if test == "F" else 1)
+    p_value = (
+        f_tail(statistic, df, model.df_residual) if test == "F" else chi_squared_tail(statistic, df)
+    )
+    heading = "\n".join(
+        [
+            "\nLinear hypothesis test:",
+            *(_spelled(row, names) for row in equations),
+            f"\nModel 1: restricted model\nModel 2: {wrap_formula(model.schema.formula.text)}\n",
+            *(
+                ["Note: Coefficient covariance matrix supplied.\n"]
+                if covariance.description
+                else []
+            ),
+        ]
+    )
+    columns: dict[str, list[float]] = {
+        "Res.Df": [model.df_residual + df, model.df_residual],
+        "Df": [np.nan, df],
+        test: [np.nan, float(statistic)],
+        f"Pr(>{test})": [np.nan, float(p_value)],
+    }
+    return HypothesisTest(
+        float(statistic), df, float(p_value), AnovaTable(heading, ["1", "2"], columns)
+    )

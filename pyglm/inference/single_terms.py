@@ -1,0 +1,169 @@
+"""`drop1` and `add1`: what each term is worth, one at a time."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.design.formula import Formula, Term
+from pyglm.errors import FitError, FormulaError, suggestion, warn
+from pyglm.fitting.model import Model, likelihood_of
+from pyglm.inference import submodels
+from pyglm.inference.probabilities import chi_squared_tail, f_tail
+from pyglm.inference.submodels import Submodel, columns_without, rao, submodel, whole
+from pyglm.inference.tables import AnovaTable
+from pyglm.rformat import wrap_formula
+from pyglm.sources.source import quietly
+
+M = TypeVar("M", bound=Model)
+TermScope: TypeAlias = str | Sequence[str]
+Columns: TypeAlias = dict[str, Floats]
+
+
+def droppable(formula: Formula, kept: Sequence[Term] = ()) -> list[Term]:
+    """The terms that no other term contains."""
+    protected = {term.members for term in kept}
+    interactions = [term.members for term in formula.terms if len(term.members) > 1]
+    return [
+        term
+        for term in formula.terms
+        if term.members not in protected and not any(term.members < i for i in interactions)
+    ]
+
+
+def addable(formula: Formula, upper: Formula) -> list[Term]:
+    """The absent terms of `upper` that contain no other absent term."""
+    present = {term.members for term in formula.terms}
+    absent = [term for term in upper.terms if term.members not in present]
+    return [term for term in absent if not any(other.members < term.members for other in absent)]
+
+
+def scope_formula(formula: Formula, scope: TermScope) -> Formula:
+    """From "~ . + x", "x + z" or a list of terms."""
+    if not isinstance(scope, str):
+        if not isinstance(scope, Sequence) or not all(isinstance(term, str) for term in scope):
+            raise FormulaError("a scope is a formula such as '~ . + x', or a list of terms.")
+        scope = " + ".join(scope) or "1"
+    return formula.updated(scope if "~" in scope else f"~ {scope}")
+
+
+def require_present(formula: Formula, terms: Sequence[Term]) -> None:
+    present = {term.members for term in formula.terms}
+    for term in terms:
+        if term.members not in present:
+            near = suggestion(term.label, [known.label for known in formula.terms])
+            raise FormulaError(f"{term.label} is not a term of the model {formula.text}.{near}")
+
+
+def with_added(formula: Formula, terms: Sequence[Term]) -> Formula:
+    return formula.updated("~ . + " + " + ".join(term.node.label for term in terms))
+
+
+def on_complete_rows(model: M, upper: Formula) -> M:
+    """The model on the rows that every candidate can use."""
+    if model.is_penalized:
+        raise FitError(
+            "terms cannot be added to a Firth fit, whose penalty would change. "
+            "Fit the largest model and use drop1()."
+        )
+    sample = model.sample.complete_for(upper)
+    if sample is model.sample:
+        return model
+    warn(
+        f"variables in the scope have missing values, so every model uses the "
+        f"{sample.source.rows:,} of {model.source.rows:,} rows that are complete."
+    )
+    return model.fit_sample(sample)
+
+
+def _named_test(model: Model, test: str | None) -> str:
+    return submodels.chosen_test(model, test or "none", ["none"])
+
+
+def deletions(model: Model, terms: Sequence[Term], test: str | None, k: float) -> Columns:
+    with model.source.exclusive():
+        fits = [submodel(model, columns_without(model, [term])) for term in terms]
+        return _columns(model, model, whole(model), fits, -1, _named_test(model, test), k)
+
+
+def additions(model: Model, terms: Sequence[Term], test: str | None, k: float) -> Columns:
+    # The design that holds every candidate is built once and never fitted as a whole.
+    union = copy.copy(model)
+    union.sample = model.sample.with_formula(with_added(model.schema.formula, terms))
+    union.source, union.schema = union.sample.source, union.sample.schema
+    union.likelihood = likelihood_of(union.sample, model.family, model.control)
+    union.divergence = model.divergence
+    with union.source.exclusive():
+        base = submodel(union, columns_without(union, terms))
+        fits = [submodel(union, base.columns | ~columns_without(union, [term])) for term in terms]
+        return _columns(model, union, base, fits, 1, _named_test(model, test), k)
+
+
+@quietly
+def _columns(
+    model: Model,
+    design: Model,
+    base: Submodel,
+    fits: Sequence[Submodel],
+    way: int,
+    test: str,
+    k: float,
+) -> Columns:
+    """The first row is the model itself. `way` is 1 for additions and -1 for deletions."""
+    deviances = np.array([fit.deviance for fit in (base, *fits)])
+    ranks = np.array([fit.rank for fit in (base, *fits)], dtype=float)
+    df = way * (ranks - ranks[0]) + 0.0
+    df[0] = np.nan
+    nobs, scale = model.totals.nobs, model.dispersion
+    misfit = (
+        nobs * np.log(deviances / nobs) if model.family.name == "gaussian" else deviances / scale
+    )
+    columns = {"Df": df, "Deviance": deviances}
+    if not math.isnan(model.log_lik) and not model.is_penalized:
+        columns["AIC"] = selection_aic(model, k) + misfit - misfit[0] + k * (ranks - ranks[0])
+    if test == "F":
+        gain = np.maximum(way * (deviances[0] - deviances), 0.0)
+        larger = np.arange(len(df)) * (way > 0)
+        error_df = nobs - ranks[larger]
+        ratio = np.where(df > 0, gain / df / (deviances[larger] / error_df), np.nan)
+        return columns | {"F value": ratio, "Pr(>F)": f_tail(ratio, df, error_df)}
+    if test == "Chisq":
+        statistic = np.maximum(way * (misfit[0] - misfit), 0.0)
+        name = "LRT" if scale == 1 else "scaled dev."
+    elif test == "Rao":
+        statistic = np.array([0.0, *(rao(design, *(base, fit)[::way]) for fit in fits)]) / scale
+        name = "Rao score" if scale == 1 else "scaled Rao sc."
+    else:
+        return columns
+    statistic[0] = np.nan
+    return columns | {name: statistic, "Pr(>Chi)": chi_squared_tail(statistic, df)}
+
+
+def selection_aic(model: Model, k: float) -> float:
+    """R's `extractAIC`, in which `k` applies to the coefficients alone."""
+    return model.aic() + (k - 2) * model.solution.rank
+
+
+def _table(title: str, model: Model, terms: Sequence[Term], columns: Columns) -> AnovaTable:
+    title += " (penalized deviance)" * model.is_penalized
+    heading = f"{title}\n\nModel:\n{wrap_formula(model.schema.formula.text)}"
+    return AnovaTable(heading, ["<none>", *(term.label for term in terms)], columns)
+
+
+def drop1(model: Model, scope: TermScope | None, test: str | None, k: float) -> AnovaTable:
+    formula = model.schema.formula
+    terms = droppable(formula) if scope is None else list(scope_formula(formula, scope).terms)
+    require_present(formula, terms)
+    return _table("Single term deletions", model, terms, deletions(model, terms, test, k))
+
+
+def add1(model: Model, scope: TermScope, test: str | None, k: float) -> AnovaTable:
+    formula = model.schema.formula
+    terms = addable(formula, scope_formula(formula, scope))
+    if not terms:
+        raise FormulaError("the scope has no term that the model lacks. Write it as '~ . + x'.")
+    model = on_complete_rows(model, with_added(formula, terms))
+    return _table("Single term additions", model, terms, additions(model, terms, test, k))

@@ -1,0 +1,81 @@
+"""Fits of some of a model's terms, which select columns of the design that is already built."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pyglm.arrays import Bools
+from pyglm.design.formula import Term
+from pyglm.errors import ConvergenceWarning, FitError, one_of, warn
+from pyglm.fitting.least_squares import Working, regress
+from pyglm.fitting.model import Model
+from pyglm.fitting.solution import Solution
+from pyglm.sources.source import Source, quietly
+
+
+def columns_without(model: Model, terms: Iterable[Term]) -> Bools:
+    left_out = {term.members for term in terms}
+    kept = np.ones(model.schema.width, bool)
+    for entry in model.schema.terms:
+        if entry.term.members in left_out:
+            kept[entry.columns.start : entry.columns.stop] = False
+    return kept
+
+
+class Submodel(NamedTuple):
+    columns: Bools
+    solution: Solution | None
+    """None where no coefficients of these columns are valid."""
+
+    @property
+    def deviance(self) -> float:
+        return self.solution.deviance if self.solution else math.nan
+
+    @property
+    def rank(self) -> int:
+        return self.solution.rank if self.solution else int(self.columns.sum())
+
+
+def submodel(model: Model, columns: Bools) -> Submodel:
+    try:
+        solution = model.fit_columns(columns)
+    except FitError as error:
+        warn(f"a smaller model has no fit, so its test is missing: {error}", ConvergenceWarning)
+        return Submodel(columns, None)
+    if not solution.run.converged and not model.divergence:
+        warn("a smaller model did not converge, so its test is unreliable.", ConvergenceWarning)
+    return Submodel(columns, solution)
+
+
+def whole(model: Model) -> Submodel:
+    return Submodel(np.ones(model.schema.width, bool), model.solution)
+
+
+@quietly
+def score_statistic(source: Source, columns: Bools, working: Working) -> float:
+    """How much of a smaller fit's working residuals `columns` explain, beyond an intercept."""
+    step = regress(source, columns, working)
+    if step is None:
+        return math.nan
+    if not source.layout.has_intercept:
+        return step.decrement
+    weight, score = source.total(lambda block: tuple(float(v.sum()) for v in working(block)))
+    return max(step.decrement - score**2 / weight, 0.0)
+
+
+def rao(model: Model, smaller: Submodel, larger: Submodel) -> float:
+    if smaller.solution is None:
+        return math.nan
+    return score_statistic(model.source, larger.columns, smaller.solution.rows.working)
+
+
+def chosen_test(model: Model, test: str, others: Iterable[str] = ()) -> str:
+    """The test's name, with "LRT" as "Chisq"."""
+    name = one_of("test", test, ["Chisq", "LRT", "Rao", "F", *others])
+    if model.is_penalized and name in ("Rao", "F", "Cp"):
+        raise FitError('a Firth fit has penalized likelihood-ratio tests only: use test="Chisq".')
+    if name == "F" and model.has_known_dispersion:
+        warn(f"an F test assumes an estimated dispersion, which {model.family.name} fits lack.")
+    return "Chisq" if name == "LRT" else name

@@ -1,0 +1,1 @@
+"""`glm` and its kin, and their results, whose methods are thin calls into the layers below."""

@@ -1,0 +1,213 @@
+"""The arguments of a fit: kept for `update`, turned into a sample, and shown under `Call:`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyglm.design import contrasts as design_contrasts
+from pyglm.design import syntax
+from pyglm.design.formula import Formula, parse_formula
+from pyglm.design.reader import read
+from pyglm.design.schema import LevelSurvey
+from pyglm.design.scope import Scope
+from pyglm.design.syntax import Node
+from pyglm.design.vectors import Contrast
+from pyglm.errors import FormulaError, PyglmError, caller, one_of, suggestion
+from pyglm.families import Family, as_family
+from pyglm.fitting.control import DEFAULT_CONTROL, as_control
+from pyglm.rformat import as_character
+from pyglm.sources.responses import ResponseReader
+from pyglm.sources.sample import Request, Sample, draw_sample, scope_of
+from pyglm.sources.source import Tuning
+
+_BY_ROW = ("weights", "offset", "subset")
+_R_ORDER = ("family", "data", "weights", "subset", "na_action", "start", "offset", "control")
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    function: str
+    formula: Formula
+    scope: Scope
+    arguments: Mapping[str, Any]
+    """Snapshots of those that were given, the formula, the data and `env` aside."""
+    names: Mapping[str, str]
+    """What the caller calls the data, and any argument given as an array."""
+    written: str
+    """The formula with its dot, if it has one."""
+
+    @classmethod
+    def of(cls, function: str, formula: str, data: object, env: Any, **arguments: Any) -> "Call":
+        if not isinstance(formula, str):
+            parse_formula(formula, ())
+        scope = scope_of(data, env)
+        parsed = parse_formula(formula, scope.table.names)
+        given = {name: _snapshot(value) for name, value in arguments.items() if value is not None}
+        arrays = {name: arguments[name] for name in _BY_ROW if _is_array(given.get(name))}
+        return cls(function, parsed, scope, given, _names(data=data, **arrays), read(formula).label)
+
+    def with_formula(self, formula: Formula) -> "Call":
+        """Starting values, and the contrasts of variables that leave, do not carry over."""
+        arguments = {name: value for name, value in self.arguments.items() if name != "start"}
+        if chosen := arguments.pop("contrasts", None):
+            labels = {node.label for node in formula.predictors}
+            kept = {key: value for key, value in chosen.items() if _label_of(key, labels) in labels}
+            arguments |= {"contrasts": kept} if kept else {}
+        return replace(self, formula=formula, arguments=arguments, written=formula.text)
+
+    def updated(
+        self, formula: str | None, changes: Mapping[str, Any], known: tuple[str, ...]
+    ) -> "Call":
+        for name in changes:
+            one_of(f"an argument of {self.function}", name, ("data", "env", *known))
+        call = self if formula is None else self.with_formula(self.formula.updated(formula))
+        scope = self.scope
+        if "data" in changes:
+            scope = scope_of(changes["data"], changes.get("env", scope.env))
+        elif "env" in changes:
+            scope = scope.with_env(changes["env"])
+        merged = {**call.arguments, **{k: _snapshot(v) for k, v in changes.items() if k in known}}
+        named = {k: v for k, v in changes.items() if k == "data" or (k in _BY_ROW and _is_array(v))}
+        arguments = {name: value for name, value in merged.items() if value is not None}
+        return replace(
+            call, scope=scope, arguments=arguments, names={**self.names, **_names(**named)}
+        )
+
+    def sample(
+        self, learn_response: Callable[[Node, Scope, LevelSurvey], ResponseReader] | None
+    ) -> Sample:
+        if learn_response and self.formula.response is None:
+            raise self.formula.right.error("the formula needs a response before '~', as in y ~ x")
+        scope, nodes = self.scope, dict[str, Node]()
+        for name in _BY_ROW:
+            value = self.arguments.get(name)
+            if isinstance(value, str):
+                nodes[name] = syntax.name(value) if value in scope.table.positions else read(value)
+            elif value is not None:
+                scope, nodes[name] = scope.attach(f"({name})", value), syntax.name(f"({name})")
+        control = as_control(self.arguments.get("control"))
+        request = Request(
+            self.formula,
+            learn_response,
+            na_action=self.na_action,
+            contrasts=self._contrasts(),
+            tuning=Tuning(control.threads, control.block_rows),
+            **nodes,
+        )
+        return draw_sample(scope, request)
+
+    @property
+    def na_action(self) -> str:
+        action = self.arguments.get("na_action", "omit")
+        action = action.removeprefix("na.") if isinstance(action, str) else action
+        return one_of("na_action", action, ("omit", "exclude", "fail"))
+
+    def _contrasts(self) -> dict[str, Contrast]:
+        chosen = self.arguments.get("contrasts", {})
+        if not isinstance(chosen, Mapping):
+            raise PyglmError(
+                f"contrasts must be a dict such as {{'wool': 'contr.sum'}}, not {chosen!r}."
+            )
+        labels = {node.label for node in self.formula.predictors} if chosen else set()
+        requests = {}
+        for key, value in chosen.items():
+            if (label := _label_of(key, labels)) not in labels:
+                near = suggestion(str(key), labels)
+                raise FormulaError(f"contrasts names {key!r}, which is not in the formula.{near}")
+            requests[label] = design_contrasts.requested(value, label)
+        return requests
+
+    def __str__(self) -> str:
+        """As R would show it, with the arguments in the order of R's `glm`."""
+        order = [*_R_ORDER, *(name for name in self.arguments if name not in _R_ORDER)]
+        shown = [
+            (name, self._spelled(name))
+            for name in order
+            if name == "data" or name in self.arguments
+        ]
+        listed = "".join(f", {name.replace('_', '.')} = {text}" for name, text in shown if text)
+        return f"{self.function}(formula = {self.written}{listed})"
+
+    def _spelled(self, name: str) -> str:
+        value = self.arguments.get(name)
+        if name == "data" or (name in _BY_ROW and _is_array(value)):
+            return self.names[name]
+        if name in _BY_ROW:
+            return (
+                syntax.as_name(value) if value in self.scope.table.positions else read(value).label
+            )
+        if name == "family" and not isinstance(value, str):
+            family = as_family(value)  # type: ignore[arg-type]
+            return family.r_call if isinstance(value, Family) else family.name
+        if name == "na_action":
+            return "" if self.na_action == "omit" else f"na.{self.na_action}"
+        if name == "control":
+            control = as_control(value)
+            changed = [
+                k
+                for k in ("epsilon", "maxit")
+                if getattr(control, k) != getattr(DEFAULT_CONTROL, k)
+            ]
+            listed = ", ".join(f"{k} = {as_character(float(getattr(control, k)))}" for k in changed)
+            return listed and f"glm.control({listed})"
+        return "" if name == "method" and value == "irls" else r_literal(value)
+
+
+def r_literal(value: Any) -> str:
+    """Text, numbers, a matrix or a dict of those, as R code."""
+    if isinstance(value, str):
+        return syntax.quoted(value)
+    if isinstance(value, Mapping):
+        entries = (
+            f"{syntax.as_name(str(key))} = {r_literal(entry)}" for key, entry in value.items()
+        )
+        return f"list({', '.join(entries)})"
+    array = np.asarray(value, dtype=float)
+    numbers = [as_character(number) for number in array.ravel(order="F").tolist()]
+    vector = numbers[0] if len(numbers) == 1 else f"c({', '.join(numbers)})"
+    return f"matrix({vector}, {len(array)})" if array.ndim == 2 else vector
+
+
+def _label_of(key: object, labels: set[str]) -> str:
+    text = str(key)
+    squeezed = {label.replace(" ", "").replace('"', "'"): label for label in labels}
+    if text in labels or syntax.as_name(text) in labels:
+        return text if text in labels else syntax.as_name(text)
+    return squeezed.get(text.replace(" ", "").replace('"', "'"), text)
+
+
+def _is_array(value: object) -> bool:
+    return value is not None and not isinstance(value, str)
+
+
+def _snapshot(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _snapshot(entry) for key, entry in value.items()}
+    if isinstance(
+        value, list | np.ndarray | pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray
+    ):
+        return value.copy()
+    return value.clone() if hasattr(value, "clone") else value
+
+
+def _names(**values: object) -> dict[str, str]:
+    """The caller's variable for each value, or else the argument's own name."""
+    frame = caller()[0]
+    spaces = (frame.f_locals, frame.f_globals)
+    return {
+        argument: syntax.as_name(
+            next(
+                (
+                    k
+                    for space in spaces
+                    for k, v in list(space.items())
+                    if v is value and k[:1] != "_"
+                ),
+                argument,
+            )
+        )
+        for argument, value in values.items()
+    }
