@@ -57,7 +57,7 @@ def _logit(mu: Floats) -> Floats:
 
 def _normal_density(eta: Floats, mu: Floats) -> Floats:
     density: Floats = np.exp(-0.5 * eta * eta) / math.sqrt(2 * math.pi)
-    return np.maximum(density, EPSILON)
+    return np.maximum(density, EPSILON, out=density)
 
 
 def _gumbel_density(eta: Floats, mu: Floats) -> Floats:

@@ -121,7 +121,7 @@ class Block(NamedTuple):
         ]
         with_dense, diagonals = list[Floats](), list[Floats]()
         for codes, values, cells in groups:
-            table = np.empty((len(weighted), cells))
+            table: Floats = np.empty((len(weighted), cells))
             for j in range(len(weighted)):
                 table[j] = _count(codes, _scaled(weighted[j], values), cells)
             with_dense.append(table)
