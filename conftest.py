@@ -1,8 +1,12 @@
-"""Gives the examples in docstrings the lecture's fit."""
+"""Gives the examples in docstrings the lecture's fit, and keeps plots off the screen."""
+
+import os
 
 import pytest
 
 from pyglm import binomial, datasets, glm
+
+os.environ["MPLBACKEND"] = "Agg"
 
 
 @pytest.fixture(scope="session", autouse=True)
