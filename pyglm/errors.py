@@ -100,7 +100,12 @@ def caller() -> tuple[FrameType, int]:
 
 def _is_internal(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package in ("pyglm", "functools", "contextlib")
+    return package in (
+        "pyglm",
+        "functools",
+        "contextlib",
+        "numpy",
+    )  # The others wrap our functions.
 
 
 def warn(message: str, category: type[PyglmWarning] = PyglmWarning) -> None:

@@ -20,7 +20,10 @@ from pyglm.sources.source import quietly
 def default_test(model: Model, test: str | bool | None) -> str:
     """R tests by default; False asks for no test."""
     if test is None or test is True:
-        return "Chisq" if model.has_known_dispersion else "F"
+        if model.has_known_dispersion:
+            return "Chisq"
+        # With a given theta, R cannot tell whether the dispersion is meant to be 1.
+        return "none" if test is None and model.family.name.startswith("Negative") else "F"
     return "none" if test is False else submodels.chosen_test(model, test, ["Cp", "none"])
 
 

@@ -58,12 +58,11 @@ def risk_groups(outcomes: Outcomes, groups: int) -> Frame:
     p, successes, failures = outcomes
     trials = successes + failures
     reached = np.cumsum(trials)
-    place = np.round((reached[-1] - 1) * np.arange(groups + 1) / groups, 9)
-    low, high = (
-        p[np.searchsorted(reached, rank + 1e-9).clip(max=len(p) - 1)]
-        for rank in (np.floor(place), np.ceil(place))
-    )
-    breaks = np.unique(low + place % 1 * (high - low))
+    # R's quantiles of the probabilities, with each repeated for its trials.
+    place = 1 + (reached[-1] - 1) * (np.arange(groups + 1) / groups)
+    ranks = np.array([np.floor(place), np.ceil(place)]) - 1e-9
+    low, high = p[np.searchsorted(reached, ranks).clip(max=len(p) - 1)]
+    breaks = np.unique(np.where(low == high, low, (1 - place % 1) * low + place % 1 * high))
     group = np.searchsorted(breaks[1:-1], p)
     sums = {
         "observed 0": failures,

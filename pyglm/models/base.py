@@ -280,17 +280,19 @@ class Estimates(Immutable):
     def vcov(self, type: str | None = None, cluster: Any = None) -> Frame:
         """The covariance of the estimates: the model's, "HC0" to "HC3", or by `cluster`.
 
-        `cluster` is a column's name, an R expression, an array or a Series.
+        `cluster` is a column's name, an R expression, an array or a Series. As in R, aliased
+        coefficients are NaN in the model's covariance and absent from a robust one.
 
         >>> round(float(fit.vcov().loc["age", "age"]) ** 0.5, 8)
         0.03151376
         """
-        matrix, estimated = (
-            sandwich.covariance(self._model, type, cluster).matrix,
-            self._model.solution.estimated,
-        )
-        names = self._model.schema.names
-        return Frame(np.where(np.outer(estimated, estimated), matrix, np.nan), names, names)
+        covariance = sandwich.covariance(self._model, type, cluster)
+        estimated, names = self._model.solution.estimated, self._model.schema.index
+        if covariance.description:
+            names = names[estimated]
+            return Frame(covariance.matrix[np.ix_(estimated, estimated)], names, names)
+        matrix = np.where(np.outer(estimated, estimated), covariance.matrix, np.nan)
+        return Frame(matrix, names.view(), names.view())
 
     def predict(
         self,

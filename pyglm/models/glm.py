@@ -1,6 +1,7 @@
 """The entry points: `glm` and `model_matrix`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,13 +21,15 @@ from pyglm.sources.block import Block
 from pyglm.sources.responses import family_response
 from pyglm.sources.source import quietly
 
+_GAUSSIAN = replace(gaussian())
+"""An object of its own, so that `Call:` can show the family only where it was given."""
 _METHODS = {"irls": Model, "firth": FirthModel}
 
 
 def glm(
     formula: str,
     data: Any,
-    family: FamilyLike = gaussian,
+    family: FamilyLike = _GAUSSIAN,
     *,
     weights: Any = None,
     offset: Any = None,
@@ -56,7 +59,7 @@ def glm(
         formula,
         data,
         env,
-        family=None if family is gaussian else family,
+        family=None if family is _GAUSSIAN else family,
         weights=weights,
         offset=offset,
         subset=subset,

@@ -46,7 +46,8 @@ def printed_fit(model: Model, call: str, coefficients: "pd.Series[float]") -> st
         f"\nCall:  {wrap_call(call)}\n\n{table}\n\n"
         f"Degrees of Freedom: {model.df_null} Total (i.e. Null);  {model.df_residual} Residual\n"
         f"{deleted_rows(model.sample.incomplete)}"
-        f"Null Deviance:\t    {null} \nResidual Deviance: {residual} \tAIC: {aic}\n{notes}"
+        f"Null Deviance:\t    {null.replace('NA', 'NaN')} \n"
+        f"Residual Deviance: {residual} \tAIC: {aic}\n{notes}"
     ).removesuffix("\n")
 
 

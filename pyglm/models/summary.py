@@ -108,6 +108,7 @@ class Summary(Tabular):
 
     def _totals(self) -> str:
         deviances = format_numbers([self.null_deviance, self.deviance], 5)
+        deviances = [text.replace(" NA", "NaN") for text in deviances]
         df = [str(self.df_null), str(self.df_residual).rjust(len(str(self.df_null)))]
         return (
             f"    Null deviance: {deviances[0]}  on {df[0]}  degrees of freedom\n"
