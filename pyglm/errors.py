@@ -4,6 +4,7 @@ import difflib
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from types import FrameType
 
 
@@ -108,9 +109,18 @@ def _is_internal(frame: FrameType) -> bool:
     )  # The others wrap our functions.
 
 
+held_warnings: ContextVar[list[tuple[str, type[PyglmWarning]]] | None] = ContextVar(
+    "held_warnings", default=None
+)
+"""Where this holds a list, `warn` adds to it: a worker's warnings are given by its client."""
+
+
 def warn(message: str, category: type[PyglmWarning] = PyglmWarning) -> None:
     """Give a warning that points at the user's line."""
-    warnings.warn(message, category, stacklevel=caller()[1])
+    if (held := held_warnings.get()) is None:
+        warnings.warn(message, category, stacklevel=caller()[1])
+    else:
+        held.append((message, category))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

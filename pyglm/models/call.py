@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,13 @@ _BY_ROW = ("weights", "offset", "subset")
 _R_ORDER = ("family", "data", "weights", "subset", "na_action", "start", "offset", "control")
 
 
+class Named(NamedTuple):
+    """Data with the name to show under `Call:`, where no variable of the caller holds it."""
+
+    data: object
+    name: str
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     function: str
@@ -42,8 +49,8 @@ class Call:
     @classmethod
     def of(cls, function: str, formula: str, data: object, env: Any, **arguments: Any) -> "Call":
         if not isinstance(formula, str):
-            parse_formula(formula, ())
-        scope = scope_of(data, env)
+            parse_formula(formula, ())  # Swapped arguments are best reported as a bad formula.
+        scope = scope_of(data.data if isinstance(data, Named) else data, env)
         parsed = parse_formula(formula, scope.table.names)
         given = {name: _snapshot(value) for name, value in arguments.items() if value is not None}
         arrays = {name: arguments[name] for name in _BY_ROW if _is_array(given.get(name))}
@@ -194,20 +201,16 @@ def _snapshot(value: Any) -> Any:
 
 
 def _names(**values: object) -> dict[str, str]:
-    """The caller's variable for each value, or else the argument's own name."""
+    return {name: syntax.as_name(_name_of(value) or name) for name, value in values.items()}
+
+
+def _name_of(value: object) -> str | None:
+    """The caller's variable that holds `value`."""
+    if isinstance(value, Named):
+        return value.name
     frame = caller()[0]
-    spaces = (frame.f_locals, frame.f_globals)
-    return {
-        argument: syntax.as_name(
-            next(
-                (
-                    k
-                    for space in spaces
-                    for k, v in list(space.items())
-                    if v is value and k[:1] != "_"
-                ),
-                argument,
-            )
-        )
-        for argument, value in values.items()
-    }
+    for space in (frame.f_locals, frame.f_globals):
+        for name, held in list(space.items()):
+            if held is value and not name.startswith("_"):
+                return name
+    return None
