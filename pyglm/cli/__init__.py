@@ -1,0 +1,53 @@
+"""The command line: `pyglm FORMULA DATA --family binomial`."""
+
+import gc
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from pyglm.cli import console
+from pyglm.cli.options import UsageError, parse
+from pyglm.errors import PyglmError
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line on `arguments`, or on those of the process. Returns the exit status.
+
+    >>> main(["low ~ age", "birthwt", "--family", "binomial"])
+    <BLANKLINE>
+    Call:
+    glm(formula = low ~ age, family = binomial, data = birthwt)
+    ...
+    0
+    """
+    try:
+        _run(parse(arguments), owns_process=arguments is None)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Python flushes again at exit, and would report the closed pipe then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (PyglmError, OSError, MemoryError) as error:
+        console.tell("error", console.described(error))
+        return 2 if isinstance(error, UsageError) else 1
+    return 0
+
+
+def _run(options: Namespace, owns_process: bool) -> None:
+    if options.list_datasets or options.describe:
+        console.show(console.catalogue(options.describe))
+        return
+    # The libraries make many lasting objects. Searching them for garbage, as they load and
+    # again at exit, takes longer than a small fit does.
+    if owns_process:
+        gc.disable()
+    from pyglm.cli.command import run
+
+    if owns_process:
+        gc.freeze()
+        gc.enable()
+    run(options)

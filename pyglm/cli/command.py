@@ -1,0 +1,75 @@
+"""One run of the command line: read, fit, answer, print."""
+
+import contextlib
+import re
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+from pyglm.cli import console
+from pyglm.cli.answers import answers, predictions, save_plot
+from pyglm.cli.extras import require
+from pyglm.cli.fitting import fit_model
+from pyglm.cli.output import rendered
+from pyglm.cli.reading import Data, Needs, Settings, load, name_of
+from pyglm.errors import PyglmError, PyglmWarning
+from pyglm.models.call import Named
+
+_ROW = re.compile(r"the row with index (\d+)")
+
+
+def run(options: Namespace) -> None:
+    """Nothing is printed until all has worked, so that an error stands alone."""
+    if options.plot:
+        require("matplotlib", "plot", "--plot")
+    with warnings.catch_warnings(record=True) as caught, _cluster(options.scheduler):
+        warnings.simplefilter("always", PyglmWarning)
+        fit, sections = _analyse(options)
+    notes = list(dict.fromkeys(console.reworded(str(warning.message)) for warning in caught))
+    text = rendered(fit, sections, notes, options)
+    for note in notes:
+        console.tell("warning", note)
+    console.show(text)
+
+
+def _analyse(options: Namespace) -> tuple[Any, dict[str, Any]]:
+    settings = Settings(**{field.name: getattr(options, field.name) for field in fields(Settings)})
+    by_row = [text for text in (options.weights, options.offset, options.subset) if text]
+    data = load(options.data, Needs(options.formula, by_row, options.cluster), settings)
+    with _rows_named(data):
+        fit = fit_model(Named(data.frame, name_of(options.data)), options)
+        sections = answers(fit, options)
+    if options.predict:
+        needs = Needs.to_predict(fit.formula, options.offset, data.frame.dtypes)
+        new = load(options.predict, needs, settings.for_another_file())
+        with _rows_named(new, f"{options.predict}: "):
+            sections["predictions"] = predictions(fit, new.frame, needs, options)
+    if options.plot:
+        save_plot(fit, options)
+    return fit, sections
+
+
+@contextlib.contextmanager
+def _rows_named(data: Data, lead: str = "") -> Iterator[None]:
+    """The library names a row by its index; the user knows it by its line in the file."""
+    try:
+        yield
+    except PyglmError as error:
+        message, place = console.described(error), data.place
+        if place:
+            message = _ROW.sub(lambda found: place(int(found[1])), message)
+        raise PyglmError(lead + message) from None
+
+
+def _cluster(address: str | None) -> contextlib.AbstractContextManager[object]:
+    if address is None:
+        return contextlib.nullcontext()
+    require("distributed", "dask", "--scheduler")
+    from distributed import Client
+
+    try:
+        return Client(address)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise PyglmError(f"cannot reach a Dask scheduler at {address}: {error}") from None

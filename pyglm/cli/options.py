@@ -1,0 +1,215 @@
+"""The options. Nothing here imports NumPy or pandas, so that `--help` answers at once."""
+
+import argparse
+import math
+import os
+import time
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pyglm import __version__
+from pyglm.errors import PyglmError, one_of, suggestion
+
+FAMILIES = (
+    *("gaussian", "binomial", "poisson", "Gamma", "inverse_gaussian", "quasibinomial"),
+    *("quasipoisson", "quasi", "negative_binomial", "multinomial"),
+)
+FORMATS = ("text", "markdown", "latex", "html", "json")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_NOT_FOR_MULTINOMIAL = (
+    *("link", "offset", "vcov", "cluster", "rate_ratios", "anova", "plot", "method"),
+)
+_EXAMPLES = """examples:
+  pyglm "low ~ age" birthwt --family binomial
+  pyglm "low ~ age + smoke" births.csv --family binomial --odds-ratios
+  pyglm "Claims ~ Age" Insurance --family poisson --offset "log(Holders)"
+"""
+
+
+class UsageError(PyglmError):
+    """The options cannot be followed."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message.rstrip('.')}. See pyglm --help.")
+
+
+def _family(text: str) -> str:
+    by_folded = {name.casefold(): name for name in FAMILIES}
+    folded = text.casefold().translate(str.maketrans(".- ", "___"))
+    try:
+        return one_of("the family", by_folded.get(folded, text), FAMILIES)
+    except PyglmError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 9:
+        raise argparse.ArgumentTypeError(f"expected a count such as 2, not {text!r}")
+    return int(text)
+
+
+def _separator(text: str) -> str:
+    sep = _SEPARATOR_NAMES.get(text, text)
+    if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
+    return sep
+
+
+def _encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except (LookupError, UnicodeError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not known; try cp1252 or utf-16") from None
+    return text
+
+
+def _date_format(text: str) -> str:
+    try:
+        time.strptime(time.strftime(text), text)
+        is_format = "%" in text
+    except Exception:  # Besides ValueError, a repeated code gives the error of `re`.
+        is_format = False
+    if not is_format:
+        raise argparse.ArgumentTypeError(f"expected codes as in %d/%m/%Y, not {text!r}")
+    return text
+
+
+def _add_model(parser: _Parser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add(
+        "--family",
+        type=_family,
+        default="gaussian",
+        help=f"{', '.join(FAMILIES)}; by default the first",
+    )
+    add("--link", help="logit, probit, cloglog, log, identity, inverse, sqrt, ...")
+    add("--variance", help="of quasi: constant, mu(1-mu), mu, mu^2 or mu^3")
+    add("--theta", type=float, help="of negative_binomial; estimated if not given")
+    add("--weights", metavar="EXPR", help="a column, or an R expression over the columns")
+    add("--offset", metavar="EXPR", help='as in "log(time)"')
+    add("--subset", metavar="EXPR", help='the rows to use, as in "age > 17"')
+    add("--method", choices=["irls", "firth"], help="firth stays finite under separation")
+    add("--maxit", type=_count, metavar="N", help="the most iterations")
+    add("--vcov", type=str.upper, metavar="TYPE", help="robust errors: HC0, HC1, HC2 or HC3")
+    add("--cluster", metavar="EXPR", help="errors clustered by this column")
+    add("--scheduler", metavar="ADDRESS", help="the Dask cluster on which to fit a folder")
+
+
+def _add_output(parser: _Parser) -> None:
+    add = parser.add_argument_group("what to show after the summary").add_argument
+    add("--confint", action="store_true", help="confidence intervals")
+    add("--odds-ratios", action="store_true", help="odds ratios, for the logit link")
+    add("--rate-ratios", action="store_true", help="rate ratios, for the log link")
+    add("--anova", action="store_true", help="the sequential analysis of deviance")
+    add("--predict", metavar="FILE", help="predictions for the rows of another file")
+    add("--level", type=float, default=0.95, help="of every interval (default: 0.95)")
+    add("--plot", metavar="FILE", help="save the diagnostic plots as .png, .pdf or .svg")
+    add("--curve", metavar="COLUMN", help="have --plot draw the fitted curve along this column")
+    add("--format", choices=FORMATS, default="text", help="default: text")
+
+
+def _add_reading(parser: _Parser) -> None:
+    add = parser.add_argument_group("reading files").add_argument
+    add("--sep", type=_separator, metavar="CHAR", help="the separator, or tab, or space")
+    add("--decimal", choices=[".", ","], metavar="CHAR", help=". or , (the other marks thousands)")
+    add("--skip", type=_count, metavar="N", help="lines above the header")
+    add("--skip-footer", type=_count, metavar="N", help="rows below the data, empty ones aside")
+    add("--fill", action="store_true", help="short rows lack their last cells")
+    add("--na", action="append", default=[], metavar="TEXT", help="also missing; may be repeated")
+    add("--date-format", type=_date_format, metavar="CODES", help="as in %%d/%%m/%%Y")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add("--sheet", metavar="NAME", help="an Excel sheet's name, or its number from 1")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="pyglm",
+        usage="pyglm FORMULA DATA [options]",
+        description="Fit a generalized linear model and print R's summary of it.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("formula", nargs="?", metavar="FORMULA", help='an R formula in quotes, as in "y ~ x + z"')
+    add(
+        "data",
+        nargs="?",
+        metavar="DATA",
+        help="a CSV, TSV, Excel or Parquet file, a folder of Parquet files, "
+        "- for standard input, or a bundled data set",
+    )
+    add("--list-datasets", action="store_true", help="list the bundled data sets")
+    add("--describe", metavar="NAME", help="show the columns and source of one")
+    add("--version", action="version", version=f"pyglm {__version__}")
+    _add_model(parser)
+    _add_output(parser)
+    _add_reading(parser)
+    return parser
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    options, extra = parser.parse_known_intermixed_args(arguments)
+    if extra:
+        parser.error(_about_extra(extra, options))
+    is_fit = not (options.list_datasets or options.describe)
+    if is_fit and (problem := _conflict(options) or _plot_problem(options)):
+        parser.error(problem)
+    return options
+
+
+def _about_extra(extra: Sequence[str], options: argparse.Namespace) -> str:
+    if unknown := next((word for word in extra if word.startswith("--")), None):
+        return f"there is no option {unknown}.{suggestion(unknown, map(_flag, vars(options)))}"
+    return f"unexpected {extra[0]!r}. Put quotes around the formula and any name with spaces"
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _conflict(options: argparse.Namespace) -> str | None:
+    if options.data is None:
+        return 'give a formula and data, as in: pyglm "low ~ age" birthwt --family binomial'
+    family = options.family
+    unusable = [_flag(name) for name in _NOT_FOR_MULTINOMIAL if getattr(options, name)]
+    estimates_theta = family == "negative_binomial" and options.theta is None
+    problems = {
+        "the formula comes first, then the data": "~" in options.data
+        and "~" not in options.formula,
+        "--variance needs --family quasi": options.variance and family != "quasi",
+        "--theta needs --family negative_binomial": (
+            options.theta is not None and family != "negative_binomial"
+        ),
+        "--theta must be above 0": options.theta is not None and not 0 < options.theta < math.inf,
+        "--method firth cannot estimate theta": estimates_theta and options.method == "firth",
+        f"--family multinomial has no {', '.join(unusable)}": family == "multinomial" and unusable,
+        "--level must be between 0 and 1, as in 0.95": not 0 < options.level < 1,
+        "--curve needs --plot FILE": options.curve and not options.plot,
+        "only one of DATA and --predict can be standard input": options.data
+        == options.predict
+        == "-",
+        "--predict takes one file, not a folder": options.predict
+        and os.path.isdir(options.predict),
+        "--scheduler needs a folder of Parquet files as DATA": (
+            options.scheduler and not os.path.isdir(options.data)
+        ),
+    }
+    return next((message for message, applies in problems.items() if applies), None)
+
+
+def _plot_problem(options: argparse.Namespace) -> str | None:
+    if options.plot is None:
+        return None
+    inputs = [path for path in (options.data, options.predict) if path and os.path.exists(path)]
+    if os.path.exists(options.plot) and any(os.path.samefile(options.plot, p) for p in inputs):
+        return f"--plot would overwrite the input {options.plot}"
+    if os.path.splitext(options.plot)[1].lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
+        return (
+            f"--plot takes a file name that ends in .png, .pdf, .svg or .jpg, not {options.plot!r}"
+        )
+    folder = os.path.dirname(options.plot) or "."
+    return None if os.path.isdir(folder) else f"there is no folder {folder!r} for --plot"

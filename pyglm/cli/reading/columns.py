@@ -1,0 +1,110 @@
+"""Decides what a column of cells holds: numbers, logicals, dates or text."""
+
+import re
+import shlex
+from typing import Any
+
+import pandas as pd
+
+from pyglm.cli.reading import dates
+from pyglm.cli.reading.cells import Cell, Cells
+from pyglm.cli.reading.needs import Role
+from pyglm.cli.reading.numbers import Notation, looks_numeric, marks_for
+from pyglm.design.vectors import label_of
+from pyglm.errors import DataError, warn
+
+_GAP = re.compile(r"[?.*]+|-{2,}|[\u2013\u2014]|#[A-Z/0_]+[!?]|#N/A|#{2,}|n/a|n\.a\.|<NA>", re.I)
+_GAP_AMONG_NUMBERS = ("-", "na", "none", "null", "missing", "unknown", "\\n")
+_LOGICALS = {"true": 1.0, "false": 0.0}
+_EXACT_DIGITS = 15
+
+
+def typed(cells: Cells, role: Role, notation: Notation, date_format: str | None) -> Any:
+    """A column's rows in their type, or an error where the cells leave that in doubt."""
+    if role == "text":
+        return _text(cells)
+    if (logicals := _logicals(cells)) is not None:
+        return logicals
+    if role == "category":
+        return _category(cells, notation, date_format)
+    if date_format and cells.values and _spells_dates(cells, date_format):
+        return dates.read_dates(cells, date_format)
+    strays = [text for text in cells.texts if not marks_for(text)]
+    if not strays:
+        return cells.by_row(notation.numbers(cells))
+    if role == "any" and cells.mostly(dates.looks_like_date):
+        return dates.read_dates(cells, date_format)
+    if role == "number" or _has_only_gaps(cells, strays) or cells.mostly(looks_numeric):
+        raise _not_a_number(cells, strays[0])
+    if doubt := _doubt_about_levels(cells):
+        raise DataError(f"{doubt} To keep the levels as they are, write factor({cells.name}).")
+    return _text(cells)
+
+
+def _text(cells: Cells) -> Any:
+    return cells.by_row(map(label_of, cells.values), object)
+
+
+def _logicals(cells: Cells) -> Any:
+    if len(cells.values) > 10:
+        return None
+    spellings = {"t": 1.0, "f": 0.0} if set(cells.values) == {"T", "F"} else _LOGICALS
+    values = [spellings.get(str(cell).casefold()) for cell in cells.values]
+    if not values or None in values:
+        return None
+    return pd.array(cells.by_row(values), dtype="boolean")
+
+
+def _spells_dates(cells: Cells, spelling: str) -> bool:
+    first = label_of(cells.values[0])
+    return len(first) >= 6 and not dates.parsed([first], spelling).hasnans
+
+
+def _category(cells: Cells, notation: Notation, date_format: str | None) -> Any:
+    """Numbers and dates keep their order as levels; anything else is taken as it is written."""
+    try:
+        if all(map(_is_short_number, cells.values)):
+            return cells.by_row(notation.numbers(cells))
+        if all(map(dates.looks_like_date, cells.values)):
+            return dates.read_dates(cells, date_format)
+    except DataError:
+        return _text(cells)
+    if doubt := _doubt_about_levels(cells):
+        warn(f"{doubt} The levels are kept as they are.")
+    return _text(cells)
+
+
+def _is_short_number(cell: Cell) -> bool:
+    """Longer ones are IDs, which a float would merge."""
+    return not isinstance(cell, str) or (len(cell) <= _EXACT_DIGITS and bool(marks_for(cell)))
+
+
+def _has_only_gaps(cells: Cells, strays: list[str]) -> bool:
+    has_numbers = any(str(cell)[-1].isdigit() and marks_for(cell) for cell in cells.values)
+    return has_numbers and all(
+        _GAP.fullmatch(text) or text.casefold() in _GAP_AMONG_NUMBERS for text in strays
+    )
+
+
+def _not_a_number(cells: Cells, stray: str) -> DataError:
+    if looks_numeric(stray):
+        remedy = "Write plain digits without a unit"
+    else:
+        remedy = f"If it means missing, give --na={shlex.quote(stray[:60])}. Otherwise correct it"
+    return cells.error(
+        stray, f"which is not a number. {remedy}, or for categories write factor({cells.name})."
+    )
+
+
+def _doubt_about_levels(cells: Cells) -> str | None:
+    seen: dict[str, str] = {}
+    for text in cells.texts:
+        if _GAP.fullmatch(text):
+            return f"{cells.about(text)}. If it means missing, give --na={shlex.quote(text)}."
+        twin = seen.setdefault(text.casefold().replace(" ", ""), text)
+        if twin != text:
+            return (
+                f"{cells.about(text)} but {twin!r} elsewhere, which differs only in letter case "
+                "or spaces. If they are one level, spell them alike."
+            )
+    return None

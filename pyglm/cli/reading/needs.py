@@ -1,0 +1,124 @@
+"""Which columns a model uses, and what it takes each to be."""
+
+import contextlib
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+from typing import Literal as OneOf
+
+import pandas as pd
+
+from pyglm.design.formula import Formula, parse_formula
+from pyglm.design.reader import read
+from pyglm.design.syntax import Call, Chain, Literal, Name, Node
+from pyglm.errors import FormulaError
+
+Role: TypeAlias = OneOf["any", "category", "text", "number"]
+"""A category is one that the user declared, whether it is written as numbers or as text."""
+
+_MAKE_CATEGORIES = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "interaction")
+_CONSTANTS = ("T", "F", "pi", ".")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+
+
+def tidy(text: str) -> str:
+    """Text without stray spaces, and with its accents composed."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The expressions of a model. `fixed` holds roles that are settled beforehand."""
+
+    formula: str
+    expressions: Sequence[str] = ()
+    cluster: str | None = None
+    fixed: Mapping[str, Role] = field(default_factory=dict)
+
+    @classmethod
+    def to_predict(cls, formula: str, offset: str | None, types: "pd.Series[Any]") -> "Needs":
+        """What predicts under a fitted formula, with each column of the type it had in fitting."""
+        entering = [node.label for node in _entering(parse_formula(formula, ()))]
+        fixed = {str(name): _role_of(dtype) for name, dtype in types.items()}
+        return cls(f"~ {' + '.join(entering) or 1}", [offset] if offset else [], None, fixed)
+
+    @cached_property
+    def _by_row(self) -> list[str]:
+        return [*self.expressions, *filter(None, [self.cluster])]
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What may be a column. An option may also be a column's name without backticks."""
+        nodes = [read(self.formula), *_readable(self._by_row)]
+        return {name for node in nodes for name in node.names()}.union(self._by_row)
+
+    @cached_property
+    def _by_folded(self) -> dict[str, str]:
+        return {tidy(name).casefold(): name for name in self.names.difference(_CONSTANTS)}
+
+    def count_in(self, cells: Iterable[str]) -> int:
+        """How many of the model's names are among some cells."""
+        return len(self._by_folded.keys() & {cell.casefold() for cell in cells})
+
+    def respelled(self, header: Sequence[str]) -> list[str]:
+        """The header, in the model's spelling where only letter case or spaces differ."""
+        spellings = [self._by_folded.get(tidy(name).casefold(), name) for name in header]
+        return [
+            name if name in self.names or spelling in header else spelling
+            for name, spelling in zip(header, spellings, strict=True)
+        ]
+
+    @property
+    def has_dot(self) -> bool:
+        return "." in self.names
+
+    def roles(self, header: Sequence[str]) -> dict[str, Role]:
+        """The columns of a header that the model uses."""
+        formula = parse_formula(self.formula, [name for name in header if name])
+        others = [*_readable(text for text in self._by_row if text not in header)]
+        computed = [*filter(None, [formula.response]), *_entering(formula), *others]
+        roles: dict[str, Role] = dict.fromkeys(_names_in(formula.variables), "text")
+        roles |= dict.fromkeys([*_names_in(computed), *self._by_row], "any")
+        declared = [name for root in computed for node in root.walk() for name in _declared(node)]
+        roles |= dict.fromkeys([*declared, self.cluster or ""], "category")
+        return {
+            name: self.fixed.get(name, roles[name]) for name in header if name and name in roles
+        }
+
+
+def _role_of(dtype: Any) -> Role:
+    if dtype.kind in "fiu":
+        return "number"
+    return "any" if dtype.kind in "bM" or str(dtype).startswith("date") else "text"
+
+
+def _entering(formula: Formula) -> list[Node]:
+    return [*formula.predictors, *formula.offsets]
+
+
+def _names_in(nodes: Iterable[Node]) -> list[str]:
+    return [name for node in nodes for name in node.names()]
+
+
+def _readable(texts: Iterable[str]) -> Iterator[Node]:
+    for text in texts:
+        with contextlib.suppress(FormulaError):  # The fit reports it, if it is no column's name.
+            yield read(text)
+
+
+def _declared(node: Node) -> list[str]:
+    """The columns that a node turns into a factor, or compares with text."""
+    is_factor = isinstance(node, Call) and node.function in _MAKE_CATEGORIES
+    if is_factor or (isinstance(node, Chain) and any(map(_is_text, node.operands))):
+        return [child.name for child in node.children if isinstance(child, Name)]
+    return []
+
+
+def _is_text(node: Node) -> bool:
+    if isinstance(node, Call) and node.function == "c":
+        return any(map(_is_text, node.arguments))
+    return isinstance(node, Literal) and isinstance(node.value, str)
