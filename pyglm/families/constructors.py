@@ -28,7 +28,8 @@ def _family(
     distribution: distributions.Distribution | None,
     r_call: str,
 ) -> Family:
-    if link.name == "log" and not variance.has_mass_at_edge:
+    has_units = not variance.has_mass_at_edge or (distribution is None and variance.name == "mu")
+    if link.name == "log" and has_units:
         link = UNFLOORED_LOG
     spelled = f'"{link.name}"' if link.name in LINKS else f"power({link.exponent!r})"
     r_call = r_call.replace("LINK", f"link = {spelled}")

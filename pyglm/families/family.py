@@ -9,6 +9,7 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.families.distributions import Distribution
 from pyglm.families.links import Link
+from pyglm.families.tails import TAILS, Tails
 from pyglm.families.variances import Binary, Proportion, Variance
 
 
@@ -79,6 +80,23 @@ class Family:
             if math.isinf(eta) and math.isfinite(edge) and edge in self.variance.means
         )
 
+    @cached_property
+    def has_plateau(self) -> bool:
+        """Whether a continuous response's deviance levels off as a mean goes to 0 or infinity."""
+        return self.variance.name in ("constant", "mu^3") and not self.is_linear
+
+    @cached_property
+    def tails(self) -> Tails | None:
+        return TAILS.get(self.link.name) if isinstance(self.variance, Proportion) else None
+
+    @cached_property
+    def unclamped(self) -> tuple[float, float]:
+        """The linear predictors at which the mean gives the true deviance."""
+        if self.link.name == "log" and self.variance.has_mass_at_edge:
+            with np.errstate(all="ignore"):
+                return math.log(self.link.inverse(np.array([-math.inf]))[0]), math.inf
+        return self.tails.trusted if self.tails else (-math.inf, math.inf)
+
     def _predictors_at(self, means: tuple[float, float]) -> list[float]:
         if self.link.means == (0.0, 1.0):
             return [-math.inf, math.inf]
@@ -96,6 +114,21 @@ class Family:
     def deviance(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
         halves = self.variance.half_deviance(y, mu)
         return 2.0 * float(np.add.reduce(halves) if weights is None else halves @ weights)
+
+    def exact_half_deviance(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
+        if self.tails:
+            return self.tails.cost(y, eta).value
+        halves, low = self.variance.half_deviance(y, mu), self.unclamped[0]
+        return halves if low == -math.inf else halves + y * np.maximum(low - eta, 0.0)
+
+    def hidden_cost(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
+        """What the clamps take off the half deviance of each grossly misfitted row."""
+        low, high = self.unclamped
+        hidden = np.zeros(len(y))
+        if (far := ((eta < low) & (y > 0)) | ((eta > high) & (y < 1))).any():
+            exact = self.exact_half_deviance(y[far], eta[far], mu[far])
+            hidden[far] = exact - self.variance.half_deviance(y[far], mu[far])
+        return hidden
 
     def working(
         self, eta: Floats, mu: Floats, y: Floats, weights: Floats | None

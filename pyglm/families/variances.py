@@ -34,6 +34,11 @@ class Variance(ABC):
     has_mass_at_edge: ClassVar[bool] = False
     """Whether a response at the end of the range is best fitted by a mean there."""
 
+    @property
+    def is_gentle_at_zero(self) -> bool:
+        """Whether the deviance grows no faster than -log(mu) as the mean falls to 0."""
+        return self.has_mass_at_edge or self.name == "constant"
+
     @abstractmethod
     def __call__(self, mu: Floats) -> Floats: ...
 

@@ -10,6 +10,7 @@ from pyglm.arrays import Bools, Floats, Ints
 from pyglm.families import Family
 from pyglm.fitting import least_squares
 from pyglm.fitting.loop import Point, State, Step
+from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization
 from pyglm.sources.block import Block, Gram
 from pyglm.sources.layout import Layout
 from pyglm.sources.source import Extent, Source
@@ -21,6 +22,9 @@ class RowTerms:
 
     family: Family
 
+    def predictors(self, point: Point, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
+        return point.predictors(block, whole)
+
     def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
         return self.family.deviance(block.y, mu, block.weights)
 
@@ -28,7 +32,7 @@ class RowTerms:
         return self.family.working(eta, mu, block.y, block.weights)
 
     def working(self, point: Point, block: Block) -> tuple[Floats, Floats]:
-        eta, excess = point.predictors(block, block)
+        eta, excess = self.predictors(point, block, block)
         weights, scores = self.derivatives(block, eta, self.family.link.inverse(eta))
         return weights, scores if excess is None else scores + weights * excess
 
@@ -41,7 +45,7 @@ class RowTerms:
     ) -> tuple[float, Extent, Floats | None, Gram | None]:
         """The deviance and the derivatives up to `order`, from one visit to the block."""
         block = whole.narrowed(*narrowing) if narrowing else whole
-        eta, excess = point.predictors(block, whole)
+        eta, excess = self.predictors(point, block, whole)
         mu = self.family.link.inverse(eta)
         deviance = self.deviance(block, eta, mu)
         if not order:
@@ -54,16 +58,27 @@ class RowTerms:
 
 
 class Deviance:
-    """Over the `free` coefficients; the others keep the values that they start with."""
+    """Over the `free` coefficients; the others keep the values that they start with.
 
-    def __init__(self, source: Source, terms: RowTerms, free: Bools, start: Floats) -> None:
+    With `aliasing`, which columns are aliased is settled, and extreme weights cannot add to them.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        terms: RowTerms,
+        free: Bools,
+        start: Floats,
+        aliasing: Factorization | None = None,
+    ) -> None:
         self.source, self.terms, self.free = source, terms, free
         is_small = source.rows * len(free) < 30_000
         self._narrowing = None if is_small else source.layout.narrowed(free | (start != 0))
         self._layout = self._narrowing[0] if self._narrowing else source.layout
         self._reuses = type(terms) is RowTerms and terms.family.has_constant_weights
         self._last: Step | None = None
-        self._null_space: Floats | None = None
+        self._null_space = aliasing.null_space if aliasing else None
+        self._tolerance = 0.0 if aliasing else ALIAS_TOLERANCE
 
     def _reusable(self) -> Step | None:
         last = self._last
@@ -83,7 +98,9 @@ class Deviance:
             return least_squares.step_from(last.factorization, state.score)
         products = state.information.assemble(self._layout)
         working = partial(self.terms.working, point)
-        step = least_squares.solve(self.source, self.free, working, state.score, products)
+        step = least_squares.solve(
+            self.source, self.free, working, state.score, products, self._tolerance
+        )
         if step is not None:
             self._last = step = self._with_aliased_at_zero(point, step)
         return step
@@ -96,7 +113,7 @@ class Deviance:
             return step._replace(factorization=factorization._replace(null_space=self._null_space))
         aliased = self.free & ~factorization.estimated
         increment = step.increment - null_space @ point.coefficients[aliased]
-        if point.guess is not None and self._null_space is None:
+        if point.guess is not None and self._last is None:
             # The weights of a start are moderate, so what is aliased now is aliased for good.
             self.free, self._null_space = factorization.estimated, null_space
         return step._replace(increment=increment)
@@ -104,7 +121,8 @@ class Deviance:
 
 def starting_predictor(family: Family, block: Block) -> Floats:
     """R's start: the response, moved off the edge of its range."""
-    return family.link.apply(family.start(block.y, block.weights))
+    trials = block.weights if block.trials is None else block.trials
+    return family.link.apply(family.start(block.y, trials))
 
 
 def predictor_at(coefficients: Floats, block: Block) -> Floats:

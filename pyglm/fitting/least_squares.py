@@ -23,17 +23,26 @@ _CHEAP_QR, _HUGE_QR = 1e7, 2e11
 
 
 def solve(
-    source: Source, free: Bools, working: Working, score: Floats, products: CrossProducts
+    source: Source,
+    free: Bools,
+    working: Working,
+    score: Floats,
+    products: CrossProducts,
+    tolerance: float = ALIAS_TOLERANCE,
 ) -> Step | None:
-    """The regression on the `free` columns, given its sums. None where those are not finite."""
+    """The regression on the `free` columns, given its sums. None where those are not finite.
+
+    A `tolerance` of 0 says that the columns are known to be independent.
+    """
     products = products.select(free)
     cost = source.rows * len(products.columns) ** 2 + source.rows * len(products.levels) ** 2
     most_inflation = _MOST_INFLATION if cost < _HUGE_QR else _MOST_INFLATION_WHEN_HUGE
     factorization = cholesky(products, most_inflation)
-    if factorization is None and cost > _CHEAP_QR and np.isfinite(products.matrix).all():
+    may_be_aliased = factorization is None and tolerance and cost > _CHEAP_QR
+    if may_be_aliased and np.isfinite(products.matrix).all():
         factorization = _without_aliased(source, free, working, products, most_inflation)
     if factorization is None:
-        return _by_qr(source, free, working)
+        return _by_qr(source, free, working, tolerance)
     if cost >= _HUGE_QR:
         factorization = factorization._replace(is_well_conditioned=False)
     return step_from(factorization, score)
@@ -53,6 +62,11 @@ def _sums(working: Working, block: Block) -> tuple[Floats, Gram]:
 def regress(source: Source, free: Bools, working: Working) -> Step | None:
     score, gram = source.total(partial(_sums, working))
     return solve(source, free, working, score, gram.assemble(source.layout))
+
+
+def equally_weighted(block: Block) -> tuple[Floats, Floats]:
+    """For a regression that shows only how the columns depend on each other."""
+    return np.sign(block.prior_weights()), np.zeros(block.rows)
 
 
 def _weighted_squares(working: Working, vectors: Floats, block: Block) -> Floats:
@@ -88,11 +102,11 @@ def _triangle(working: Working, columns: Ints, centred: bool, block: Block) -> T
     return Triangle(np.column_stack([design, residuals]))
 
 
-def _by_qr(source: Source, free: Bools, working: Working) -> Step | None:
+def _by_qr(source: Source, free: Bools, working: Working, tolerance: float) -> Step | None:
     columns = np.flatnonzero(free)
     centres = source.layout.centres if free[0] else None
     triangle = source.total(partial(_triangle, working, columns, centres is not None), len(columns))
     if not np.isfinite(triangle.upper).all():
         return None
-    factorization, projection = triangle.solve(len(free), columns, centres)
+    factorization, projection = triangle.solve(len(free), columns, centres, tolerance)
     return Step(factorization.root @ projection, float(projection @ projection), factorization)

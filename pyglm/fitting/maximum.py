@@ -11,10 +11,12 @@ from pyglm.errors import FitError
 from pyglm.families import Family
 from pyglm.fitting.control import DEFAULT_MAXIT, Control
 from pyglm.fitting.deviance import Deviance, RowTerms, constant_predictor, starting_predictor
+from pyglm.fitting.exact_terms import ExactTerms
+from pyglm.fitting.least_squares import equally_weighted, regress
 from pyglm.fitting.loop import Point, Rule, Run, iterate
-from pyglm.fitting.rescue import central_predictor, clearance, rescue
+from pyglm.fitting.rescue import Rescue, central_predictor, clearance, is_drifting
 from pyglm.fitting.separation import find_separation
-from pyglm.fitting.solution import Solution
+from pyglm.fitting.solution import Solution, is_clamped
 from pyglm.fitting.totals import Totals
 from pyglm.sources.source import Source, quietly
 
@@ -32,17 +34,34 @@ class Likelihood:
     def objective(self, free: Bools, coefficients: Floats) -> Deviance:
         return Deviance(self.source, RowTerms(self.family), free, coefficients)
 
+    def deviance_at(self, point: Point) -> float:
+        """The true deviance, even where R's clamps would hide some. Infinite where invalid."""
+        nothing = np.zeros(len(point.coefficients), bool)
+        state = self.objective(nothing, point.coefficients).evaluate(point, False)
+        if math.isfinite(state.deviance) and not is_clamped(self.family, state):
+            return state.deviance
+        exact = Deviance(self.source, self.exact_terms(), nothing, point.coefficients)
+        return exact.evaluate(point, False).deviance
+
+    def exact_terms(self) -> ExactTerms:
+        return ExactTerms(self.family, self._centre)
+
+    @cached_property
+    def _centre(self) -> float:
+        return central_predictor(self.family, self.totals)
+
+    @cached_property
+    def _spread(self) -> float:
+        guess = partial(constant_predictor, self._centre)
+        return self.deviance_at(self.start()._replace(guess=guess))
+
     @cached_property
     def _negligible(self) -> float:
         """A deviance that counts as a perfect fit, in the units of this response."""
-        centre = central_predictor(self.family, self.totals)
-        point = self.start()._replace(guess=partial(constant_predictor, centre))
-        nothing = np.zeros(len(point.coefficients), bool)
-        spread = self.objective(nothing, point.coefficients).evaluate(point, False).deviance
-        mean = self.family.link.inverse(np.array([centre]))
+        mean = self.family.link.inverse(np.array([self._centre]))
         unit = float((self.totals.weight * mean * mean / self.family.variance(mean))[0])
         rounding = 1e-20 if self.family.variance.name in ("constant", "mu^3") else 1e-9
-        return 1e-3 * spread + 1e3 * rounding * unit + 1e-300
+        return 1e-3 * self._spread + 1e3 * rounding * unit + 1e-300
 
     @quietly
     def maximize(self, free: Bools, start: Point | None = None, trace: bool = False) -> Solution:
@@ -55,29 +74,43 @@ class Likelihood:
             )
             if run and self.family.is_linear and run.iterations == 1 and run.converged:
                 run = self._refined(objective, run)
-            if run and self._stands(run):
+            if run and not run.converged and self.control.maxit < DEFAULT_MAXIT:
                 return Solution(self.family, run)
+            if run:
+                solution = Solution(self.family, run)
+                if hidden := solution.rows.hidden_deviance(self.source):
+                    run = run._replace(
+                        state=run.state._replace(deviance=solution.deviance + hidden)
+                    )
+                elif self._stands(run, free):
+                    return solution
             return self._rescued(run, free, np.where(free, 0.0, start.coefficients))
 
     def _refined(self, objective: Deviance, run: Run) -> Run:
         """R stops a near-perfect linear fit after one solve. A second removes its rounding."""
         return iterate(objective, run.point, Rule(1, math.inf)) or run
 
-    def _stands(self, run: Run) -> bool:
+    def _stands(self, run: Run, free: Bools) -> bool:
         """R's test is met by a stalled or diverged iteration too, so ask for a small last step."""
+        if run.was_halved or self._has_lost_rank(run, free):
+            return False
         if not run.converged:
-            if self.control.maxit < DEFAULT_MAXIT:
-                return True
             is_descending = run.state.deviance < run.solved_state.deviance
-            is_near_limit = run.step.decrement < 1e-3 * (run.state.deviance + 0.1)
-            return (
-                is_descending and is_near_limit and not run.was_halved and self._is_separated(run)
-            )
-        if run.was_halved or self._is_near_boundary(run):
+            is_near_limit = run.step.decrement < 1e-5 * (run.state.deviance + 10)
+            return is_descending and is_near_limit and self._is_separated(run)
+        if self._is_near_boundary(run) or is_drifting(self.source, self.family, run):
             return False
         tolerance = max(1e-5, 1e3 * self.control.epsilon)
         excess = run.step.decrement / tolerance - run.state.deviance
         return excess <= 0 or excess <= self._negligible
+
+    def _has_lost_rank(self, run: Run, free: Bools) -> bool:
+        """Whether extreme working weights have made independent columns look aliased."""
+        found = run.step.factorization
+        if found.null_space is None or self.family.has_constant_weights:
+            return False
+        step = regress(self.source, free, equally_weighted)
+        return step is not None and step.factorization.rank > found.rank
 
     def _is_separated(self, run: Run) -> bool:
         return find_separation(self.source, Solution(self.family, run), self.totals) is not None
@@ -86,17 +119,12 @@ class Likelihood:
         extent = run.state.predictors
         assert extent is not None
         gap = clearance(self.family, extent)
-        return gap < math.inf and gap < 1e-4 * max(extent.high - extent.low, self._typical_size)
-
-    @cached_property
-    def _typical_size(self) -> float:
-        return abs(central_predictor(self.family, self.totals))
+        return gap < math.inf and gap < 1e-4 * max(extent.high - extent.low, abs(self._centre))
 
     def _rescued(self, run: Run | None, free: Bools, fixed: Floats) -> Solution:
-        climb = partial(
-            rescue, self.source, self.family, self.totals, free, fixed, self._negligible
-        )
-        safe = climb(None)
+        sizes = self._centre, self._negligible, self._spread
+        rescue = Rescue(self.source, self.family, *sizes, free, fixed)
+        safe = rescue.from_centre()
         if run is None:
             if safe is None:
                 raise FitError(
@@ -108,7 +136,11 @@ class Likelihood:
         slack = 1e-6 * (run.state.deviance + 1e-2 * self._negligible)
         if safe is None or run.state.deviance < safe.deviance - slack:
             # The likelihood has several peaks, and R's iterate is on a higher one.
-            safe = climb(run.point) or Solution(self.family, run._replace(converged=False))
-        if run.converged and safe.run.converged and run.state.deviance <= safe.deviance + slack:
+            safe = rescue.from_coefficients(run.point.coefficients)
+        if safe is None:
+            return Solution(self.family, run._replace(converged=False))
+        is_as_good = run.state.deviance <= safe.deviance + slack
+        is_as_good &= run.step.factorization.rank == safe.rank
+        if run.converged and safe.run.converged and is_as_good:
             return Solution(self.family, run, safe.on_boundary)
         return safe

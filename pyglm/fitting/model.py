@@ -109,8 +109,7 @@ class Model:
                 return self._refitted_null_deviance(np.arange(len(free)) == 0)
             eta = float(family.link.apply(np.array([self.totals.mean]))[0])
             point = point._replace(guess=partial(constant_predictor, eta))
-        objective = self.likelihood.objective(free, point.coefficients)
-        deviance = objective.evaluate(point, False).deviance
+        deviance = self.likelihood.deviance_at(point)
         return deviance if math.isfinite(deviance) else self._deviance_outside_range(point)
 
     def _refitted_null_deviance(self, free: Bools) -> float:

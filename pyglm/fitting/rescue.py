@@ -6,13 +6,14 @@ maximum on the boundary is reached too.
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
 from pyglm.families import Family
 from pyglm.fitting.deviance import Deviance, RowTerms, constant_predictor
+from pyglm.fitting.exact_terms import ExactTerms, InwardTerms, NewtonTerms
 from pyglm.fitting.loop import Point, Rule, Run, iterate
 from pyglm.fitting.solution import Solution
 from pyglm.fitting.totals import Totals
@@ -22,35 +23,9 @@ from pyglm.sources.source import Extent, Source
 _MOST_STEPS = 200
 _PRECISION = 1e-13
 """Of the deviance at the end, relative to its size."""
+_LEAST_PRECISION = 1e-9
+"""What suffices when rounding error at the boundary allows no more."""
 _BARRIER_FACTOR = 0.03
-
-
-@dataclass(frozen=True)
-class NewtonTerms(RowTerms):
-    height: float = 0.0
-    reach: float = 1.0
-    """The barrier is height * log(1 + reach / distance), which fades far from the boundary."""
-
-    def _distances(self, eta: Floats) -> list[tuple[Floats, float]]:
-        ends = zip(self.family.predictors, (1.0, -1.0), strict=True)
-        return [(side * (eta - end), side) for end, side in ends if math.isfinite(end)]
-
-    def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
-        barrier = sum(np.log1p(self.reach / d).sum() for d, _ in self._distances(eta))
-        return super().deviance(block, eta, mu) + 2 * self.height * float(barrier)
-
-    def derivatives(self, block: Block, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
-        expected, scores = super().derivatives(block, eta, mu)
-        # Where the likelihood is not concave, a little curvature keeps the step downhill.
-        weights = np.maximum(
-            self.family.observed_weights(eta, mu, expected, scores), 1e-6 * expected
-        )
-        for distance, side in self._distances(eta):
-            near, far = 1 / distance, 1 / (distance + self.reach)
-            push = self.height * self.reach * near * far
-            scores += side * push
-            weights += push * (near + far)
-        return weights, scores
 
 
 def central_predictor(family: Family, totals: Totals) -> float:
@@ -69,46 +44,104 @@ def clearance(family: Family, predictors: Extent | None) -> float:
     return min(predictors.low - low, high - predictors.high)
 
 
-def rescue(
-    source: Source,
-    family: Family,
-    totals: Totals,
-    free: Bools,
-    fixed: Floats,
-    floor: float,
-    start: Point | None,
-) -> Solution | None:
-    """The maximum, or None if no valid coefficients are found.
+def _relative_moves(family: Family, run: tuple[Floats, Floats], block: Block) -> Extent:
+    coefficients, increment = run
+    eta = block.predictor(coefficients)
+    moves = block.times(increment) / (1.0 if family.link.name == "log" else eta)
+    return Extent(np.abs(moves[block.prior_weights() > 0]))
 
-    `floor` is a deviance small enough to count as a perfect fit.
-    """
-    centre = central_predictor(family, totals)
-    point = start or Point(fixed, partial(constant_predictor, centre))
-    reach = clearance(family, Extent(np.array([centre])))
-    size = Deviance(source, RowTerms(family), free, fixed).evaluate(point, False).deviance + floor
-    height = 0.1 * size / source.rows if math.isfinite(reach) else 0.0
-    steps, gap = 0, math.inf
-    while True:
-        is_last = height <= _PRECISION * size
-        objective = Deviance(source, NewtonTerms(family, height, reach), free, fixed)
-        rule = Rule(_MOST_STEPS, decrement=max(_PRECISION * size, 0.0 if is_last else height))
-        run = iterate(objective, point, rule)
+
+def is_drifting(source: Source, family: Family, run: Run) -> bool:
+    """Whether the deviance has settled only because some mean is on its way to 0 or infinity."""
+    if not family.has_plateau:
+        return False
+    last = (run.point.coefficients, run.step.increment)
+    return not source.total(partial(_relative_moves, family, last)).high < 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Rescue:
+    source: Source
+    family: Family
+    centre: float
+    """A valid linear predictor of typical size."""
+    floor: float
+    """A deviance small enough to count as a perfect fit."""
+    spread: float
+    """The deviance at `centre`."""
+    free: Bools
+    fixed: Floats
+
+    @cached_property
+    def _reach(self) -> float:
+        return clearance(self.family, Extent(np.array([self.centre])))
+
+    @cached_property
+    def _entry(self) -> Run | None:
+        """Valid coefficients near the centre, found with equal weights that show true aliasing."""
+        reach = self._reach
+        terms = InwardTerms(self.family, self.centre, float(math.isfinite(reach)), reach)
+        point = Point(self.fixed, partial(constant_predictor, self.centre))
+        objective = Deviance(self.source, terms, self.free, self.fixed)
+        return iterate(objective, point, Rule(_MOST_STEPS, math.inf))
+
+    def _objective(self, terms: RowTerms) -> Deviance:
+        assert self._entry is not None
+        aliasing = self._entry.step.factorization
+        return Deviance(self.source, terms, aliasing.estimated, self.fixed, aliasing)
+
+    def from_centre(self) -> Solution | None:
+        """The maximum, or None if no valid coefficients are found."""
+        if self._entry is None:
+            return None
+        coefficients, extent = self._entry.point.coefficients.copy(), self._entry.state.predictors
+        assert extent is not None
+        family = self.family
+        # Newton's method comes down an exponential by one unit a step, so start below it.
+        is_steep_above = (
+            family.link.name in ("log", "cloglog") and family.variance.is_gentle_at_zero
+        )
+        if is_steep_above and self.source.layout.has_intercept and self.free[0]:
+            coefficients[0] -= max(extent.high - self.centre - 2, 0.0)
+        return self.from_coefficients(coefficients)
+
+    def from_coefficients(self, coefficients: Floats) -> Solution | None:
+        if self._entry is None:
+            return None
+        aliasing = self._entry.step.factorization
+        if aliasing.null_space is not None:
+            aliased = self.free & ~aliasing.estimated
+            coefficients = coefficients - aliasing.null_space @ coefficients[aliased]
+        run, on_boundary = self._descend(Point(coefficients))
         if run is None:
             return None
-        steps, point, free = steps + run.iterations, run.point, objective.free
-        before, gap = gap, clearance(family, run.state.predictors)
-        settled, size = size <= 100 * (run.state.deviance + floor), run.state.deviance + floor
-        if is_last and (settled or not run.converged):
-            break
-        height *= _BARRIER_FACTOR
-    # The covariance comes from the expected information, as it does in R.
-    objective = Deviance(source, RowTerms(family), free, fixed)
-    state = objective.evaluate(point, True)
-    step = objective.step(point, state) or run.step
-    if step.factorization.rank < run.step.factorization.rank:
-        step = run.step
-    elif run.step.factorization.null_space is not None:
-        null_space = run.step.factorization.null_space
-        step = step._replace(factorization=step.factorization._replace(null_space=null_space))
-    finished = Run(point, state, step, point, state, steps, run.converged, run.was_halved)
-    return Solution(family, finished, gap < 0.7 * before and gap < 1e-3 * reach)
+        drifts = not on_boundary and is_drifting(self.source, self.family, run)
+        # The covariance comes from the expected information, as it does in R.
+        objective = self._objective(ExactTerms(self.family, self.centre))
+        point, state = run.point, objective.evaluate(run.point, True)
+        step = objective.step(point, state) or run.step
+        converged = run.converged and not drifts
+        finished = Run(point, state, step, point, state, run.iterations, converged, run.was_halved)
+        return Solution(self.family, finished, on_boundary, drifts)
+
+    def _descend(self, point: Point) -> tuple[Run | None, bool]:
+        """The last run as the barrier is lowered, and whether it is pressed against that."""
+        size = self.spread + self.floor
+        height = 0.1 * size / self.source.rows if math.isfinite(self._reach) else 0.0
+        best, steps, gap, is_pressed = None, 0, math.inf, False
+        while True:
+            is_last = height <= _PRECISION * size
+            terms = NewtonTerms(self.family, self.centre, height, self._reach)
+            rule = Rule(_MOST_STEPS, decrement=_PRECISION * size if is_last else height)
+            run = iterate(self._objective(terms), point, rule)
+            is_good_enough = best and best.converged and 0 < height < _LEAST_PRECISION * size
+            if run is None or (is_good_enough and not run.converged):
+                return best and best._replace(converged=bool(is_good_enough)), is_pressed
+            steps, point = steps + run.iterations, run.point
+            best = run._replace(iterations=steps)
+            before, gap = gap, clearance(self.family, run.state.predictors)
+            is_pressed = gap < (1e-3 if gap < 0.7 * before else 1e-9) * self._reach
+            reached = run.state.deviance + self.floor
+            if is_last and (size <= 100 * reached or not run.converged):
+                return best, is_pressed
+            size, height = reached, height * _BARRIER_FACTOR

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyglm.arrays import Bools, Floats
 from pyglm.families import Family
-from pyglm.fitting.loop import Point, Run
+from pyglm.fitting.loop import Point, Run, State
 from pyglm.linalg import Factorization
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source
@@ -17,6 +17,8 @@ class Solution(NamedTuple):
     family: Family
     run: Run
     on_boundary: bool = False
+    is_drifting: bool = False
+    """The likelihood keeps rising as some mean goes to 0 or infinity, so it has no maximum."""
 
     @property
     def coefficients(self) -> Floats:
@@ -42,7 +44,13 @@ class Solution(NamedTuple):
 
     @property
     def rows(self) -> "RowValues":
-        return RowValues(self.family, self.coefficients, self.run.solved_at)
+        clamped = is_clamped(self.family, self.run.state)
+        return RowValues(self.family, self.coefficients, self.run.solved_at, clamped)
+
+
+def is_clamped(family: Family, state: State) -> bool:
+    (low, high), extent = family.unclamped, state.predictors
+    return extent is not None and (extent.low < low or extent.high > high)
 
 
 class RowValues(NamedTuple):
@@ -51,6 +59,8 @@ class RowValues(NamedTuple):
     family: Family
     coefficients: Floats
     solved_at: Point
+    is_clamped: bool = False
+    """Whether some linear predictor is so far out that the link clamps its mean."""
 
     def predictors(self, block: Block) -> Floats:
         return block.predictor(self.coefficients)
@@ -61,7 +71,8 @@ class RowValues(NamedTuple):
     def last_weights(self, block: Block) -> Floats:
         """The working weights of the last solve, which R uses for all inference."""
         eta = self.solved_at.predictors(block, block)[0]
-        return self.family.working(eta, self.family.link.inverse(eta), block.y, block.weights)[0]
+        mu = self.family.link.inverse(eta)
+        return _where_weighted(block, self.family.working(eta, mu, block.y, block.weights)[0])
 
     def residuals(self, kind: str, block: Block) -> Floats:
         eta = self.predictors(block)
@@ -72,16 +83,31 @@ class RowValues(NamedTuple):
         if kind == "working":
             return raw / self.family.link.slope(eta, mu)
         if kind == "pearson":
-            return raw * np.sqrt(block.prior_weights() / self.family.variance(mu))
-        squares = 2.0 * np.maximum(self.family.variance.half_deviance(block.y, mu), 0.0)
-        return np.copysign(np.sqrt(squares * block.prior_weights()), raw) + 0.0
+            scaled = raw * np.sqrt(block.prior_weights() / self.family.variance(mu))
+            return _where_weighted(block, scaled)
+        halves = self.family.variance.half_deviance(block.y, mu)
+        if self.is_clamped:
+            halves += self.family.hidden_cost(block.y, eta, mu)
+        squares = _where_weighted(block, 2.0 * np.maximum(halves, 0.0) * block.prior_weights())
+        return np.copysign(np.sqrt(squares), raw) + 0.0
 
     def working(self, block: Block) -> tuple[Floats, Floats]:
         """The last weights, and each row's score as R's sandwich and Rao tests form it."""
         weights = self.last_weights(block)
-        return weights, weights * self.residuals("working", block)
+        return weights, _where_weighted(block, weights * self.residuals("working", block))
+
+    def _hidden_deviance(self, block: Block) -> float:
+        block = _weighted_rows(block)
+        eta = self.predictors(block)
+        hidden = self.family.hidden_cost(block.y, eta, self.family.link.inverse(eta))
+        return 2.0 * float(hidden @ block.prior_weights())
+
+    def hidden_deviance(self, source: Source) -> float:
+        """How much less than the truth R's clamped means give."""
+        return source.total(self._hidden_deviance) if self.is_clamped else 0.0
 
     def _pearson(self, block: Block) -> float:
+        block = _weighted_rows(block)
         if self.family.has_constant_weights:
             mu = self.means(block)
             squares = np.square(block.y - mu)
@@ -94,11 +120,19 @@ class RowValues(NamedTuple):
 
     def _log_lik(self, scale: float, block: Block) -> float:
         assert self.family.distribution is not None
-        if block.weights is not None and not block.weights.all():
-            block = block.take(block.weights > 0)
+        block = _weighted_rows(block)
         mu, weights = self.means(block), block.prior_weights()
         shares = self.family.distribution.log_density(block.y, mu, weights, block.trials, scale)
         return float(shares.sum())
 
     def log_lik(self, source: Source, scale: float) -> float:
-        return source.total(partial(self._log_lik, scale))
+        return source.total(partial(self._log_lik, scale)) - self.hidden_deviance(source) / 2
+
+
+def _weighted_rows(block: Block) -> Block:
+    """Rows of zero weight take no part in the fit, so their means need not be valid."""
+    return block if block.weights is None or block.weights.all() else block.take(block.weights > 0)
+
+
+def _where_weighted(block: Block, values: Floats) -> Floats:
+    return values if block.weights is None else np.where(block.weights > 0, values, 0.0)

@@ -21,14 +21,15 @@ class Triangle:
         return Triangle(np.vstack([self.upper, other.upper]))
 
     def solve(
-        self, width: int, columns: Ints, centres: Floats | None
+        self, width: int, columns: Ints, centres: Floats | None, tolerance: float = ALIAS_TOLERANCE
     ) -> tuple[Factorization, Floats]:
         """The factorization of `columns`, and y projected on them: root @ that is the solution."""
         upper = self.upper.copy()
         design = (
             upper[:, :-1] if centres is None else upper[:, :-1] + upper[:, :1] * centres[columns]
         )
-        floor = ALIAS_TOLERANCE * _norms(design)
+        # A column of zeros is a constant once centred, and leaves that constant's rounding error.
+        floor = tolerance * np.maximum(_norms(design), 1e-2 * _norms(upper[:, :-1]))
         kept = np.ones(len(columns) + 1, bool)
         while True:
             places = np.flatnonzero(kept[:-1])
@@ -36,6 +37,9 @@ class Triangle:
             pivots[: len(upper)] = np.abs(upper[:, places].diagonal())
             failing = np.flatnonzero(pivots <= floor[places])
             if not len(failing):
+                break
+            if not tolerance and len(upper) >= len(places):
+                upper[failing, failing] = np.spacing(_norms(upper[:, failing]))
                 break
             # Whatever the accepted columns already explain goes at once, the first failure too.
             rank, later = failing[0], places[failing[0] :]

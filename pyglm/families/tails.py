@@ -1,0 +1,73 @@
+"""The cost of a success or a failure, straight from the linear predictor.
+
+A probability cannot be held within 1e-16 of 1, so the links clamp it, as R's do. That hides what a
+grossly misfitted row costs. These formulas never form the probability.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from pyglm.arrays import Floats
+
+
+class Cost(NamedTuple):
+    """Minus a log probability, and its two derivatives by the linear predictor."""
+
+    value: Floats
+    slope: Floats
+    curvature: Floats
+
+
+def _logit_success(eta: Floats) -> Cost:
+    pull = special.expit(-eta)
+    return Cost(-special.log_expit(eta), -pull, pull * special.expit(eta))
+
+
+def _probit_success(eta: Floats) -> Cost:
+    pull = math.sqrt(2 / math.pi) / special.erfcx(-eta / math.sqrt(2))
+    return Cost(-special.log_ndtr(eta), -pull, np.clip(pull * (pull + eta), 0.0, 1.0))
+
+
+def _hazard(eta: Floats) -> Floats:
+    return np.exp(np.clip(eta, -700.0, 700.0))
+
+
+def _cloglog_success(eta: Floats) -> Cost:
+    hazard = _hazard(eta)
+    pull = 1 / special.exprel(hazard)
+    value = np.where(eta < -40, -eta, -np.log(-np.expm1(-hazard)))
+    return Cost(value, -pull, pull * (pull - 1 + hazard))
+
+
+def _cloglog_failure(eta: Floats) -> Cost:
+    hazard = _hazard(eta)
+    return Cost(hazard, hazard, hazard)
+
+
+class Tails(NamedTuple):
+    success: Callable[[Floats], Cost]
+    failure: Callable[[Floats], Cost] | None
+    """None where it mirrors success."""
+    trusted: tuple[float, float]
+    """The linear predictors whose probability stays 1e-13 from 0 and 1."""
+
+    def cost(self, y: Floats, eta: Floats) -> Cost:
+        """Of a proportion, over that of its best fit: half its deviance."""
+        yes, no = self.success(eta), self.failure(eta) if self.failure else self.success(-eta)
+        rest, side = 1 - y, 1 if self.failure else -1
+        return Cost(
+            y * yes.value + rest * no.value - special.entr(y) - special.entr(rest),
+            y * yes.slope + side * rest * no.slope,
+            y * yes.curvature + rest * no.curvature,
+        )
+
+
+TAILS = {
+    "logit": Tails(_logit_success, None, (-30.0, 30.0)),
+    "probit": Tails(_probit_success, None, (-7.35, 7.35)),
+    "cloglog": Tails(_cloglog_success, _cloglog_failure, (-30.0, 3.4)),
+}
