@@ -12,6 +12,7 @@ from pyglm.design.tables import as_table, library_of
 from pyglm.errors import PyglmError, listing, one_of, warn
 from pyglm.inference.influence import Influence, influence_of
 from pyglm.models.base import Estimates
+from pyglm.models.r_code import r_code
 from pyglm.rformat import Frame
 from pyglm.sources.block import Block
 from pyglm.sources.sample import Sample
@@ -112,6 +113,16 @@ class Reporting(Estimates):
             "_std_resid": per_row(partial(influence.rstandard, type_residuals)),
         }
         return _beside(_own_rows(self._model.sample), added)
+
+    def to_r(self, data: str | None = None) -> str:
+        """R code whose last value is this model, fitted to the frame that R calls `data`.
+
+        It first gives the columns their types and levels, as they need after `read.csv`.
+
+        >>> fit.to_r()
+        'glm(low ~ age, family = binomial, data = birthwt)'
+        """
+        return r_code(self._call, self._model.sample, data)
 
     def to_markdown(self) -> str:
         """The summary as Markdown.

@@ -1,0 +1,212 @@
+"""The R code that fits the same model."""
+
+from collections.abc import Iterator, Sequence
+
+from pyglm.design import syntax
+from pyglm.design.collation import sort_key
+from pyglm.design.scope import Scope, as_vector
+from pyglm.design.syntax import Chain, Name, Node
+from pyglm.design.vectors import Contrast, Vector
+from pyglm.errors import PyglmError
+from pyglm.families import Family, as_family
+from pyglm.families.constructors import FAMILIES
+from pyglm.models.call import Call
+from pyglm.models.r_columns import count_missing, r_number, r_vector, typed_column
+from pyglm.rformat import wrap_call
+from pyglm.sources.sample import Sample
+
+_MOST_VALUES = 2_000
+_LINE = 100
+_LIBRARY_OF = {
+    "bs": "splines",
+    "ns": "splines",
+    "glm.nb": "MASS",
+    "negative.binomial": "MASS",
+    "multinom": "nnet",
+    "logistf": "logistf",
+}
+_TAKES_LEVELS = frozenset(
+    {"factor", "ordered", "as.factor", "as.ordered", "droplevels", "addNA", "levels"}
+    | {"relevel", "interaction", "C"}
+)
+_MAKES_TEXT = frozenset({"ifelse", "as.character", "tolower", "toupper", "trimws"})
+
+
+def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
+    """For `glm`, `glm.nb` and `multinom`. `data` is the frame's name in R."""
+    if data is not None and not (isinstance(data, str) and data):
+        raise PyglmError(f"data is the name of the frame in R, not a {type(data).__name__}.")
+    frame = call.names["data"] if data is None else syntax.as_name(data)
+    request, scope = sample.request, sample.scope
+    rows = {"weights": request.weights, "subset": _subset(sample), "offset": request.offset}
+    given = {name: node for name, node in rows.items() if node}
+    nodes = [*request.selection().variables, *given.values()]
+    function, arguments = _function_and_arguments(call, sample, frame, given)
+    listed = "".join(f", {name} = {text}" for name, text in arguments.items() if text)
+    called = [function, arguments.get("family", "").partition("(")[0], *_functions(nodes, scope)]
+    libraries = dict.fromkeys(_LIBRARY_OF[name] for name in called if name in _LIBRARY_OF)
+    statements = [
+        *(f"library({name})" for name in libraries),
+        *_collation(sample, nodes),
+        *_definitions(nodes, sample, frame),
+        f"{function}({call.formula.text}{listed})",
+    ]
+    return "\n".join(
+        wrap_call(text).replace(" \n", "\n") if len(text) > _LINE else text for text in statements
+    )
+
+
+def _subset(sample: Sample) -> Node | None:
+    """The user's condition, and that of the variables which `step` dropped or did not add."""
+    own, subset = sample.request.selection(), sample.request.subset
+    held = {v.label: v for v in sample.recipe.selection.variables if not own.covers([v])}
+    gaps = [node for node in held.values() if count_missing(node, sample.scope)]
+    if not gaps:
+        return subset
+    complete = syntax.call("complete.cases", [None] * len(gaps), gaps, syntax.Place())
+    return syntax.joined("&", [syntax.prefix("(", subset), complete]) if subset else complete
+
+
+def _functions(nodes: Sequence[Node], scope: Scope) -> list[str]:
+    names = [n.function for node in nodes for n in node.walk() if isinstance(n, syntax.Call)]
+    for name in names:
+        if callable(scope.env.get(name)):
+            raise PyglmError(
+                f"{name}() is a Python function, which cannot be written in R. "
+                "Put its values in a column of the data, and fit again."
+            )
+    return names
+
+
+def _family(family: Family) -> str:
+    make = FAMILIES.get(family.name.replace(".", "_"))
+    return family.name if make and make().r_call == family.r_call else family.r_call
+
+
+def _contrasts(sample: Sample) -> str:
+    def spelled(contrast: Contrast) -> str:
+        if contrast.matrix is None:
+            return syntax.quoted(contrast.name)
+        matrix = contrast.matrix.reshape(len(contrast.matrix), -1)
+        return r_vector(Vector("number", matrix, columns=contrast.columns))
+
+    entries = []
+    for label, contrast in sample.request.contrasts.items():
+        is_column = isinstance(sample.schema.variables[label].node, Name)
+        entries.append(f"{label if is_column else syntax.as_name(label)} = {spelled(contrast)}")
+    return f"list({', '.join(entries)})" if entries else ""
+
+
+def _start(call: Call, sample: Sample) -> str:
+    from pyglm.models.glm import starting_values  # That module imports this one.
+
+    if "start" not in call.arguments:
+        return ""
+    return r_vector(Vector("number", starting_values(call.arguments["start"], sample.schema.names)))
+
+
+def _function_and_arguments(
+    call: Call, sample: Sample, frame: str, given: dict[str, Node]
+) -> tuple[str, dict[str, str]]:
+    arguments = {
+        "data": frame,
+        **{name: node.label for name, node in given.items()},
+        "na.action": call._spelled("na_action"),
+        "contrasts": _contrasts(sample),
+    }
+    if call.function == "multinom":
+        return call.function, arguments
+    iteration = {"start": _start(call, sample), "control": call._spelled("control")}
+    if call.function == "glm.nb":
+        return call.function, _negative_binomial(call, sample, arguments | iteration)
+    family = _family(as_family(call.arguments.get("family", "gaussian")))
+    if call.arguments.get("method") == "firth":
+        _require_logistf(family, sample, arguments)
+        return "logistf", arguments
+    return call.function, {"family": family} | arguments | iteration
+
+
+def _negative_binomial(call: Call, sample: Sample, arguments: dict[str, str]) -> dict[str, str]:
+    link, theta = call.arguments.get("link", "log"), call.arguments.get("init_theta")
+    return arguments | {
+        "init.theta": "" if theta is None else r_number(theta),
+        "link": "" if link == "log" else syntax.quoted(link),
+    }
+
+
+def _require_logistf(family: str, sample: Sample, arguments: dict[str, str]) -> None:
+    """logistf ignores the arguments that it lacks, so it would fit another model."""
+    response = sample.recipe.response
+    lacks = {
+        f"the family {family}": family != "binomial",
+        "a cbind response": response is not None and len(response.variable.suffixes) > 1,
+        "a subset": "subset" in arguments,
+        "contrasts": bool(arguments["contrasts"]),
+    }
+    for what, is_needed in lacks.items():
+        if is_needed:
+            raise PyglmError(
+                f"R fits Firth's model with logistf, which does not take {what}. Fit a binomial "
+                "logit with one row for each trial, on a frame that holds only the rows wanted."
+            )
+
+
+def _text_uses(nodes: Sequence[Node], sample: Sample) -> set[str]:
+    """The names that must stay text if they are: as factors, R would compute on their codes."""
+    as_levels = {n.name for n in sample.request.selection().variables if isinstance(n, Name)}
+    as_text, named = set(), set()
+    for parent in (inner for node in nodes for inner in node.walk()):
+        names = {child.name for child in parent.children if isinstance(child, Name)}
+        named |= names
+        function = getattr(parent, "function", "")
+        is_equality = isinstance(parent, Chain) and {*parent.operators} <= {"==", "!=", "%in%"}
+        if function in _TAKES_LEVELS:
+            as_levels |= names
+        elif not is_equality and function not in ("is.na", "complete.cases"):
+            as_text |= names
+    return as_text | (named - as_levels)
+
+
+def _collation(sample: Sample, nodes: Sequence[Node]) -> list[str]:
+    """Where R itself has to sort text, and the result depends on its locale."""
+    response, as_text = sample.recipe.response, _text_uses(nodes, sample)
+    for variable in [*sample.schema.variables.values(), *([response.variable] if response else [])]:
+        levels, node = list(variable.levels or ()), variable.node
+        sorts_text = _MAKES_TEXT.intersection(_functions([node], sample.scope)) or (
+            as_text.intersection(node.names()) and getattr(node, "function", "") != "cut"
+        )
+        if sorts_text and sorted(levels, key=sort_key) != sorted(levels):
+            return ['stopifnot(nzchar(Sys.setlocale("LC_COLLATE", "en_US.UTF-8")))']
+    return []
+
+
+def _definitions(nodes: Sequence[Node], sample: Sample, frame: str) -> Iterator[str]:
+    """Whatever the names in the call need before R can use them."""
+    scope, as_text = sample.scope, _text_uses(nodes, sample)
+    names = list(dict.fromkeys(name for node in nodes for name in node.names()))
+    columns = [name for name in names if name in scope.table.positions and name not in scope.given]
+    if any(syntax.as_name(name) != name for name in columns):
+        yield "# Read the data with check.names = FALSE, which keeps the names of its columns."
+    for name in names:
+        if name in columns:
+            yield from typed_column(name, frame, scope, stays_text=name in as_text)
+        elif name in scope.given or (name in scope.env and not callable(scope.env[name])):
+            if syntax.as_name(name) == frame:
+                raise PyglmError(f"{name} names the data and a value in env. Use to_r(data=...).")
+            yield f"{syntax.as_name(name)} <- {_value(name, scope)}"
+
+
+def _value(name: str, scope: Scope) -> str:
+    is_argument = name in scope.given
+    is_by_row = is_argument or scope.memory.get(f"env {name}")
+    vector = None
+    if not is_by_row:
+        vector = as_vector(scope.env[name], name)
+    elif scope.rows:  # A scope whose rows are on Dask has none here.
+        vector = scope.lookup(syntax.name(name))
+    if vector is None or vector.data.size > _MOST_VALUES:
+        raise PyglmError(
+            f"{name.strip('()')} was given as an array, and is too long to write out in R. "
+            "Put it in a column of the data, and fit again with that column's name."
+        )
+    return r_vector(vector)

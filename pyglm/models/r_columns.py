@@ -1,0 +1,135 @@
+"""R code for values, and for giving the columns of a CSV file the types that pyglm saw."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pyglm.design import syntax
+from pyglm.design.collation import sort_key
+from pyglm.design.evaluator import per_row
+from pyglm.design.scope import Scope
+from pyglm.design.syntax import Node
+from pyglm.design.vectors import DAY, Vector, parsed, used_levels
+from pyglm.errors import PyglmError
+
+_LOGICAL = {
+    **dict.fromkeys(["T", "TRUE", "True", "true"], "TRUE"),
+    **dict.fromkeys(["F", "FALSE", "False", "false"], "FALSE"),
+}
+_SHORT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,4}")
+
+
+def r_number(value: float) -> str:
+    """With every digit that it takes to read the same number back."""
+    if math.isfinite(value):
+        return repr(float(value)).removesuffix(".0")
+    return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+
+
+def _combined(items: Iterable[str]) -> str:
+    listed = list(items)
+    return listed[0] if len(listed) == 1 else f"c({', '.join(listed)})"
+
+
+def _strings(texts: Iterable[str]) -> str:
+    return _combined(map(syntax.quoted, texts))
+
+
+def r_vector(vector: Vector) -> str:
+    values = vector.data.ravel(order="F").tolist()
+    if vector.is_coded:
+        text = _combined("NA" if k < 0 else syntax.quoted(vector.levels[k]) for k in values)
+        return text if vector.kind == "text" else _factor(text, vector.levels, vector.ordered)
+    if vector.kind == "logical":
+        return _combined("NA" if math.isnan(v) else str(bool(v)).upper() for v in values)
+    numbers = _combined(map(r_number, values))
+    if vector.seconds:
+        kind = "Date" if vector.seconds == DAY else "POSIXct"
+        return f'as.{kind}({numbers}, tz = "UTC", origin = "1970-01-01")'
+    if vector.data.ndim == 1:
+        return numbers
+    names = f", dimnames = list(NULL, {_strings(vector.columns)})" if vector.columns else ""
+    return f"matrix({numbers}, {len(vector.data)}{names})"
+
+
+def _factor(values: str, levels: Sequence[str], ordered: bool, stored: str = "") -> str:
+    """`stored` is how the levels stand in `values`, if not as their labels."""
+    labelled = f"{stored}, labels = {_strings(levels)}" if stored else _strings(levels)
+    return f"factor({values}, levels = {labelled}, ordered = {str(ordered).upper()})"
+
+
+def _as_read(column: str, levels: Sequence[str]) -> tuple[str, str]:
+    """The column and its levels as `read.csv` changes them: it makes 1 of "01", TRUE of "T"."""
+    if all(level in _LOGICAL for level in levels):
+        values, stored = f"as.logical({column})", [_LOGICAL[level] for level in levels]
+    else:
+        values = f"as.numeric(as.character({column}))"
+        stored = [r_number(parsed(level)) for level in levels]
+    is_unchanged = "NA" in stored or all(map(_SHORT_INTEGER.fullmatch, levels))
+    if is_unchanged or len(set(stored)) < len(stored):
+        return column, ""
+    return values, _combined(stored)
+
+
+def _missing_in(node: Node, part: Scope) -> int:
+    return int(np.count_nonzero(per_row(node, part).missing()))
+
+
+def count_missing(node: Node, scope: Scope) -> int:
+    return sum(scope.gather(partial(_missing_in, node)))
+
+
+def _levels_in(node: Node, part: Scope) -> list[str]:
+    return used_levels(per_row(node, part))
+
+
+def _coded(name: str, column: str, scope: Scope, stays_text: bool) -> list[str]:
+    node = syntax.name(name)
+    vector, missing = per_row(node, scope), count_missing(node, scope)
+    levels: Sequence[str] = vector.levels
+    if vector.kind == "text":
+        levels = sorted(set[str]().union(*scope.gather(partial(_levels_in, node))), key=sort_key)
+    values, stored = _as_read(column, levels)
+    code = _factor(values, levels, vector.ordered, stored)
+    lines = [f"{column} <- {code}"]
+    if vector.kind == "text" and stays_text:
+        is_changed = stored or all(map(_SHORT_INTEGER.fullmatch, levels))
+        blanks = [f'{column}[{column} %in% ""] <- NA'] if missing else []
+        lines = [f"{column} <- as.character({code})"] if is_changed else blanks
+    are_numbers = not any(math.isnan(parsed(level)) for level in levels if level)
+    if (
+        "NA" in levels
+        or "" in levels
+        or (are_numbers and len({*map(parsed, levels)}) < len(levels))
+    ):
+        lines.append('# read.csv can lose these levels: give it na.strings = "" and colClasses.')
+        lines.append(f"stopifnot(sum(is.na({column})) == {missing})")
+    return lines
+
+
+def _time(name: str, column: str, scope: Scope, seconds: float) -> str:
+    original = scope.table.column(name)
+    if original.dtype.kind == "m" or pd.api.types.infer_dtype(original) == "timedelta":
+        raise PyglmError(
+            f"{name} holds time spans, which R cannot read from a file. Convert it to numbers, "
+            "as by .dt.total_seconds(), and fit again."
+        )
+    if seconds == DAY:
+        return f'as.Date({column}, format = "%Y-%m-%d")'
+    zone = "%z" if any(getattr(t, "tzinfo", None) for t in original.dropna().head(1)) else ""
+    zone = "%z" if getattr(original.dtype, "tz", None) else zone
+    return f'as.POSIXct({column}, format = "%Y-%m-%d %H:%M:%OS{zone}", tz = "UTC")'
+
+
+def typed_column(name: str, frame: str, scope: Scope, *, stays_text: bool) -> list[str]:
+    """Statements that are harmless where the column has its type already."""
+    column, vector = f"{frame}${syntax.as_name(name)}", per_row(syntax.name(name), scope)
+    if vector.is_coded:
+        return _coded(name, column, scope, stays_text)
+    if vector.seconds:
+        return [f"{column} <- {_time(name, column, scope, vector.seconds)}"]
+    return [f"{column} <- as.logical({column})"] if vector.kind == "logical" else []

@@ -1,0 +1,102 @@
+"""Finds each of R's outputs in a paste and compares it with a fit."""
+
+import re
+import warnings
+from collections.abc import Callable
+from typing import TypeAlias
+
+from pyglm.errors import PyglmError, PyglmWarning, listing, warn
+from pyglm.sources.source import quietly
+from pyglm.testing import deviance_tables, estimates, totals
+from pyglm.testing.paste import Paste, ends_in_number
+from pyglm.testing.printed import Comparison
+from pyglm.testing.subject import Subject
+
+Reader: TypeAlias = Callable[[Paste, Subject], list[Comparison]]
+
+_BY_START: dict[str, Reader] = {
+    "Call:": totals.call,
+    "Deviance Residuals:": totals.residuals,
+    "Coefficients:": estimates.coefficients,
+    "No [Cc]oefficients$": estimates.no_coefficients,
+    r"Std\. Errors:": estimates.standard_errors,
+    "Correlation of Coefficients:": estimates.correlations,
+    r"\(Dispersion parameter": totals.dispersion,
+    "Null Deviance:": totals.short_totals,
+    "Model: .*, link: ": totals.family_and_link,
+    **{sentence.start: sentence.read for sentence in totals.SENTENCES},
+}
+# Lines that end in a number but state no result: the legend, formulas, code and progress.
+_REMARK = re.compile(
+    r"Signif|0 \S+ 0\.001|Response:|(?:iter|initial|final) |.*(?:~|<-|=| [-+] |0\.1 \W+ 1$)"
+)
+
+
+def _reader(paste: Paste, subject: Subject) -> Reader | None:
+    line = paste.peek()
+    for start, reader in _BY_START.items():
+        if re.match(start, line):
+            return reader
+    if estimates.tests_header(line):
+        return estimates.tests
+    if estimates.intervals_header(line):
+        return estimates.intervals
+    if deviance_tables.starts_table(paste, subject):
+        return deviance_tables.table
+    return estimates.untitled if estimates.starts_with_names(paste, subject) else None
+
+
+@quietly
+def _read(paste: Paste, subject: Subject) -> tuple[list[Comparison], list[str]]:
+    """The comparisons, and the lines of numbers that belong to no known output."""
+    found: list[Comparison] = []
+    skipped: list[str] = []
+    while paste:
+        if reader := _reader(paste, subject):
+            found += reader(paste, subject)
+            if reader is not totals.family_and_link:
+                paste.preamble = ""
+            continue
+        if ends_in_number(line := paste.peek()) and not _REMARK.match(line):
+            skipped.append(line)
+        paste.preamble += paste.take() + "\n"
+    return found, skipped
+
+
+def assert_matches_r(fit: object, text: str) -> None:
+    """Check every number in `text`, pasted from R's console, to the digits that R printed.
+
+    `text` holds any of: a summary, a printed fit, `anova`, `drop1`, `add1`, `car::Anova`, `coef`,
+    `coef(summary())`, `vcov`, `logLik` and `confint`. For an `anova` between models, `fit` is a
+    list of the fits or pyglm's own table. The AssertionError lists every mismatch. Text with
+    nothing to compare, or with an output that cannot be read, raises a PyglmError.
+
+    >>> assert_matches_r(fit, '''
+    ... > coef(fit)
+    ... (Intercept)         age
+    ...  0.38458192 -0.05115294
+    ... ''')
+    >>> assert_matches_r(fit, "AIC: 235.93")
+    Traceback (most recent call last):
+    AssertionError: pyglm and R differ in 1 of 1 comparisons:
+      AIC: R has 235.93, pyglm has 235.912
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line.
+    subject = Subject(fit)
+    if not isinstance(text, str):
+        raise PyglmError(f"text must be R's output as a str, not a {type(text).__name__}.")
+    # The fit has given its own warnings, and R's choice of test is not the caller's.
+    with warnings.catch_warnings(action="ignore", category=PyglmWarning):
+        found, skipped = _read(Paste(text), subject)
+    found = list(dict.fromkeys(found))
+    if mismatches := [f"\n  {each}" for each in found if not each.agrees]:
+        count = f"{len(mismatches)} of {len(found)} comparisons"
+        raise AssertionError(f"pyglm and R differ in {count}:{''.join(mismatches)}")
+    if all(each.name in ("family", "link") for each in found):
+        raise PyglmError(
+            "the text has nothing to compare. Paste R's output of summary(fit), print(fit), "
+            "anova(fit), coef(fit) or confint(fit), with its headings and line breaks."
+        )
+    if skipped:
+        lines = listing([repr(line) for line in skipped], 3)
+        warn(f"these lines belong to no output that pyglm knows, and were not compared: {lines}.")

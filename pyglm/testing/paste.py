@@ -1,0 +1,174 @@
+"""Text from R's console, read line by line as vectors and tables."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from pyglm.errors import PyglmError
+from pyglm.testing.printed import NUMBER, squeezed
+
+_KNITTED = re.compile(r"\s*(?:##|#>)(?: |$)")
+_CODE = re.compile(r"```|.* <- |[\w.:]+\(.*\)$")
+_PROMPT = re.compile(r"R?>(?: ?[^\W\d]| [(#.`?]|$)")
+_STARS = r"(?: (?:\*{1,3}|\.))?"
+_CELL = re.compile(rf"(?<!\S){NUMBER}(?!\S)")
+_ALL_NUMBERS = re.compile(rf"{NUMBER}(?: {NUMBER})*")
+_LAST_NUMBER = re.compile(rf"(?:^| ){NUMBER}{_STARS}$")
+
+
+class Line(NamedTuple):
+    text: str
+    """With single spaces."""
+    raw: str
+    is_command: bool
+
+
+class Part(NamedTuple):
+    """Some columns of a table. R prints a wide table in several such parts."""
+
+    columns: list[str]
+    rows: list[tuple[str, list[str]]]
+
+    def column(self, position: int) -> list[tuple[str, str]]:
+        return [(name, cells[position]) for name, cells in self.rows]
+
+
+def _lines(text: str) -> list[Line]:
+    pasted = text.replace("\N{MINUS SIGN}", "-").replace("\N{BYTE ORDER MARK}", "").splitlines()
+    is_knitted = any(map(_KNITTED.match, pasted))
+    lines: list[Line] = []
+    for whole in pasted:
+        prefix = _KNITTED.match(whole)
+        raw = whole[prefix.end() :] if prefix else whole
+        plain = squeezed(raw)
+        continues = plain.startswith("+") and bool(lines) and lines[-1].is_command
+        is_code = is_knitted and not prefix and _CODE.match(plain)
+        if plain:
+            lines.append(Line(plain, raw, bool(continues or is_code or _PROMPT.match(plain))))
+    return lines
+
+
+def numbers_in(text: str) -> list[str]:
+    """The numbers of a line that holds nothing else."""
+    return _CELL.findall(text) if _ALL_NUMBERS.fullmatch(text) else []
+
+
+def ends_in_number(text: str) -> bool:
+    return bool(_LAST_NUMBER.search(text))
+
+
+def split_names(text: str, known: Collection[str]) -> list[str]:
+    """A line of names. Those that hold spaces stay whole if they are known."""
+    spaced = sorted((name for name in known if " " in name), key=len, reverse=True)
+    choices = "|".join([*map(re.escape, spaced), r"\S+"])
+    return re.findall(rf"(?:{choices})(?!\S)", text)
+
+
+def _names_above(names: Line, values: Line, known: Collection[str]) -> list[str]:
+    """One name for each value, or none. R ends each name where its value ends."""
+    count = len(numbers_in(values.text))
+    if len(found := split_names(names.text, known)) == count:
+        return found
+    ends = [cell.end() for cell in _CELL.finditer(values.raw)]
+    if not count or len(names.raw.rstrip()) != ends[-1]:
+        return []
+    return [squeezed(names.raw[start:end]) for start, end in pairwise([0, *ends])]
+
+
+class Paste:
+    """A cursor over the lines that are not blank."""
+
+    def __init__(self, text: str) -> None:
+        self._lines, self._position = _lines(text), 0
+        self.preamble = ""
+        """The commands and messages since the last output: they say what the next one is."""
+
+    def __bool__(self) -> bool:
+        return self._position < len(self._lines)
+
+    def peek(self, ahead: int = 0) -> str:
+        """A line of output; nothing at a command or past the end."""
+        lines = self._lines[self._position + ahead : self._position + ahead + 1]
+        return lines[0].text if lines and not lines[0].is_command else ""
+
+    def take(self) -> str:
+        self._position += 1
+        return self._lines[self._position - 1].text
+
+    def take_rest(self) -> None:
+        self._position = len(self._lines)
+
+    def expect(self, pattern: str) -> re.Match[str]:
+        """Take a line that must have this form. `#` stands for a number, as a group."""
+        found = re.fullmatch(pattern.replace("#", f"({NUMBER})"), self.peek())
+        if not found:
+            raise self.unreadable()
+        self.take()
+        return found
+
+    def unreadable(self, ahead: int = 0) -> PyglmError:
+        line = self._lines[min(self._position + ahead, len(self._lines) - 1)]
+        return PyglmError(
+            f"R's output cannot be read at the line {line.text!r}. "
+            "Paste it whole and unchanged, with its line breaks."
+        )
+
+    def vector(self, known: Collection[str]) -> list[tuple[str, str]]:
+        """A named vector: lines of names and lines of values in turn."""
+        entries: list[tuple[str, str]] = []
+        while self.peek() and (values := numbers_in(self.peek(1))):
+            above, below = self._lines[self._position : self._position + 2]
+            names = _names_above(above, below, known)
+            is_another = entries and (names[:1] == [entries[0][0]] or above.text.endswith(" %"))
+            if not names or is_another:
+                break
+            entries += zip(names, values, strict=True)
+            self._position += 2
+        if not entries:
+            raise self.unreadable(1)
+        return entries
+
+    def table(
+        self, header: Callable[[str], list[str]], known: Iterable[str], *, has_blanks: bool = False
+    ) -> list[Part]:
+        """Rows of a name and numbers, under lines in which `header` finds the columns."""
+        parts: list[Part] = []
+        while (columns := header(self.peek())) and not any(p.columns == columns for p in parts):
+            if parts and columns[0] == parts[0].columns[0]:
+                break
+            self.take()
+            parts.append(Part(columns, self._rows(header, len(columns), has_blanks, parts)))
+        if not parts or not parts[0].rows:
+            raise self.unreadable()
+        self._take_stars(parts[0])
+        if any(re.match(rf"{re.escape(name)} [-<]? ?\d", self.peek()) for name in known):
+            raise self.unreadable()
+        return parts
+
+    def _rows(
+        self, header: Callable[[str], list[str]], width: int, has_blanks: bool, earlier: list[Part]
+    ) -> list[tuple[str, list[str]]]:
+        count = f"{{1,{width}}}" if has_blanks else f"{{{width}}}"
+        row = re.compile(rf"(.+?)((?: {NUMBER}){count}){_STARS}")
+        names = [name for name, _ in earlier[0].rows] if earlier else []
+        rows: list[tuple[str, list[str]]] = []
+        while (line := self.peek()) and (not earlier or len(rows) < len(names)):
+            if has_blanks and line in names:
+                rows.append((line, []))
+            elif (found := row.fullmatch(line)) and not _is_heading(line) and not header(line):
+                rows.append((found[1], _CELL.findall(found[2])))
+            else:
+                break
+            self.take()
+        return rows
+
+    def _take_stars(self, first: Part) -> None:
+        """Where only the stars did not fit, they come as a last part without a header."""
+        starred = [re.escape(name) + _STARS for name, _ in first.rows]
+        if all(re.fullmatch(row, self.peek(k)) for k, row in enumerate(starred)):
+            self._position += len(starred)
+
+
+def _is_heading(line: str) -> bool:
+    return line.startswith(("Residual Deviance:", "Signif. codes:", "AIC:", "[1] "))
