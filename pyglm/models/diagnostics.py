@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyglm.errors import one_of
 from pyglm.inference import classification, collinearity
 from pyglm.inference.classification import HosmerLemeshow
 from pyglm.inference.influence import influence_of
 from pyglm.models.base import Estimates
+from pyglm.plots.classification import draw_roc
 from pyglm.rformat import Frame, Report, Tabular, format_number
+from pyglm.sources.source import quietly
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +33,15 @@ class ROC(Tabular):
 
     def _report(self) -> Report:
         return Report(self.table, "ROC curve", [str(self)])
+
+    @quietly
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Sensitivity against one minus specificity.
+
+        >>> fit.roc().plot().get_ylabel()
+        'Sensitivity'
+        """
+        return draw_roc(self.table, self.auc, ax)
 
 
 class Diagnostics(Estimates):

@@ -1,0 +1,1 @@
+"""Pictures on matplotlib, which loads when the first is drawn."""

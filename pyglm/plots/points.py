@@ -1,0 +1,78 @@
+"""Scatters and trends that stay quick and readable with any number of rows."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyglm.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_POINTS = 3_000
+_CELLS = 120
+_SHADES = 5
+_SPAN = 2 / 3
+
+
+def scatter(ax: "Axes", x: Floats, y: Floats, colour: str, **style: Any) -> None:
+    """A mark for each row or, for many, for each occupied cell: darker where it holds more."""
+    is_finite = np.isfinite(x) & np.isfinite(y)
+    x, y = x[is_finite], y[is_finite]
+    style = {"linestyle": "none", "marker": "o", "markeredgewidth": 0, "color": colour} | style
+    if len(x) <= MOST_POINTS:
+        ax.plot(x, y, **{"markersize": 4.5 if len(x) < 500 else 3, "alpha": 0.55} | style)
+        return
+    cells = _cells(x) * _CELLS + _cells(y)
+    counts = np.bincount(cells)
+    member = np.zeros(len(counts), np.intp)
+    member[cells] = np.arange(len(cells))
+    rows, counts = member[counts > 0], counts[counts > 0]
+    shades = (_SHADES * np.log(counts) / np.log(counts.max() + 1)).astype(int)
+    for shade in np.unique(shades):
+        chosen = rows[shades == shade]
+        ax.plot(x[chosen], y[chosen], **{"markersize": 3} | style | {"alpha": 0.2 + 0.17 * shade})
+
+
+def _cells(values: Floats) -> Ints:
+    low, width = values.min(), np.ptp(values) or 1.0
+    return np.asarray((values - low) / width * (_CELLS - 1), np.intp)
+
+
+def trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Local lines through the nearest two thirds of the points: lowess without robustness steps."""
+    order = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    order = order[np.argsort(x[order])]
+    x, y = x[order], y[order]
+    if len(x) < 4:
+        return x[:0], y[:0]
+    if len(x) > MOST_POINTS:
+        starts = np.linspace(0, len(x), MOST_POINTS, endpoint=False).astype(int)
+        sizes = np.diff(starts, append=len(x))
+        x, y = np.add.reduceat(x, starts) / sizes, np.add.reduceat(y, starts) / sizes
+    at = np.unique(x[np.linspace(0, len(x) - 1, 60).round().astype(int)])
+    gaps = x - at[:, None]
+    last = int(_SPAN * len(x)) - 1
+    reach = np.partition(np.abs(gaps), last, axis=1)[:, last, None]
+    near = np.minimum(np.abs(gaps) / np.maximum(reach, 1e-300), 1.0)
+    weights = 1 - near * near * near
+    weights *= weights * weights
+    weights /= weights.sum(axis=1, keepdims=True)
+    centre = np.vecdot(weights, gaps)
+    gaps -= centre[:, None]
+    spread = np.vecdot(weights, gaps * gaps)
+    slope = np.where(spread > (1e-6 * np.ptp(x)) ** 2, (weights * gaps) @ y / spread, 0.0)
+    return at, weights @ y - slope * centre
+
+
+def group_means(
+    x: Floats, y: Floats, weights: Floats, groups: int
+) -> tuple[Floats, Floats, Floats]:
+    """The mean x, the mean y and the weight at each value of x, or between its quantiles."""
+    breaks = np.unique(x)
+    if len(breaks) > groups:
+        breaks = np.quantile(x, np.arange(1, groups) / groups)
+    group = np.searchsorted(breaks, x)
+    totals, x_sums, y_sums = (np.bincount(group, weights * v) for v in (1.0, x, y))
+    used = totals > 0
+    return x_sums[used] / totals[used], y_sums[used] / totals[used], totals[used].astype(float)

@@ -1,0 +1,202 @@
+"""The log likelihood as a function of the coefficients."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyglm.arrays import Floats
+from pyglm.errors import FitError, PyglmError, warn
+from pyglm.families import Family, FamilyLike, as_family, binomial
+from pyglm.fitting.control import DEFAULT_CONTROL
+from pyglm.fitting.model import Model
+from pyglm.models import notes
+from pyglm.models.glm import starting_values
+from pyglm.rformat import Frame
+from pyglm.sources.block import Block
+from pyglm.sources.responses import family_response
+from pyglm.sources.source import quietly
+from pyglm.teaching.arguments import call_of, checked_dispersion
+
+_NUMBERS_IN_CACHE = 2**16
+_LONGEST_PRODUCT = 1_000
+
+
+def kernel(family: Family, block: Block, eta: Floats) -> Floats:
+    """Minus half the deviance, up to a constant, for each column of linear predictors."""
+    y, weights = block.y, block.prior_weights()
+    if family.link.name == "logit" and family.variance.canonical_link == "logit":
+        return _logit_kernel(block, eta)
+    mu = family.link.inverse(eta)
+    halves = weights @ family.variance.half_deviance(y[:, None], mu)
+    low, high = family.predictors
+    is_valid = ((low < eta) & (eta < high)).all(axis=0) & ~np.isnan(halves)
+    return np.where(is_valid, -halves, -np.inf)
+
+
+def _logit_kernel(block: Block, eta: Floats) -> Floats:
+    """The link keeps a probability off 0 and 1, which would flatten the surface far from its peak.
+
+    So this works from eta, by log(1 + e^eta) = (eta + |eta|) / 2 + log(1 + e^-|eta|).
+    """
+    weights, tails = block.prior_weights(), np.abs(eta)
+    total: Floats = (weights * (block.y - 0.5)) @ eta - (0.5 * weights) @ tails
+    np.exp(np.negative(tails, out=tails), out=tails)
+    if block.weights is not None or block.rows > _LONGEST_PRODUCT:
+        return total - weights @ np.log1p(tails, out=tails)
+    tails += 1.0
+    total -= np.log(np.multiply.reduce(tails))
+    return total
+
+
+def _kernels(family: Family, coefficients: Floats, block: Block) -> Floats:
+    if not block.rows:
+        return np.zeros(coefficients.shape[1])
+    step, parts = max(_NUMBERS_IN_CACHE // block.rows, 8), []
+    for start in range(0, coefficients.shape[1], step):
+        eta = block.times(coefficients[:, start : start + step])
+        if block.offset is not None:
+            eta += block.offset[:, None]
+        parts.append(kernel(family, block, eta))
+    return np.concatenate(parts)
+
+
+def _constant(family: Family, has_law: bool, dispersion: float, block: Block) -> float:
+    """What the kernel leaves out, found by comparing the two at any one mean."""
+    block = block.take(block.prior_weights() > 0)
+    mu, weights = family.start(block.y, block.weights), block.prior_weights()
+    mu = np.where(np.isfinite(family.link.apply(mu)), mu, 0.5)
+    if has_law and family.distribution:
+        whole = family.distribution.log_density(
+            block.y, mu, weights, block.trials, dispersion
+        ).sum()
+    else:
+        whole = -family.deviance(block.y, mu, weights) / (2 * dispersion)
+    return float(whole - kernel(family, block, family.link.apply(mu)[:, None])[0] / dispersion)
+
+
+def _derivatives(
+    family: Family, coefficients: Floats, observed: bool, block: Block
+) -> tuple[Floats, Floats]:
+    eta = block.predictor(coefficients)
+    mu = family.link.inverse(eta)
+    weights, scores = family.working(eta, mu, block.y, block.weights)
+    return family.observed_weights(eta, mu, weights, scores) if observed else weights, scores
+
+
+def _score(family: Family, coefficients: Floats, block: Block) -> Floats:
+    return block.sums(_derivatives(family, coefficients, False, block)[1])
+
+
+def _information(family: Family, coefficients: Floats, observed: bool, block: Block) -> Floats:
+    design = block.columns(np.arange(len(coefficients)))
+    return design.T * _derivatives(family, coefficients, observed, block)[0] @ design
+
+
+class LogLikelihood:
+    """Call it on coefficients, by position or by name. It is -inf where a mean is invalid.
+
+    >>> ll = likelihood("low ~ age", birthwt)
+    >>> ll.names, round(ll([0, 0]), 3)  # 189 log(1/2)
+    (['(Intercept)', 'age'], -131.005)
+    """
+
+    def __init__(self, model: Model, dispersion: float | None) -> None:
+        self._model, self._family = model, model.likelihood.family
+        self.names = list(model.schema.names)
+        if not self.names:
+            raise PyglmError("the formula has no coefficients, so there is nothing to estimate.")
+        given = _fitted_dispersion(model) if dispersion is None else dispersion
+        self.dispersion = checked_dispersion(model.family, given)
+        if message := notes.fractional_counts(model):
+            warn(f"{message} The log likelihood here is minus half the deviance.")
+
+    def __repr__(self) -> str:
+        family, formula = self._family, self._model.schema.formula.text
+        return f"Log likelihood of {formula} ({family.name} family, {family.link.name} link)"
+
+    @cached_property
+    def _constant(self) -> float:
+        has_law = not self._model.totals.fractional
+        return self._model.source.total(partial(_constant, self._family, has_law, self.dispersion))
+
+    def _from_kernel(self, kernels: Floats) -> Floats:
+        return self._constant + kernels / self.dispersion
+
+    @quietly
+    def _at_each(self, coefficients: Floats) -> Floats:
+        """At each column of `coefficients`."""
+        kernels = self._model.source.total(partial(_kernels, self._family, coefficients))
+        return self._from_kernel(np.fmax(kernels, -np.inf))
+
+    def _read(self, coefficients: Any, what: str = "coefficients") -> Floats:
+        return starting_values(coefficients, self.names, what)
+
+    def _valid(self, coefficients: Any) -> Floats:
+        values = self._read(coefficients)
+        if self(values) == -np.inf:
+            raise FitError(
+                f"these coefficients give some row a mean that the {self._family.name} family "
+                "cannot have, so the likelihood is 0 there and has no derivatives. Choose others."
+            )
+        return values
+
+    def __call__(self, coefficients: Any) -> float:
+        return float(self._at_each(self._read(coefficients)[:, None])[0])
+
+    @quietly
+    def score(self, coefficients: Any) -> "pd.Series[float]":
+        """The gradient, which is zero at the estimate.
+
+        >>> likelihood("low ~ age", birthwt).score([0, 0]).round(6).tolist()
+        [-35.5, -880.0]
+        """
+        visit = partial(_score, self._family, self._valid(coefficients))
+        return pd.Series(self._model.source.total(visit) / self.dispersion, self.names)
+
+    @quietly
+    def information(self, coefficients: Any, *, observed: bool = False) -> Frame:
+        """Fisher's expected information or, if `observed`, minus the second derivatives.
+
+        >>> float(likelihood("low ~ age", birthwt).information([0, 0]).iloc[0, 0])  # 189 / 4
+        47.25
+        """
+        visit = partial(_information, self._family, self._valid(coefficients), observed)
+        matrix = self._model.source.total(visit, len(self.names))
+        return Frame(matrix / self.dispersion, self.names, self.names)
+
+
+def _fitted_dispersion(model: Model) -> float:
+    """The one in `fit.log_lik`, or for a quasi family in its summary."""
+    law, totals = model.family.distribution, model.totals
+    if law and not law.has_scale:
+        return 1.0
+    size = totals.nobs if law and law.weights_are_precisions else totals.weight
+    dispersion = model.deviance / size if law else model.dispersion
+    if not dispersion > 0 or not model.df_residual:
+        raise FitError("the model fits perfectly, so it has no dispersion: give dispersion=.")
+    return dispersion
+
+
+@quietly
+def likelihood(
+    formula: str,
+    data: Any,
+    family: FamilyLike = binomial,
+    *,
+    dispersion: float | None = None,
+    **options: Any,
+) -> LogLikelihood:
+    """The log likelihood, with its `score` and `information`.
+
+    A `dispersion` is held fixed: by default where it makes the maximum equal to `fit.log_lik`.
+    A quasi family gives the quasi-likelihood, minus the deviance over twice the dispersion.
+
+    >>> round(likelihood("low ~ age", birthwt)(fit.coefficients), 2)
+    -115.96
+    """
+    chosen = as_family(family)
+    call = call_of("a teaching function", formula, data, options)
+    model = Model(call.sample(partial(family_response, chosen)), chosen, DEFAULT_CONTROL)
+    return LogLikelihood(model, dispersion)

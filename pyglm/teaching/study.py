@@ -1,0 +1,257 @@
+"""The sampling distribution of the estimates, by drawing and fitting many times."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pyglm.arrays import Floats
+from pyglm.errors import DataError, FitError, listing, one_of
+from pyglm.families import FamilyLike, binomial
+from pyglm.fitting.control import DEFAULT_CONTROL
+from pyglm.fitting.least_squares import regress
+from pyglm.fitting.model import Model
+from pyglm.inference.intervals import interval_labels
+from pyglm.inference.probabilities import normal_cutoff
+from pyglm.models.simulation import count_of, random_generator
+from pyglm.plots import canvas
+from pyglm.plots.curve import Scale, draw_band
+from pyglm.plots.histogram import draw_histogram
+from pyglm.plots.rows import collected
+from pyglm.plots.sweep import Sweep, swept_variables
+from pyglm.rformat import Frame
+from pyglm.sources.block import Block
+from pyglm.sources.source import quietly
+from pyglm.teaching.population import Population
+from pyglm.teaching.progress import progress
+from pyglm.teaching.replicates import Batch, Verdicts
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_NUMBERS_A_BATCH = 2**17
+_LARGEST_BATCHED_DESIGN = 2**21
+_MOST_HISTOGRAMS = 23
+
+
+class _Fitter:
+    """Fits each distinct response once: together where that settles it, and otherwise as `glm`."""
+
+    def __init__(self, population: Population) -> None:
+        self._population, source = population, population.sample.source
+        self._width = width = source.layout.width
+        weights = collected(source, Block.prior_weights)
+        self._kept, self._batch = weights > 0, None
+        if source.rows * width**2 <= _LARGEST_BATCHED_DESIGN:
+            design = collected(source, lambda block: block.columns(np.arange(width)))
+            offset = collected(source, lambda block: block.predictor(np.zeros(width)))
+            parts = (values[self._kept] for values in (design, weights, offset))
+            self._batch = Batch(population.family, *parts)
+
+    def _alone(self, y: Floats) -> tuple[Floats | float, bool]:
+        population = self._population
+        try:
+            sample = population.sample_with(np.where(self._kept, y, np.nan_to_num(y, nan=1.0)))
+            model = Model(sample, population.family, DEFAULT_CONTROL)
+            if model.divergence is not None:
+                return np.nan, True
+        except (FitError, DataError):
+            return np.nan, False
+        is_found = model.solution.run.converged and model.solution.estimated.all()
+        return model.solution.coefficients if is_found else np.nan, False
+
+    def fit(self, responses: Floats) -> Verdicts:
+        keys = np.ascontiguousarray(responses).view(f"V{8 * responses.shape[1]}").ravel()
+        _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+        distinct = responses[firsts]
+        estimates: Floats = np.full((len(distinct), self._width), np.nan)
+        separated = np.zeros(len(distinct), bool)
+        if self._batch:
+            estimates, separated = self._batch.fit(distinct[:, self._kept])
+        for k in np.flatnonzero(np.isnan(estimates[:, 0]) & ~separated):
+            estimates[k], separated[k] = self._alone(distinct[k])
+        return Verdicts(estimates[copies], separated[copies])
+
+
+def _require_identified(population: Population) -> None:
+    source, names = population.sample.source, population.sample.schema.names
+    every = np.ones(len(names), bool)
+    step = regress(source, every, lambda block: (block.prior_weights(), np.zeros(block.rows)))
+    if not names or step is None:
+        raise DataError("the design has no coefficient that can be estimated. Check the formula.")
+    if aliased := [names[j] for j in np.flatnonzero(~step.factorization.estimated)]:
+        raise DataError(
+            f"no sample from this design can estimate {listing(aliased)}, which the other columns "
+            "determine. Drop that term, or add rows."
+        )
+
+
+def _quantiles(estimates: Floats, level: float, block: Block) -> Floats:
+    chances = [0.5, (1 - level) / 2, (1 + level) / 2]
+    offset = block.predictor(np.zeros(estimates.shape[1]))
+    parts = [np.quantile(p.times(estimates.T), chances, axis=1) for p in _few_rows(block)]
+    return np.hstack(parts).T + offset[:, None]
+
+
+def _few_rows(block: Block) -> list[Block]:
+    return [block.take(slice(start, start + 16)) for start in range(0, block.rows, 16)]
+
+
+class SamplingStudy:
+    """`estimates` has a row for each replicate, and `separated` a flag.
+
+    A separated sample has no finite estimate. Its row is NaN, so no mean, deviation or band has
+    it; nor have they any other sample that could not be fitted.
+
+    >>> study = sampling_study("y ~ x", {"x": [1, 2]}, coefficients=[0, 0], replicates=5, seed=1)
+    >>> int(study.separated.sum()), int(study.estimates["x"].count())
+    (5, 0)
+    """
+
+    def __init__(self, population: Population, verdicts: Verdicts) -> None:
+        self._population, self._names = population, population.sample.schema.names
+        self._finite = verdicts.estimates[~np.isnan(verdicts.estimates[:, 0])]
+        index = pd.RangeIndex(len(verdicts.separated), name="replicate")
+        self.estimates = pd.DataFrame(verdicts.estimates, index, self._names)
+        self.separated = pd.Series(verdicts.separated, index, name="separated")
+
+    def _counts(self) -> str:
+        total, separated = len(self.separated), int(self.separated.sum())
+        failed = total - separated - len(self._finite)
+        others = f" and {failed:,} could not be fitted" if failed else ""
+        if not separated and not failed:
+            return f"{total:,} samples, none separated"
+        return f"Of {total:,} samples, {separated:,} are separated{others}: these are left out"
+
+    def __repr__(self) -> str:
+        table = self.summary().iloc[:, :-2].to_string(float_format="{:.4g}".format)
+        return f"{self._counts()}.\n{table}"
+
+    @quietly
+    def summary(self, level: float = 0.95) -> Frame:
+        """For each coefficient the truth, then the mean, `sd` and quantiles of the samples `used`.
+
+        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
+        >>> study.summary().columns.tolist()
+        ['true', 'mean', 'sd', '2.5 %', '97.5 %', 'used', 'separated']
+        """
+        normal_cutoff(level)
+        finite = pd.DataFrame(self._finite, columns=self._names)
+        ends = finite.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy()
+        columns = {
+            "true": self._population.coefficients,
+            "mean": finite.mean().to_numpy(),
+            "sd": finite.std().to_numpy(),
+            **dict(zip(interval_labels(level), ends, strict=True)),
+            "used": len(finite),
+            "separated": int(self.separated.sum()),
+        }
+        return Frame(columns, self._names)
+
+    def _require_estimates(self) -> None:
+        if not len(self._finite):
+            raise FitError(
+                f"no sample has a finite estimate to draw. {self._counts()}. "
+                "Use more rows or smaller coefficients."
+            )
+
+    @quietly
+    def plot_histogram(self, coefficient: str, *, ax: "Axes | None" = None) -> "Axes":
+        """The estimates of one coefficient, with their mean and the truth.
+
+        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
+        >>> study.plot_histogram("age").get_xlabel()
+        'Estimate of age'
+        """
+        j = self._names.index(one_of("coefficient", coefficient, self._names))
+        self._require_estimates()
+        panel = self._panel(ax)
+        draw_histogram(panel, self._finite[:, j], self._population.coefficients[j], coefficient)
+        return panel
+
+    def _panel(self, ax: "Axes | None") -> "Axes":
+        panel = canvas.panel(ax)
+        if ax is None:
+            panel.figure.suptitle(self._counts(), fontsize="medium")
+        return panel
+
+    @quietly
+    def plot_band(
+        self,
+        variable: str | None = None,
+        scale: str = "response",
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The true curve, the median of the fitted curves, and the band that holds `level` of them.
+
+        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
+        >>> study.plot_band().get_ylabel()
+        'Probability of low'
+        """
+        normal_cutoff(level)
+        self._require_estimates()
+        sample, truth = self._population.sample, self._population.coefficients
+        sweep, on = Sweep(sample, variable, at=at), Scale(self._population.family, scale)
+        band, name = partial(_quantiles, self._finite, level), canvas.percent(level)
+        panel = self._panel(ax)
+        draw_band(sample, sweep, on, band, truth, f"median, {name} band", panel)
+        return panel
+
+    def plot(self, variable: str | None = None, *, level: float = 0.95) -> "Figure":
+        """The histograms, and the band along `variable`: by default the formula's first.
+
+        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
+        >>> len(study.plot().axes)
+        3
+        """
+        self._require_estimates()
+        names = self._names[:_MOST_HISTOGRAMS]
+        variable = variable or next(iter(swept_variables(self._population.sample)), None)
+        count = len(names) + (variable is not None)
+        across = 2 if count == 4 else min(count, 3)
+        down = -(-count // across)
+        figure = canvas.new_figure(max(3.7 * across, 5.5), 3.3 * down)
+        figure.suptitle(self._counts(), fontsize="medium")
+        for place, name in enumerate(names, 1):
+            self.plot_histogram(name, ax=figure.add_subplot(down, across, place))
+        if variable is not None:
+            self.plot_band(variable, level=level, ax=figure.add_subplot(down, across, count))
+        return figure
+
+
+@quietly
+def sampling_study(
+    formula: str,
+    data: Any,
+    family: FamilyLike = binomial,
+    *,
+    coefficients: Any,
+    replicates: int = 1_000,
+    dispersion: float = 1.0,
+    seed: Any = None,
+    **options: Any,
+) -> SamplingStudy:
+    """Draw `replicates` responses as `simulate` does, and fit each as `glm` does.
+
+    >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
+    >>> study.estimates.shape, bool(study.separated.any())
+    ((1000, 2), False)
+    """
+    population = Population(formula, data, family, coefficients, dispersion, options)
+    _require_identified(population)
+    source = population.sample.source
+    count = count_of("replicates", replicates, 4 * source.layout.width)
+    rng, fitter = random_generator(seed), _Fitter(population)
+    size, parts = max(_NUMBERS_A_BATCH // max(source.rows, source.layout.width**2), 1), []
+    with progress(count, "samples") as bar:
+        for start in range(0, count, size):
+            parts.append(fitter.fit(population.draw(rng, min(size, count - start))))
+            bar.update(len(parts[-1].separated))
+    estimates, separated = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return SamplingStudy(population, Verdicts(estimates, separated))
