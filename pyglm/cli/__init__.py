@@ -24,14 +24,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     0
     """
     try:
-        _run(parse(arguments), owns_process=arguments is None)
+        try:
+            _run(parse(arguments), owns_process=arguments is None)
+        finally:
+            sys.stdout.flush()  # --help leaves by SystemExit, with its text still in the buffer.
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         # Python flushes again at exit, and would report the closed pipe then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (PyglmError, OSError, MemoryError) as error:
+    except Exception as error:
+        if sys.flags.dev_mode and not isinstance(error, PyglmError):
+            raise
         console.tell("error", console.described(error))
         return 2 if isinstance(error, UsageError) else 1
     return 0

@@ -4,7 +4,7 @@ import re
 import sys
 from typing import TextIO
 
-from pyglm.errors import FormulaError
+from pyglm.errors import FormulaError, PyglmError
 
 # The library's advice names Python arguments.
 _AS_OPTIONS = {
@@ -35,7 +35,7 @@ def described(error: Exception) -> str:
         return "out of memory. Data that does not fit can be given as a folder of Parquet files."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return str(error)
+    return str(error) if isinstance(error, PyglmError) else f"{type(error).__name__}: {error}"
 
 
 def tell(kind: str, message: str) -> None:

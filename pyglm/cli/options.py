@@ -16,9 +16,7 @@ FAMILIES = (
 )
 FORMATS = ("text", "markdown", "latex", "html", "json")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_NOT_FOR_MULTINOMIAL = (
-    *("link", "offset", "vcov", "cluster", "rate_ratios", "anova", "plot", "method"),
-)
+_NOT_FOR_MULTINOMIAL = ("link", "offset", "method", "vcov", "cluster", "rate_ratios", "plot")
 _EXAMPLES = """examples:
   pyglm "low ~ age" birthwt --family binomial
   pyglm "low ~ age + smoke" births.csv --family binomial --odds-ratios

@@ -27,8 +27,7 @@ class _Titled(Tabular):
 
     def __str__(self) -> str:
         columns = [_cells(column) for _, column in self.frame.items()]
-        rows = [":".join(key) if isinstance(key, tuple) else key for key in self.frame.index]
-        return f"{self.title}:\n{matrix_of_columns(rows, self.frame.columns, columns)}"
+        return f"{self.title}:\n{matrix_of_columns(self.frame.index, self.frame.columns, columns)}"
 
     def _report(self) -> Report:
         return Report(self.frame, self.title)

@@ -47,7 +47,7 @@ def _rows(key: str, table: Any) -> Any:
     if key == "confint":
         frame = frame.set_axis(["lower", "upper"], axis="columns")
     if key != "predictions":
-        frame = frame.reset_index(names=["outcome", "term"][-frame.index.nlevels :])
+        frame = frame.reset_index(names="term")
     return frame.to_dict("records")
 
 

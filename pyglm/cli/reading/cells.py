@@ -27,8 +27,8 @@ class Cells:
         self.name, self._place = name, place
         codes, distinct = pd.factorize(column.to_numpy())
         tidied = [tidy(cell) if isinstance(cell, str) else cell for cell in distinct.tolist()]
-        absent = {*missing, *_spelled_numbers(missing)}
-        kept = [None if cell in absent else cell for cell in tidied]
+        self.absent: set[Cell] = {*missing, *_spelled_numbers(missing)}
+        kept = [None if cell in self.absent else cell for cell in tidied]
         merged, values = pd.factorize(np.array(kept, dtype=object))
         self.codes = np.append(merged, -1)[codes]
         self.values: list[Cell] = values.tolist()
@@ -45,7 +45,7 @@ class Cells:
 
     def by_row(self, values: Iterable[object], dtype: type = float) -> NDArray[Any]:
         """A value for each row from one for each distinct cell, with NaN where it is missing."""
-        return np.array([*values, np.nan], dtype=dtype)[self.codes]
+        return np.take(np.array([*values, np.nan], dtype=dtype), self.codes)
 
     def about(self, cell: Cell) -> str:
         """The opening of a message: the first place where a cell stands."""

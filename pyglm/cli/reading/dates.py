@@ -38,7 +38,7 @@ def read_dates(cells: Cells, given: str | None) -> Any:
     readings = {f: parsed(texts, f) for f in tried if not parsed(texts[:3], f).isna().all()}
     complete = {spelling: dates for spelling, dates in readings.items() if not dates.hasnans}
     if not complete:
-        nearest = min(readings.values(), key=lambda dates: dates.isna().sum(), default=None)
+        nearest = min(readings.values(), key=lambda dates: -len(dates.dropna()), default=None)
         culprit = cells.values[0 if nearest is None else int(nearest.isna().argmax())]
         raise cells.error(
             culprit,

@@ -20,7 +20,7 @@ HEAD_ROWS = 200
 """How many rows are searched for the header, and for a sign of the decimal mark."""
 
 _TOTAL = re.compile(
-    r"(grand |sub)?(total[se]?|sum|summe|somme|suma|gesamt|totaal|mean|average|overall)\b.{0,20}",
+    r"((grand |sub)?total[se]?( \S+)?|sum|summe|somme|suma|gesamt|totaal|mean|average|overall) ?:?",
     re.IGNORECASE,
 )
 _FOOTER_ROWS = 5
@@ -67,12 +67,13 @@ def header_position(head: Sequence[Sequence[Cell]], needs: Needs, settings: Sett
 
 def check_header(head: Sequence[Sequence[Cell]], position: int, needs: Needs, where: str) -> None:
     """Refuse a table without a header, or with data above it."""
-    if not needs.count_in(labels(head[position])) and any(map(marks_for, labels(head[position]))):
+    header = labels(head[position])
+    if needs.expects_names and not needs.count_in(header) and _is_implausible(header):
         raise DataError(
             f"{where} does not look like a header, and none of the formula's names was found. "
             "The columns need names: give --skip if they stand lower, or --sep."
         )
-    width = sum(map(bool, labels(head[position])))
+    width = sum(map(bool, header))
     for row in head[:position]:
         cells = list(filter(None, labels(row)))
         if len(cells) >= max(width, 3) and any(map(marks_for, cells)):
@@ -80,6 +81,12 @@ def check_header(head: Sequence[Sequence[Cell]], position: int, needs: Needs, wh
                 f"the header is in {where}, with what looks like data above it. Move the header "
                 "to the top, or leave out what is above it with --skip."
             )
+
+
+def _is_implausible(header: Sequence[str]) -> bool:
+    """It has numbers, or is one long name, as a line is under the wrong separator."""
+    is_unsplit = len(header) == 1 and re.search(r"[^\w.]", header[0])
+    return bool(is_unsplit) or any(map(marks_for, header))
 
 
 def table_of(grid: Grid, needs: Needs, settings: Settings) -> Data:

@@ -73,6 +73,10 @@ class Needs:
         ]
 
     @property
+    def expects_names(self) -> bool:
+        return bool(self._by_folded)
+
+    @property
     def has_dot(self) -> bool:
         return "." in self.names
 

@@ -1,5 +1,6 @@
 """Numbers written with a decimal point or a decimal comma, and with marks between thousands."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -57,7 +58,8 @@ class Notation:
         """The values of cells that are each a number under some mark."""
         mark = self._mark(cells)
         table = _TO_PYTHON[mark]
-        return [float(c.translate(table)) if isinstance(c, str) else c for c in cells.values]
+        values = (float(c.translate(table)) if isinstance(c, str) else c for c in cells.values)
+        return [math.nan if value in cells.absent else value for value in values]
 
     def _mark(self, cells: Cells) -> str:
         marked = [text for text in cells.texts if "." in text or "," in text]
