@@ -1,0 +1,169 @@
+"""The negative binomial model whose theta is estimated with its coefficients."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.families import Family, negative_binomial, poisson
+from pyglm.fitting.control import DEFAULT_MAXIT, Control
+from pyglm.fitting.loop import Point, Rule, iterate
+from pyglm.fitting.maximum import Likelihood
+from pyglm.fitting.model import Model
+from pyglm.fitting.solution import Solution
+from pyglm.fitting.theta import JointObjective, moment_estimate, saturated_loss, theta_error
+from pyglm.sources.sample import Sample
+from pyglm.sources.source import quietly
+
+_MOST_STEPS = 60
+_CLEAR_GAIN = 12.0
+"""In deviance over the Poisson fit. With less, the likelihood is searched for other peaks."""
+_GRID_STEP = 1.2
+_LOWEST_LOG_THETA = -30.0
+
+
+class _Peak(NamedTuple):
+    value: float
+    log_theta: float
+    coefficients: Floats
+    converged: bool = True
+
+
+@dataclass(frozen=True)
+class _Search:
+    """For the highest peak of the likelihood, which may be the Poisson limit."""
+
+    likelihood: Likelihood
+    limit: Solution
+
+    @property
+    def _unit(self) -> float:
+        """The mean weight, to which differences in deviance are proportional."""
+        return self.likelihood.totals.weight / self.likelihood.totals.nobs
+
+    def best(self, theta: float | None) -> _Peak:
+        limit = _Peak(self.limit.deviance, math.inf, self.limit.coefficients)
+        if not self.likelihood.totals.response:
+            return limit
+        peaks = []
+        theta = theta or moment_estimate(self.likelihood.source, self.limit.rows)
+        if 0 < theta < math.inf:
+            peak = self._climb(math.log(theta), limit.coefficients)
+            is_clear = peak.converged and peak.value < limit.value - _CLEAR_GAIN * self._unit
+            if is_clear or (not peak.converged and self.likelihood.control.maxit < DEFAULT_MAXIT):
+                return peak
+            peaks = [peak] if peak.converged else []
+        peaks += map(self._refined, self._grid_peaks(peaks))
+        best = min([limit, *peaks], key=lambda peak: peak.value)
+        return best if best.value < limit.value - 1e-8 * (limit.value + self._unit) else limit
+
+    def _climb(self, log_theta: float, coefficients: Floats) -> _Peak:
+        source, control = self.likelihood.source, self.likelihood.control
+        most = control.maxit if control.maxit < DEFAULT_MAXIT else _MOST_STEPS
+        small = max(0.1 * control.epsilon * self._unit, 1e-15 * self.likelihood.totals.weight)
+        objective = JointObjective(source, self.limit.family.link, self.limit.estimated)
+        start = Point(np.append(coefficients, log_theta))
+        run = iterate(objective, start, Rule(most, decrement=small, trace=control.trace))
+        if run is None:
+            return _Peak(math.inf, log_theta, coefficients, False)
+        end = run.point.coefficients
+        return _Peak(run.state.deviance, float(end[-1]), end[:-1], run.converged)
+
+    def _loss(self, log_theta: float) -> float:
+        return 2 * float(
+            self.likelihood.source.total(partial(saturated_loss, math.exp(log_theta)))[0]
+        )
+
+    def _profile(self, log_theta: float, start: Floats) -> _Peak:
+        family = negative_binomial(math.exp(log_theta), self.limit.family.link)
+        fit = replace(self.likelihood, family=family).maximize(self.limit.estimated, Point(start))
+        return _Peak(fit.deviance + self._loss(log_theta), log_theta, fit.coefficients)
+
+    def _grid_peaks(self, known: list[_Peak]) -> list[_Peak]:
+        """Those not yet `known`, down to a theta that even a perfect fit could not pay for."""
+        least = min([self.limit.deviance, *(peak.value for peak in known)])
+        grid = [_Peak(self.limit.deviance, math.inf, self.limit.coefficients)]
+        log_theta = math.log(30 * max(self.likelihood.totals.mean, 1.0))
+        while log_theta > _LOWEST_LOG_THETA and self._loss(log_theta + _GRID_STEP) < least:
+            grid.append(self._profile(log_theta, grid[-1].coefficients))
+            least, log_theta = min(least, grid[-1].value), log_theta - _GRID_STEP
+        values = [*(point.value for point in grid), math.inf]
+        return [
+            point
+            for k, point in enumerate(grid[1:], 1)
+            if values[k - 1] > point.value <= values[k + 1]
+            and all(abs(point.log_theta - peak.log_theta) > _GRID_STEP for peak in known)
+        ]
+
+    def _refined(self, point: _Peak) -> _Peak:
+        peak = self._climb(point.log_theta, point.coefficients)
+        if peak.converged and self.limit.family.predictors[0] == -math.inf:
+            return peak
+        # Newton's method stalls where a mean is at the edge of its range, and the profile does not.
+        from scipy.optimize import minimize_scalar
+
+        found = minimize_scalar(
+            lambda log_theta: self._profile(log_theta, point.coefficients).value,
+            bounds=(point.log_theta - _GRID_STEP, point.log_theta + 4 * _GRID_STEP),
+            method="bounded",
+        )
+        other = self._profile(float(found.x), point.coefficients)
+        return peak if peak.converged and peak.value <= other.value else other
+
+
+class NegativeBinomialModel(Model):
+    """Submodels of its columns hold theta, and `fit_sample` estimates it afresh, as in MASS.
+
+    The family that it is given supplies the link and, if it has one, a starting theta. Without
+    overdispersion `theta` is infinite and the family is the Poisson.
+    """
+
+    theta: float
+    gain: float
+    """The likelihood ratio statistic against the Poisson model."""
+    fractional: int
+    """Rows whose response is not a whole number."""
+
+    def __init__(
+        self, sample: Sample, family: Family, control: Control, start: Floats | None = None
+    ) -> None:
+        self._first_theta: float | None = getattr(family.variance, "theta", None)
+        super().__init__(sample, poisson(family.link), control, start)
+
+    @quietly
+    def _estimate(self, start: Point | None) -> Solution:
+        with self.source.exclusive():
+            limit = super()._estimate(start)
+            peak = _Search(self.likelihood, limit).best(self._first_theta)
+            self.theta, self.gain = math.exp(peak.log_theta), limit.deviance - peak.value
+            self.fractional = self.totals.fractional
+            if math.isinf(self.theta):
+                return limit
+            self.family = negative_binomial(self.theta, self.family.link)
+            self.totals = self.totals._replace(fractional=0)  # Its warning is about the Poisson.
+            self.likelihood = replace(self.likelihood, family=self.family)
+            # One scoring step from the maximum gives the weights, and the count, that MASS reports.
+            solution = self.fit_columns(np.ones(self.schema.width, bool), Point(peak.coefficients))
+        if peak.converged:
+            return solution
+        run = solution.run._replace(converged=False, iterations=self.control.maxit)
+        return solution._replace(run=run)
+
+    @property
+    def has_known_dispersion(self) -> bool:
+        return True
+
+    @property
+    def parameters(self) -> int:
+        return self.solution.rank + 1
+
+    @cached_property
+    @quietly
+    def theta_se(self) -> float:
+        if math.isinf(self.theta):
+            return math.nan
+        with self.source.exclusive():
+            return theta_error(self.source, self.solution.rows, self.theta)
