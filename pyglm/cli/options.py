@@ -114,7 +114,7 @@ def _add_reading(parser: _Parser) -> None:
     add("--decimal", choices=[".", ","], metavar="CHAR", help=". or , (the other marks thousands)")
     add("--skip", type=_count, metavar="N", help="lines above the header")
     add("--skip-footer", type=_count, metavar="N", help="rows below the data, empty ones aside")
-    add("--fill", action="store_true", help="short rows lack their last cells")
+    add("--fill", action="store_true", help="rows differ only in empty cells at the end")
     add("--na", action="append", default=[], metavar="TEXT", help="also missing; may be repeated")
     add("--date-format", type=_date_format, metavar="CODES", help="as in %%d/%%m/%%Y")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")

@@ -89,6 +89,8 @@ def _has_only_gaps(cells: Cells, strays: list[str]) -> bool:
 def _not_a_number(cells: Cells, stray: str) -> DataError:
     if looks_numeric(stray):
         remedy = "Write plain digits without a unit"
+    elif cells.codes[0] == cells.values.index(stray):
+        remedy = f"Delete a row of units; if it means missing, give --na={shlex.quote(stray[:60])}"
     else:
         remedy = f"If it means missing, give --na={shlex.quote(stray[:60])}. Otherwise correct it"
     return cells.error(
@@ -98,6 +100,10 @@ def _not_a_number(cells: Cells, stray: str) -> DataError:
 
 def _doubt_about_levels(cells: Cells) -> str | None:
     seen: dict[str, str] = {}
+    spellings = {label_of(cell).casefold(): cell for cell in cells.values[:10]}
+    logicals = [spellings[word] for word in _LOGICALS if word in spellings]
+    if logicals and spellings.keys() & {"0", "1"}:
+        return f"{cells.about(logicals[0])} but 0 or 1 elsewhere. Write logicals in one way."
     for text in cells.texts:
         if _GAP.fullmatch(text):
             return f"{cells.about(text)}. If it means missing, give --na={shlex.quote(text)}."

@@ -48,8 +48,10 @@ class _Lines:
         self.content, self.first, self.sep = content, first, sep
 
     def after(self, count: int, sep: str | None = None) -> "_Lines":
-        rest = self.content.split(b"\n", count)[count:]
-        return _Lines(rest[0] if rest else b"", self.first + count, sep or self.sep)
+        content = b"".join(self.content.split(b"\n", count)[count:])
+        if sep == " ":
+            content = re.sub(rb"(?m)(?<! ) +$", b"", content)
+        return _Lines(content, self.first + count, sep or self.sep)
 
     def records(self) -> Iterator[_Record]:
         lines = io.TextIOWrapper(io.BytesIO(self.content), "utf-8")
@@ -131,7 +133,7 @@ def read_delimited(raw: bytes, needs: Needs, settings: Settings) -> Grid:
     grid.check_header(rows, position, needs, f"line {top.line}")
     below = lines.after(top.line - lines.first + 1 + "".join(top.fields).count("\n"))
     below.content = below.content.rstrip(b"\n")
-    header = _whole_header(needs.respelled(grid.labels(top.fields)), below)
+    header = _whole_header(needs.respelled(grid.labels(top.fields)), below, settings.fill)
     shown = [marks_shown(column) for column in _sample(below, len(header))]
     # pandas may read a column itself once it shows a decimal point, which settles any 1.234.
     plain = [marks == {"."} and settings.decimal != "," for marks in shown]
@@ -159,10 +161,12 @@ def _sample(below: _Lines, width: int) -> list[list[str]]:
     return [[row[j].strip() for row in rows if j < len(row)] for j in range(width)]
 
 
-def _whole_header(header: list[str], below: _Lines) -> list[str]:
+def _whole_header(header: list[str], below: _Lines, fill: bool) -> list[str]:
     """With blanks for the row names of R's `write.table`, or for separators that end each row."""
-    rows = [record.fields for record in below.head if not record.is_empty]
-    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    records = below.records() if fill else (r for r in below.head if not r.is_empty)
+    rows = [record.fields for record in records if record.fields]
+    widths = Counter(map(len, rows))
+    width = max(widths, key=int if fill else widths.__getitem__, default=0)
     if width <= len(header):
         return header
     is_distinct = len({row[0] for row in rows}) == len(rows)
@@ -216,8 +220,10 @@ def _long_row(below: _Lines, width: int) -> DataError:
     record = next((r for r in below.records() if len(r.fields) > width), None)
     if record is None:
         return _open_quote(below.shapes[-1].line)
+    ends_empty = not "".join(record.fields[width:]).strip()
+    harmless = "If the extra separators mean nothing, give --fill. " if ends_empty else ""
     return DataError(
-        f"line {record.line} has {len(record.fields)} fields but the header has {width}. "
+        f"line {record.line} has {len(record.fields)} fields but the header has {width}. {harmless}"
         f"Put quotes around a value that holds {below.sep!r}, name every column, or give the "
         "separator with --sep. For notes, give --skip or --skip-footer."
     )

@@ -62,7 +62,10 @@ def header_rank(row: Sequence[Cell], needs: Needs) -> tuple[int, int]:
 def header_position(head: Sequence[Sequence[Cell]], needs: Needs, settings: Settings) -> int:
     if settings.skip is not None:
         return next((i for i, row in enumerate(head) if any(labels(row))), 0)
-    return max(range(len(head)), key=lambda i: header_rank(head[i], needs), default=0)
+    found = [needs.count_in(labels(row)) for row in head]
+    most = max(found, default=0)
+    best = [position for position, count in enumerate(found) if count == most]
+    return max(best, key=lambda position: header_rank(head[position], needs), default=0)
 
 
 def check_header(head: Sequence[Sequence[Cell]], position: int, needs: Needs, where: str) -> None:

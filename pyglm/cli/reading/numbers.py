@@ -23,7 +23,11 @@ _TO_PYTHON = {
     decimal: str.maketrans({decimal: ".", "\u2212": "-", **dict.fromkeys(other + _GROUPING)})
     for decimal, other in _OTHER.items()
 }
-_DRESSED = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,\uff0e ']*(?:[$€£¥%)]| [^\W\d]{1,3})?")
+_DRESSED = re.compile(
+    r"""=? ['"(]? [-+]? [$€£¥]? \ ? -? \d [\d.,\uff0e\ ']*
+        (?: [$€£¥%)"] | \ [^\W\d]{1,3} | [kcm]?[gm] | ml | lbs? | oz | h | min )?""",
+    re.VERBOSE,
+)
 _NAMES = {".": "point", ",": "comma"}
 
 
