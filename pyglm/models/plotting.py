@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from pyglm.errors import PyglmError
+import numpy as np
+
+from pyglm.errors import PyglmError, one_of
 from pyglm.inference.probabilities import normal_cutoff
 from pyglm.models.base import Estimates
 from pyglm.models.simulation import coefficient_values
@@ -89,19 +91,21 @@ class Plotting(Estimates):
         schema, link = self._model.schema, self.family.link.name
         if parm is None:
             parm = schema.names[schema.formula.has_intercept :] or schema.names
-        if not len(parm):
+        wanted = [one_of("parm", name, schema.names) for name in np.ravel(parm).tolist()]
+        if not wanted:
             raise PyglmError("a forest plot needs at least one coefficient.")
+        estimates = self.coefficients.to_dict()
+        missing = {name: "aliased" for name in wanted if np.isnan(estimates[name])}
+        if separation := self.separation:
+            missing |= dict.fromkeys(separation.coefficients, "no finite estimate")
+        finite = [name for name in dict.fromkeys(wanted) if name not in missing]
         confint = cast("Analysis", self).confint
-        table = confint(level, method, parm=parm, vcov=vcov, cluster=cluster)
-        estimates = self.coefficients
-        table.insert(0, "estimate", estimates[~estimates.index.duplicated()][table.index])
-        infinite = self.separation.coefficients if self.separation else []
-        missing = dict.fromkeys(estimates.index[estimates.isna()], "aliased")
-        missing |= dict.fromkeys(infinite, "no finite estimate")
+        table = confint(level, method, parm=finite, vcov=vcov, cluster=cluster)
+        table.insert(0, "estimate", [estimates[name] for name in finite])
         as_ratios = link in _RATIOS if exponentiate is None else exponentiate
         what = _RATIOS.get(link, "exp(estimate)") if as_ratios else "Estimate"
         caption = f"{what}, with {canvas.percent(level)} interval"
-        return draw_forest(table, missing, caption, as_ratios, ax)
+        return draw_forest(table.reindex(wanted), missing, caption, as_ratios, ax)
 
     @quietly
     def plot_calibration(

@@ -37,7 +37,7 @@ def random_generator(seed: Any) -> np.random.Generator:
 
 def count_of(what: str, value: object, numbers_each: int = 0) -> int:
     """A whole number of things, which must fit in memory at `numbers_each`."""
-    if not isinstance(value, numbers.Real) or not value >= 1 or value % 1 != 0:
+    if not isinstance(value, numbers.Real) or not float(value) >= 1 or value % 1 != 0:
         raise PyglmError(f"{what} must be a whole number of 1 or more, not {value!r}.")
     if problem := limits.shortfall(float(value) * numbers_each):
         raise PyglmError(f"{what}={value:,} {problem}. Ask for fewer.")
@@ -122,8 +122,8 @@ class Simulation(Estimates):
         model, source = self._model, self._model.source
         require_local(source, "simulate()")
         count, dispersion = count_of("nsim", nsim, 3 * source.rows), _dispersion(model)
-        is_weighted = model.sample.request.weights is not None
-        if is_weighted and not (model.family.is_binomial or dispersion != 1):
+        uses_weights = model.family.is_binomial or distribution_of(model.family).has_scale
+        if model.sample.request.weights is not None and not uses_weights:
             warn(f"{model.family.name} responses are drawn without regard to the weights.")
         means, trials = self.fitted_values, source.per_row(trials_of).to_numpy()
         used = means.notna().to_numpy()

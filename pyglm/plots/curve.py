@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.design.syntax import Name, Node
 from pyglm.errors import FitError, one_of
 from pyglm.families import Family
 from pyglm.fitting.model import Model
@@ -52,12 +53,16 @@ class Scale:
         node, link = sample.formula.response, self.family.link.name
         assert node is not None
         is_counts = node.label.startswith("cbind(")
-        response = canvas.short((node.children[0] if is_counts else node).label)
+        response = canvas.short(_named(node.children[0] if is_counts else node))
         if self.name == "response" or link == "identity":
             return f"Probability of {response}" if self.family.is_binomial else response
         if link == "logit":
             return f"{'Odds' if self.name == 'odds' else 'Log odds'} of {response}"
         return f"{link} of the {'probability of' if self.family.is_binomial else 'mean'} {response}"
+
+
+def _named(node: Node) -> str:
+    return node.name if isinstance(node, Name) else node.label
 
 
 def _dodged(sweep: Sweep, x: Floats, group: int) -> Floats:
@@ -97,6 +102,7 @@ class _Data:
         self.weights = collected(model.source, Block.prior_weights)
         is_shown = (self.weights > 0) & (sweep.x[0] <= self.x) & (self.x <= sweep.x[-1])
         self.groups = np.where(is_shown, sweep.group_of_rows(), -1)
+        self._fewest = int(np.bincount(self.groups + 1, None, len(sweep.groups) + 1)[1:].min())
         self.is_binary = model.family.is_binomial and not model.totals.non_binary
 
     def draw(self, ax: "Axes", group: int) -> Any:
@@ -125,7 +131,7 @@ class _Data:
         return self._proportions(ax, x, y, weights, colour) if self.is_binary else None
 
     def _proportions(self, ax: "Axes", x: Floats, y: Floats, weights: Floats, colour: str) -> Any:
-        count = min(int(max(weights.sum(), len(x))) // _ROWS_A_GROUP, _MOST_GROUPS)
+        count = min(self._fewest // _ROWS_A_GROUP, _MOST_GROUPS)
         if self.sweep.column.is_discrete:
             count = len(self.sweep.x)
         elif count < 3:
@@ -166,7 +172,8 @@ def draw_curve(
     fitted = predict(model, sweep.source, scale.name, False, interval, level or 0.0)
     columns = (fitted[["fit", "lower", "upper"]] if has_band else fitted.to_frame()).to_numpy()
     curves = columns.T.reshape(columns.shape[1], len(sweep.groups), -1)
-    ax, data = canvas.panel(ax), _Data(model, sweep, scale)
+    has_margin = ax is None and sweep.by is not None
+    ax, data = canvas.panel(ax, 7.5 if has_margin else 6), _Data(model, sweep, scale)
     names = sweep.group_names() or [
         f"fit, {canvas.percent(level)} band" if level and has_band else "fit"
     ]
@@ -179,7 +186,9 @@ def draw_curve(
     sweep.label(ax, scale.label(model.sample), note)
     if scale.name != "link" and not (model.family.is_binomial and scale.name == "response"):
         _keep_in_view(ax, curves[0])
-    canvas.legend(ax, entries, title=sweep.by and canvas.plain(canvas.short(sweep.by.name)))
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if has_margin else {}
+    title = sweep.by and canvas.plain(canvas.short(sweep.by.name))
+    canvas.legend(ax, entries, title=title, **place)
     return ax
 
 

@@ -20,7 +20,7 @@ def draw_forest(
     """`table` holds the estimates and their two ends. `missing` says why some are not drawn."""
     count = len(table)
     ax = canvas.panel(ax, 6.0, 1.2 + 0.28 * min(count, _MOST_NAMES))
-    values = np.where(table.index.isin(list(missing))[:, None], np.nan, table.to_numpy())
+    values = table.to_numpy(float)
     estimates, lower, upper = (np.exp(values) if as_ratios else values).T
     places = np.arange(count)
     ax.axvline(float(as_ratios), **canvas.GUIDE)

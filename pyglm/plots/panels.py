@@ -58,11 +58,21 @@ class _Rows:
         count = min(_NAMED_ROWS, len(known))
         if not count:
             return
-        middle = (x[known].min() + x[known].max()) / 2
-        for row in known[np.argpartition(-sizes[known], count - 1)[:count]]:
+        largest = known[np.argpartition(-sizes[known], count - 1)[:count]]
+        left, width = x[known].min(), np.ptp(x[known])
+        for turn, row in enumerate(largest[np.argsort(x[largest])]):
             name = canvas.plain(canvas.short(self.names[row]))
-            side = "right" if x[row] > middle else "left"
-            ax.text(x[row], y[row], f"  {name}  ", ha=side, va="center", fontsize="x-small")
+            # Neighbours take different sides, except at the ends of the axis.
+            is_inner = 0.1 * width < x[row] - left < 0.9 * width
+            side = "right" if (turn % 2 == 1 if is_inner else x[row] - left > width / 2) else "left"
+            ax.text(
+                x[row],
+                y[row],
+                f" {name} ",
+                ha=side,
+                va="top" if turn == 1 else "baseline",
+                fontsize="x-small",
+            )
 
 
 def _with_trend(ax: "Axes", rows: _Rows, x: Floats, y: Floats, sizes: Floats) -> None:
@@ -117,7 +127,7 @@ def _contours(ax: "Axes", lines: Iterable[tuple[Floats, Floats, str]]) -> None:
     for x, y, name in lines:
         seen = np.flatnonzero((bottom < y) & (y < top - 0.06 * (top - bottom)))
         if len(seen):
-            ax.plot(x, y, **canvas.GUIDE | {"linestyle": "--"})
+            ax.plot(x, y, "--", color=canvas.GREY, linewidth=0.8)
             place = x[seen[-1]], y[seen[-1]]
             ax.text(*place, f"{name} ", ha="right", va="bottom", color=canvas.GREY, size="x-small")
 

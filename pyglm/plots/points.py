@@ -19,10 +19,12 @@ def scatter(ax: "Axes", x: Floats, y: Floats, colour: str, **style: Any) -> None
     """A mark for each row or, for many, for each occupied cell: darker where it holds more."""
     is_finite = np.isfinite(x) & np.isfinite(y)
     x, y = x[is_finite], y[is_finite]
-    style = {"linestyle": "none", "marker": "o", "markeredgewidth": 0, "color": colour} | style
+    style = {"linestyle": "none", "marker": "o", "markeredgewidth": 0, "color": colour, **style}
     if len(x) <= MOST_POINTS:
-        ax.plot(x, y, **{"markersize": 4.5 if len(x) < 500 else 3, "alpha": 0.55} | style)
+        style.setdefault("markersize", 4.5 if len(x) < 500 else 3)
+        ax.plot(x, y, alpha=0.55, **style)
         return
+    style.setdefault("markersize", 3)
     cells = _cells(x) * _CELLS + _cells(y)
     counts = np.bincount(cells)
     member = np.zeros(len(counts), np.intp)
@@ -31,7 +33,7 @@ def scatter(ax: "Axes", x: Floats, y: Floats, colour: str, **style: Any) -> None
     shades = (_SHADES * np.log(counts) / np.log(counts.max() + 1)).astype(int)
     for shade in np.unique(shades):
         chosen = rows[shades == shade]
-        ax.plot(x[chosen], y[chosen], **{"markersize": 3} | style | {"alpha": 0.2 + 0.17 * shade})
+        ax.plot(x[chosen], y[chosen], alpha=0.2 + 0.17 * shade, **style)
 
 
 def _cells(values: Floats) -> Ints:

@@ -6,15 +6,18 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.errors import PyglmError
-from pyglm.plots import canvas, points
+from pyglm.plots import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_BLUES = [(1 - 0.07 * k, 1 - 0.04 * k, 1 - 0.02 * k) for k in range(10)]
 _HEIGHT = "Log likelihood"
 _ESTIMATE: dict[str, Any] = {"marker": "*", "markersize": 14, "color": canvas.VERMILION}
-_TRUTH: dict[str, Any] = {"marker": "X", "markersize": 9, "color": canvas.BLACK}
-_PATH: dict[str, Any] = {"marker": ".", "linewidth": 1, "color": canvas.PURPLE}
+_TRUTH: dict[str, Any] = {"marker": "X", "markersize": 11, "color": canvas.GREEN}
+_PATH: dict[str, Any] = {"marker": ".", "linewidth": 1, "color": canvas.BLACK}
+_LONG_PATH: dict[str, Any] = {"linewidth": 0.3, "color": canvas.PURPLE}
+_MOST_STEPS_MARKED = 300
 
 
 class Landscape(NamedTuple):
@@ -32,9 +35,9 @@ class Landscape(NamedTuple):
 def _draw_marks(ax: "Axes", land: Landscape, dimensions: int) -> None:
     entries = []
     if land.path is not None:
-        steps = np.unique(np.geomspace(1, len(land.path), points.MOST_POINTS).round()).astype(int)
-        path = land.path[steps - 1] if len(land.path) > points.MOST_POINTS else land.path
-        entries.append((ax.plot(*path.T[:dimensions], zorder=10, **_PATH)[0], "path"))
+        is_long = len(land.path) > _MOST_STEPS_MARKED
+        style = _LONG_PATH if is_long else _PATH
+        entries.append((ax.plot(*land.path.T[:dimensions], zorder=10, **style)[0], "path"))
     for mark, style, name in (land.truth, _TRUTH, "truth"), (land.estimate, _ESTIMATE, "estimate"):
         if mark is not None:
             drawn = ax.plot(*mark.T[:dimensions], ls="none", mec="white", zorder=11, **style)
@@ -56,15 +59,12 @@ def draw_profile(land: Landscape, ax: "Axes | None") -> "Axes":
 
 
 def draw_contours(land: Landscape, ax: "Axes | None") -> "Axes":
-    from matplotlib.colors import BoundaryNorm
-
     ax, heights = canvas.panel(ax), _finite_heights(land)
     top = np.nanmax(heights)
     # The drop from the peak grows by a constant factor, which shows a narrow ridge and its flanks.
     depth = top - np.nanmin(heights) or 1.0
     levels = top - np.append(np.geomspace(depth, min(0.5, depth / 50), 10), 0.0)
-    norm = BoundaryNorm(levels, 150)
-    filled = ax.contourf(*land.axes, heights, levels, cmap="Blues", norm=norm)
+    filled = ax.contourf(*land.axes, heights, levels, colors=_BLUES)
     ax.contour(*land.axes, heights, levels[1:-1], colors="white", linewidths=0.5, linestyles="-")
     ax.figure.colorbar(filled, ax=ax, label=_HEIGHT, format="{x:,.1f}")
     _draw_marks(ax, land, 2)

@@ -152,7 +152,9 @@ class Sweep:
         if self.column.is_discrete:
             step = len(self.x) // _MOST_TICKS + 1
             names = self.column.labels(self.column.values())[::step]
-            slant = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 45 else {}
+            slant: dict[str, Any] = (
+                {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 45 else {}
+            )
             ax.set_xticks(self.x[::step], [canvas.plain(name) for name in names], **slant)
             ax.set_xlim(-0.5, len(self.x) - 0.5)
             return

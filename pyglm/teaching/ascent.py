@@ -1,7 +1,6 @@
 """Gradient ascent and Newton's method, as objectives for the loop that `glm` uses."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,24 +10,17 @@ from pyglm.arrays import Floats
 from pyglm.errors import ConvergenceWarning, FitError, warn
 from pyglm.families import FamilyLike, binomial
 from pyglm.fitting.deviance import Deviance
+from pyglm.fitting.exact_terms import NewtonTerms
 from pyglm.fitting.loop import Point, Rule, State, Step, iterate
-from pyglm.fitting.rescue import NewtonTerms, central_predictor
 from pyglm.models.simulation import count_of
-from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
 from pyglm.teaching.arguments import positive
 from pyglm.teaching.estimate import Estimate
-from pyglm.teaching.log_likelihood import LogLikelihood, kernel, likelihood
+from pyglm.teaching.log_likelihood import LogLikelihood, likelihood
 from pyglm.teaching.progress import progress
 
-_ROUNDING = 1e-11
+_ROUNDING = 1e-9
 _TOLERANCE_WHEN_SEPARATED = 1e-3
-
-
-@dataclass(frozen=True)
-class _Terms(NewtonTerms):
-    def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
-        return -2.0 * float(kernel(self.family, block, eta[:, None])[0])
 
 
 class _Uphill(Rule):
@@ -52,8 +44,10 @@ class _Newton:
         model = ll._model
         self.ll, self.free = ll, model.solution.estimated
         self.start = _start(ll, start)
-        terms = _Terms(model.likelihood.family)
-        self._deviance = Deviance(model.source, terms, self.free, self.start)
+        terms = NewtonTerms(model.likelihood.family, ll._terms.centre)
+        self._deviance = Deviance(
+            model.source, terms, self.free, self.start, model.solution.factorization
+        )
         self.visited: list[Floats] = []
         self.bar: Any = None
 
@@ -121,7 +115,7 @@ def _start(ll: LogLikelihood, given: Any) -> Floats:
     if given is not None:
         start = ll._read(given, "start") * model.solution.estimated
     elif model.schema.formula.has_intercept and model.family.link.means != (0.0, 1.0):
-        start[0] = central_predictor(model.family, model.totals)
+        start[0] = ll._terms.centre
     if not math.isfinite(ll(start)):
         raise FitError(
             f"the start gives some row a mean that the {model.family.name} family cannot have. "

@@ -138,6 +138,7 @@ class Estimate:
         if kind == "surface":
             return surface.draw_surface(self._landscape(shown, whole, truth, 50), ax)
         figure = canvas.new_figure(10.5, 4.4)
+        figure.set_layout_engine("constrained", wspace=0.12)
         self.plot(true=true, over=over, ax=figure.add_subplot(1, 2, 1, projection="3d"))
         self.plot(true=true, over=over, ax=figure.add_subplot(1, 2, 2))
         return figure

@@ -10,6 +10,8 @@ from pyglm.arrays import Floats
 from pyglm.errors import FitError, PyglmError, warn
 from pyglm.families import Family, FamilyLike, as_family, binomial
 from pyglm.fitting.control import DEFAULT_CONTROL
+from pyglm.fitting.exact_terms import ExactTerms
+from pyglm.fitting.loop import Point
 from pyglm.fitting.model import Model
 from pyglm.models import notes
 from pyglm.models.glm import starting_values
@@ -23,22 +25,22 @@ _NUMBERS_IN_CACHE = 2**16
 _LONGEST_PRODUCT = 1_000
 
 
-def kernel(family: Family, block: Block, eta: Floats) -> Floats:
+def _kernel(family: Family, block: Block, eta: Floats) -> Floats:
     """Minus half the deviance, up to a constant, for each column of linear predictors."""
     y, weights = block.y, block.prior_weights()
     if family.link.name == "logit" and family.variance.canonical_link == "logit":
         return _logit_kernel(block, eta)
     mu = family.link.inverse(eta)
-    halves = weights @ family.variance.half_deviance(y[:, None], mu)
+    halves = weights @ family.exact_half_deviance(y[:, None], eta, mu)
     low, high = family.predictors
     is_valid = ((low < eta) & (eta < high)).all(axis=0) & ~np.isnan(halves)
     return np.where(is_valid, -halves, -np.inf)
 
 
 def _logit_kernel(block: Block, eta: Floats) -> Floats:
-    """The link keeps a probability off 0 and 1, which would flatten the surface far from its peak.
+    """A shortcut for grids, with one exponential a row and one logarithm a point.
 
-    So this works from eta, by log(1 + e^eta) = (eta + |eta|) / 2 + log(1 + e^-|eta|).
+    It rests on log(1 + e^eta) = (eta + |eta|) / 2 + log(1 + e^-|eta|).
     """
     weights, tails = block.prior_weights(), np.abs(eta)
     total: Floats = (weights * (block.y - 0.5)) @ eta - (0.5 * weights) @ tails
@@ -51,6 +53,8 @@ def _logit_kernel(block: Block, eta: Floats) -> Floats:
 
 
 def _kernels(family: Family, coefficients: Floats, block: Block) -> Floats:
+    if block.weights is not None:
+        block = block.take(block.weights > 0)
     if not block.rows:
         return np.zeros(coefficients.shape[1])
     step, parts = max(_NUMBERS_IN_CACHE // block.rows, 8), []
@@ -58,7 +62,7 @@ def _kernels(family: Family, coefficients: Floats, block: Block) -> Floats:
         eta = block.times(coefficients[:, start : start + step])
         if block.offset is not None:
             eta += block.offset[:, None]
-        parts.append(kernel(family, block, eta))
+        parts.append(_kernel(family, block, eta))
     return np.concatenate(parts)
 
 
@@ -73,25 +77,21 @@ def _constant(family: Family, has_law: bool, dispersion: float, block: Block) ->
         ).sum()
     else:
         whole = -family.deviance(block.y, mu, weights) / (2 * dispersion)
-    return float(whole - kernel(family, block, family.link.apply(mu)[:, None])[0] / dispersion)
+    return float(whole - _kernel(family, block, family.link.apply(mu)[:, None])[0] / dispersion)
 
 
-def _derivatives(
-    family: Family, coefficients: Floats, observed: bool, block: Block
-) -> tuple[Floats, Floats]:
-    eta = block.predictor(coefficients)
+def _score(terms: ExactTerms, coefficients: Floats, block: Block) -> Floats:
+    return block.sums(terms.working(Point(coefficients), block)[1])
+
+
+def _information(terms: ExactTerms, coefficients: Floats, observed: bool, block: Block) -> Floats:
+    family, eta = terms.family, terms.predictors(Point(coefficients), block, block)[0]
     mu = family.link.inverse(eta)
-    weights, scores = family.working(eta, mu, block.y, block.weights)
-    return family.observed_weights(eta, mu, weights, scores) if observed else weights, scores
-
-
-def _score(family: Family, coefficients: Floats, block: Block) -> Floats:
-    return block.sums(_derivatives(family, coefficients, False, block)[1])
-
-
-def _information(family: Family, coefficients: Floats, observed: bool, block: Block) -> Floats:
+    weights, scores = terms.derivatives(block, eta, mu)
+    if observed:
+        weights = family.observed_weights(eta, mu, weights, scores)
     design = block.columns(np.arange(len(coefficients)))
-    return design.T * _derivatives(family, coefficients, observed, block)[0] @ design
+    return design.T * weights @ design
 
 
 class LogLikelihood:
@@ -104,6 +104,7 @@ class LogLikelihood:
 
     def __init__(self, model: Model, dispersion: float | None) -> None:
         self._model, self._family = model, model.likelihood.family
+        self._terms = model.likelihood.exact_terms()
         self.names = list(model.schema.names)
         if not self.names:
             raise PyglmError("the formula has no coefficients, so there is nothing to estimate.")
@@ -121,14 +122,11 @@ class LogLikelihood:
         has_law = not self._model.totals.fractional
         return self._model.source.total(partial(_constant, self._family, has_law, self.dispersion))
 
-    def _from_kernel(self, kernels: Floats) -> Floats:
-        return self._constant + kernels / self.dispersion
-
     @quietly
     def _at_each(self, coefficients: Floats) -> Floats:
         """At each column of `coefficients`."""
         kernels = self._model.source.total(partial(_kernels, self._family, coefficients))
-        return self._from_kernel(np.fmax(kernels, -np.inf))
+        return self._constant + np.fmax(kernels, -np.inf) / self.dispersion
 
     def _read(self, coefficients: Any, what: str = "coefficients") -> Floats:
         return starting_values(coefficients, self.names, what)
@@ -152,7 +150,7 @@ class LogLikelihood:
         >>> likelihood("low ~ age", birthwt).score([0, 0]).round(6).tolist()
         [-35.5, -880.0]
         """
-        visit = partial(_score, self._family, self._valid(coefficients))
+        visit = partial(_score, self._terms, self._valid(coefficients))
         return pd.Series(self._model.source.total(visit) / self.dispersion, self.names)
 
     @quietly
@@ -162,7 +160,7 @@ class LogLikelihood:
         >>> float(likelihood("low ~ age", birthwt).information([0, 0]).iloc[0, 0])  # 189 / 4
         47.25
         """
-        visit = partial(_information, self._family, self._valid(coefficients), observed)
+        visit = partial(_information, self._terms, self._valid(coefficients), observed)
         matrix = self._model.source.total(visit, len(self.names))
         return Frame(matrix / self.dispersion, self.names, self.names)
 

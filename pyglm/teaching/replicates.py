@@ -24,13 +24,15 @@ class Verdicts(NamedTuple):
 class Batch:
     """For a design of full rank and positive weights. It works in an orthonormal basis."""
 
-    def __init__(self, family: Family, design: Floats, weights: Floats, offset: Floats) -> None:
-        self.family, self.weights, self.offset = family, weights, offset
+    def __init__(
+        self, family: Family, design: Floats, weights: Floats, trials: Floats, offset: Floats
+    ) -> None:
+        self.family, self.weights, self.trials, self.offset = family, weights, trials, offset
         self.basis, self.upper = np.linalg.qr(design)
         self._outer = (self.basis[:, :, None] * self.basis[:, None, :]).reshape(len(design), -1)
 
     def _grams(self, weights: Floats) -> Floats:
-        return (weights @ self._outer).reshape(len(weights), *self.upper.shape)
+        return np.reshape(weights @ self._outer, (len(weights), *self.upper.shape))
 
     def _deviances(self, y: Floats, mu: Floats) -> Floats:
         return 2.0 * self.family.variance.half_deviance(y, mu) @ self.weights
@@ -47,7 +49,7 @@ class Batch:
         family, count = self.family, len(responses)
         found, steps = np.zeros((2, count, len(self.upper)))
         converged, active, y = np.zeros(count, bool), np.arange(count), responses
-        eta = family.link.apply(family.start(y, self.weights))
+        eta = family.link.apply(family.start(y, self.trials))
         mu = family.link.inverse(eta)
         before, (low, high) = self._deviances(y, mu), family.predictors
         for iteration in range(DEFAULT_CONTROL.maxit):
@@ -72,19 +74,22 @@ class Batch:
         return found, steps, converged
 
     def _proves_separation(self, responses: Floats, steps: Floats) -> Bools:
-        """Whether the step, made to leave still what it barely moves, helps every other row."""
+        """Whether the step, made to leave still what it barely moves, harms no row."""
         sides = sum(sign * (responses == edge) for edge, sign in self.family.unreachable_edges)
         gains = sides * (steps @ self.basis.T)
         is_still = gains <= 1e-4 * gains.max(axis=1, keepdims=True)
         sizes, vectors = np.linalg.eigh(self._grams(is_still.astype(float)))
-        parts = np.vecdot(vectors, steps[:, :, None], axis=1) * (sizes < 1e-13)
+        parts = np.vecdot(vectors.mT, steps[:, None, :]) * (sizes < 1e-13)
         moves = np.vecdot(vectors, parts[:, None, :]) @ self.basis.T
         unit = np.abs(moves).max(axis=1, keepdims=True)
-        holds = np.where(is_still, np.abs(moves) < 1e-11 * unit, sides * moves > 1e-6 * unit)
+        holds = np.where(sides == 0, -np.abs(moves), sides * moves) > -1e-11 * unit
         return np.asarray(holds.all(axis=1) & (unit[:, 0] > 0))
 
     def fit(self, responses: Floats) -> Verdicts:
         found, steps, is_clean = self._iterate(responses)
+        eta, (low, high) = found @ self.basis.T + self.offset, self.family.unclamped
+        is_hidden = ((eta < low) & (responses > 0)) | ((eta > high) & (responses < 1))
+        is_clean &= ~is_hidden.any(axis=1)
         separated = np.zeros(len(responses), bool)
         if self.family.unreachable_edges:
             moves = np.abs(steps @ self.basis.T).max(axis=1)

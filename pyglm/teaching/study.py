@@ -15,7 +15,7 @@ from pyglm.fitting.least_squares import regress
 from pyglm.fitting.model import Model
 from pyglm.inference.intervals import interval_labels
 from pyglm.inference.probabilities import normal_cutoff
-from pyglm.models.simulation import count_of, random_generator
+from pyglm.models.simulation import count_of, random_generator, trials_of
 from pyglm.plots import canvas
 from pyglm.plots.curve import Scale, draw_band
 from pyglm.plots.histogram import draw_histogram
@@ -45,10 +45,14 @@ class _Fitter:
         self._width = width = source.layout.width
         weights = collected(source, Block.prior_weights)
         self._kept, self._batch = weights > 0, None
-        if source.rows * width**2 <= _LARGEST_BATCHED_DESIGN:
+        # On a plateau of the deviance, an iteration can stop without being at a maximum.
+        if source.rows * width**2 <= _LARGEST_BATCHED_DESIGN and not population.family.has_plateau:
             design = collected(source, lambda block: block.columns(np.arange(width)))
             offset = collected(source, lambda block: block.predictor(np.zeros(width)))
-            parts = (values[self._kept] for values in (design, weights, offset))
+            parts = (
+                values[self._kept]
+                for values in (design, weights, collected(source, trials_of), offset)
+            )
             self._batch = Batch(population.family, *parts)
 
     def _alone(self, y: Floats) -> tuple[Floats | float, bool]:
