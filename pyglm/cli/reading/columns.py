@@ -87,12 +87,11 @@ def _has_only_gaps(cells: Cells, strays: list[str]) -> bool:
 
 
 def _not_a_number(cells: Cells, stray: str) -> DataError:
-    if looks_numeric(stray):
-        remedy = "Write plain digits without a unit"
-    elif cells.codes[0] == cells.values.index(stray):
-        remedy = f"Delete a row of units; if it means missing, give --na={shlex.quote(stray[:60])}"
-    else:
+    remedy = "Write plain digits without a unit"
+    if not looks_numeric(stray):
+        is_first = cells.codes[0] == cells.values.index(stray)
         remedy = f"If it means missing, give --na={shlex.quote(stray[:60])}. Otherwise correct it"
+        remedy += " (delete a row of units)" if is_first else ""
     return cells.error(
         stray, f"which is not a number. {remedy}, or for categories write factor({cells.name})."
     )
