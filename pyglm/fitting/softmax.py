@@ -108,7 +108,7 @@ class Softmax(NamedTuple):
 
     @property
     def size(self) -> int:
-        return (self.classes - 1) * self.basis.shape[1]
+        return (self.classes - 1) * len(self.basis.T)
 
     def by_class(self, unknowns: Floats) -> Floats:
         return unknowns.reshape(self.classes - 1, self.basis.shape[1])

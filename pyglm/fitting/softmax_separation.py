@@ -6,6 +6,7 @@ linear programmes look for directions in which no row's class loses ground to an
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -127,7 +128,8 @@ def _open_directions(objective: Softmax, anchored: Callable[[Block], Floats]) ->
     return free if is_proved else np.eye(objective.size)
 
 
-class _Demands(NamedTuple):
+@dataclass(frozen=True)
+class _Demands:
     """In each row, no rival may gain on the class observed; nor, among counts, fall behind."""
 
     moves: Floats
@@ -135,7 +137,7 @@ class _Demands(NamedTuple):
 
     @property
     def width(self) -> int:
-        return (self.moves.shape[1] + 1) * self.moves.shape[2]
+        return int((self.moves.shape[1] + 1) * self.moves.shape[2])
 
     def _leads(self, block: Block) -> tuple[Floats, Bools]:
         """By row and class: the observed class's gain on it, and whether it too was observed."""

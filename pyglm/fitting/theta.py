@@ -16,7 +16,6 @@ from pyglm.families import Family, negative_binomial
 from pyglm.families.links import Link
 from pyglm.fitting import least_squares
 from pyglm.fitting.loop import Point, State, Step
-from pyglm.fitting.rescue import NewtonTerms
 from pyglm.fitting.solution import RowValues
 from pyglm.sources.block import Block, Gram
 from pyglm.sources.source import Extent, Source
@@ -105,6 +104,11 @@ def _derivatives(family: Family, eta: Floats, mu: Floats, block: Block) -> tuple
     return np.maximum(family.observed_weights(eta, mu, expected, scores), 1e-6 * expected), scores
 
 
+def _working(family: Family, coefficients: Floats, block: Block) -> tuple[Floats, Floats]:
+    eta = block.predictor(coefficients)
+    return _derivatives(family, eta, family.link.inverse(eta), block)
+
+
 class JointObjective(NamedTuple):
     """A point is the coefficients followed by log(theta). The steps are Newton's."""
 
@@ -125,7 +129,7 @@ class JointObjective(NamedTuple):
         assert state.score is not None
         gram, mixed, bend = state.information
         family = negative_binomial(math.exp(point.coefficients[-1]), self.link)
-        working = partial(NewtonTerms(family).working, Point(point.coefficients[:-1]))
+        working = partial(_working, family, point.coefficients[:-1])
         products = gram.assemble(self.source.layout)
         held = least_squares.solve(self.source, self.free, working, state.score[:-1], products)
         if held is None:

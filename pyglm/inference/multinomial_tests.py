@@ -6,7 +6,7 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.design.formula import Term
-from pyglm.errors import ConvergenceWarning, FitError, warn
+from pyglm.errors import ConvergenceWarning, DataError, FitError, warn
 from pyglm.fitting.multinomial import MultinomialModel
 from pyglm.inference import single_terms
 from pyglm.inference.anova import falls
@@ -90,6 +90,11 @@ def drop1(
 
 
 def compare_models(models: Sequence[MultinomialModel], test: str | bool | None) -> AnovaTable:
+    if len({len(model.response.variable.suffixes) for model in models}) > 1:
+        raise DataError(
+            "the models have different responses, with different numbers of columns. "
+            "Refit them to the same response on the same rows."
+        )
     deviances = [model.solution.deviance for model in models]
     columns = {"Resid. df": [float(model.df_residual) for model in models], "Resid. Dev": deviances}
     samples = [model.sample for model in models]

@@ -32,6 +32,7 @@ from pyglm.models.multinom_summary import (
     wald_tests,
 )
 from pyglm.models.notes import Separation
+from pyglm.models.r_code import r_code
 from pyglm.rformat import Frame
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source, quietly
@@ -290,7 +291,7 @@ class MultinomialResult(Immutable):
         if type == "probs":
             return source.per_row(partial(_by_row, coefficients), classes, len(classes))
         codes = source.per_row(partial(_likeliest, coefficients), None, len(classes))
-        kind = pd.CategoricalDtype(np.arange(float(len(classes))), model.response.ordered)
+        kind = pd.CategoricalDtype(pd.Index(range(len(classes)), float), model.response.ordered)
         return codes.astype(kind).cat.rename_categories(classes)
 
     def _new_rows(self, data: Any) -> Source:
@@ -377,3 +378,11 @@ class MultinomialResult(Immutable):
         return Frame(
             [{"edf": self.edf, "deviance": self.deviance, "AIC": self.aic, "nobs": self.nobs}]
         )
+
+    def to_r(self, data: str | None = None) -> str:
+        """R code whose last value is this model, fitted to the frame that R calls `data`.
+
+        >>> multinom_fit.to_r("iris").splitlines()[-1]
+        'multinom(Species ~ Sepal.Width, data = iris)'
+        """
+        return r_code(self._call, self._model.sample, data)
