@@ -14,6 +14,7 @@ _AS_OPTIONS = {
     r"maxit in glm_control\(\), or give other start= values": "--maxit",
     r"\b(weights|offset|subset|cluster)=(?=[\s.,;:]|$)": r"--\1",
     r" Use effect\(\)\.": "",
+    r"in memory for it: frame\.sample\(.*": "in one file for it.",
     r"\bconfint\(\)": "--confint",
 }
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019", "''")
