@@ -10,12 +10,12 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.design import limits
-from pyglm.errors import DataError, listing, one_of
+from pyglm.errors import DataError, one_of
 from pyglm.families import FamilyLike, as_family, gaussian
 from pyglm.fitting.control import Control, as_control
 from pyglm.fitting.firth import FirthModel
 from pyglm.fitting.model import Model
-from pyglm.models.call import Call
+from pyglm.models.call import Call, starting_values
 from pyglm.models.result import GLMResult
 from pyglm.sources.block import Block
 from pyglm.sources.responses import family_response
@@ -83,20 +83,6 @@ def _fit(call: Call) -> GLMResult:
         starting_values(arguments["start"], sample.schema.names) if "start" in arguments else None
     )
     return GLMResult(estimator(sample, family, control, start), call, _fit)
-
-
-def starting_values(start: Any, names: list[str], what: str = "start") -> Floats:
-    """One number for each coefficient, by position or, from a Series or a dict, by name."""
-    if isinstance(start, Mapping | pd.Series) and set(start.keys()) == set(names):
-        start = [start[name] for name in names]
-    try:
-        is_misnamed = isinstance(start, pd.Series) and start.index.inferred_type == "string"
-        values = np.array([] if is_misnamed else start, dtype=float).ravel()
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    if len(values) != len(names) or np.isinf(values).any():
-        raise DataError(f"{what} needs {len(names)} finite number(s), for {listing(names)}.")
-    return np.where(np.isnan(values), 0.0, values)
 
 
 def _written_out(block: Block) -> Floats:
