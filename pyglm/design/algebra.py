@@ -87,9 +87,11 @@ class Algebra:
             return self._products(left, [frozenset().union(*right)], operand)
         if not left:  # R's `*` and `/` give nothing when their left side is empty.
             return left
+        self._pairs += len(left)
+        _check_count(left, operand, self._pairs)
         if operator == "*":
             return left | right | self._products(left, right, operand)
-        return left | self._products([frozenset().union(*left)], right, operand)
+        return left | self._products(right, [frozenset().union(*left)], operand)
 
     def _power(self, base: TermSet, exponent: Node) -> TermSet:
         value = exponent.value if isinstance(exponent, Literal) else None
@@ -110,11 +112,20 @@ class Algebra:
     ) -> TermSet:
         products: TermSet = {}
         others = list(right)
+        _check_order(others, place)
         for term in left:
             products.update(dict.fromkeys(map(term.union, others)))
             self._pairs += len(others) * (1 + len(term) // 8)
             _check_count(products, place, self._pairs)
+        _check_order(products, place)
         return products
+
+
+def _check_order(terms: Iterable[frozenset[int]], place: Node) -> None:
+    if max(map(len, terms), default=0) > limits.TERM_VARIABLES:
+        raise place.error(
+            f"a term crosses more than the limit of {limits.TERM_VARIABLES} variables: cross fewer"
+        )
 
 
 def _check_count(terms: TermSet, place: Node, pairs: int = 0) -> None:

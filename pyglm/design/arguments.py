@@ -1,14 +1,15 @@
 """Matches the arguments of a call to a known function, as R does, and checks their kinds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.design import limits
 from pyglm.design.scope import Scope
-from pyglm.design.syntax import Call, Literal, Name, Node
+from pyglm.design.syntax import Call, Literal, Node
 from pyglm.design.vectors import Vector, as_text
 from pyglm.errors import FormulaError, suggestion
 
@@ -23,31 +24,45 @@ class Function:
     body: Callable[["Arguments"], Vector]
     summarizes: bool = False
     """Whether the result is a constant, even where an argument follows the rows."""
+    can_fail: bool = False
+    """Whether a value outside its domain comes out missing, which deserves a warning."""
 
 
 FUNCTIONS: dict[str, Function] = {}
 Body: TypeAlias = Callable[["Arguments"], Vector]
 
 
-def r_function(names: str, parameters: str, *, summarizes: bool = False) -> Callable[[Body], Body]:
+def r_function(
+    names: str, parameters: str, *, summarizes: bool = False, can_fail: bool = False
+) -> Callable[[Body], Body]:
     """Make a function known to formulas under each of the space-separated `names`."""
 
     def register(body: Body) -> Body:
-        function = Function(tuple(parameters.split()), body, summarizes)
+        function = Function(tuple(parameters.split()), body, summarizes, can_fail)
         FUNCTIONS.update(dict.fromkeys(names.split(), function))
         return body
 
     return register
 
 
+class NumbersNeeded(FormulaError):
+    """Caught where the rows are known, so that a stray cell can be named."""
+
+    node: Node
+    is_text: bool
+
+
 def numbers_of(vector: Vector, node: Node) -> Floats:
     if vector.is_coded:
         kind = "text" if vector.kind == "text" else "a factor"
         example = f" (it holds {vector.levels[0]!r})" if vector.levels else ""
-        raise node.error(
+        error = NumbersNeeded(
             f"{node.label} is {kind}{example}, and numbers are needed here: "
-            "convert it, in the data or with as.numeric()"
+            "convert it, in the data or with as.numeric()",
+            *node.place,
         )
+        error.node, error.is_text = node, vector.kind == "text" and vector.per_row
+        raise error
     return vector.floats
 
 
@@ -58,6 +73,8 @@ class Arguments:
         self.named: dict[str, Node] = {}
         self.rest: list[tuple[str | None, Node]] = []
         self.saw_rows = False
+        self._values: dict[Node, Vector] = {}
+        self._held = 0
         self._match(function.parameters)
 
     def _match(self, parameters: tuple[str, ...]) -> None:
@@ -97,8 +114,17 @@ class Arguments:
         node = self.named.get(parameter, self.node)
         return node.error(f"in {self.name}(), {parameter} must be {wanted}")
 
+    def _once(self, node: Node) -> Vector:
+        """Evaluating an argument twice would take time exponential in the depth of nesting."""
+        if node not in self._values:
+            vector = self._values[node] = self._evaluate(node, self.scope)
+            self._held += 0 if vector.per_row else vector.data.size
+            if self._held > 2 * limits.SEQUENCE and len(self._values) > 1:
+                raise node.error(f"{self.name}() is limited to {limits.SEQUENCE:,} values")
+        return self._values[node]
+
     def evaluate(self, node: Node) -> Vector:
-        vector = self._evaluate(node, self.scope)
+        vector = self._once(node)
         self.saw_rows |= vector.per_row
         return vector
 
@@ -123,25 +149,24 @@ class Arguments:
 
     def constant(self, parameter: str) -> Vector:
         node = self[parameter]
-        if isinstance(node, Name) and node.name in self.scope.env:
-            self.scope.memory.setdefault(f"env {node.name}", False)
-        vector = self._evaluate(node, self.scope)
+        self.scope.expect_constant(node)
+        vector = self._once(node)
         if vector.per_row:
             raise self.error(parameter, "a constant, not a column")
         return vector._replace(data=vector.data.ravel())
 
     def constants(self, parameter: str) -> Floats:
         values = numbers_of(self.constant(parameter), self[parameter])
-        if np.isnan(values).any():
-            raise self.error(parameter, "free of missing values")
+        if np.isnan(values).any() or not values.size:
+            raise self.error(parameter, "one or more numbers, none of them missing")
         return values
 
     def labels(self, parameter: str) -> list[str]:
         vector = as_text(self.constant(parameter))
         return [vector.levels[code] for code in vector.data if code >= 0]
 
-    def word(self, parameter: str, default: str) -> str:
-        words = self.labels(parameter) if parameter in self else [default]
+    def word(self, parameter: str, default: str | None = None) -> str:
+        words = self.labels(parameter) if parameter in self or default is None else [default]
         if len(words) != 1:
             raise self.error(parameter, "one piece of text")
         return words[0]
@@ -169,14 +194,22 @@ class Arguments:
 
     def gather(self, node: Node, summarize: Callable[[Vector], T]) -> list[T]:
         """A small summary of an argument for each part of the data."""
-        vector, evaluate = self._evaluate(node, self.scope), self._evaluate
-        if not vector.per_row:
-            return [summarize(vector)]
-        return self.scope.gather(lambda part: summarize(evaluate(node, part)))
+        return self.gather_together([node], summarize)
+
+    def gather_together(self, nodes: Sequence[Node], summarize: Callable[..., T]) -> list[T]:
+        given, evaluate = [self._once(node) for node in nodes], self._evaluate
+        if self.scope.is_whole or not any(vector.per_row for vector in given):
+            return [summarize(*given)]
+        return self.scope.gather(lambda part: summarize(*(evaluate(n, part) for n in nodes)))
+
+    def as_in_fitting(self, node: Node, factor: Vector) -> Vector:
+        """For uses of a factor that depend on the order or the number of its levels."""
+        levels = self.learn(lambda: factor.levels, f"levels of {node.label}")
+        return self.scope.within_levels(factor, levels, node.label)
 
     def gather_numbers(self, node: Node, summarize: Callable[[Floats], Any]) -> list[Any]:
         """As `gather`, over the values that are not missing."""
-        numbers_of(self._evaluate(node, self.scope), node)
+        numbers_of(self._once(node), node)
 
         def of_present(vector: Vector) -> Any:
             values = vector.floats.ravel()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyglm.design.vectors import DAY, Vector, label_of, relabelled
+from pyglm.design.vectors import DAY, Vector, label_of, narrow, relabelled
 from pyglm.errors import DataError
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -24,7 +24,11 @@ def read_column(column: "pd.Series[Any]", name: str) -> Vector:
         return Vector("number", data if is_plain and dtype.isnative else data.astype(np.float64))
     if isinstance(dtype, pd.CategoricalDtype):
         factor = Vector("factor", column.array.codes, ordered=bool(dtype.ordered))
-        return relabelled(factor, [label_of(value) for value in dtype.categories.tolist()])
+        return _labelled(factor, dtype.categories)
+    if isinstance(dtype, pd.SparseDtype):
+        return read_column(pd.Series(np.asarray(column.array)), name)
+    if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+        return read_column(column.astype("category"), name)
     if dtype.kind in "iu" and not column.hasnans:
         return Vector("number", column.to_numpy(dtype=np.int64 if dtype.kind == "i" else np.uint64))
     if dtype.kind in "iufb":
@@ -33,6 +37,8 @@ def read_column(column: "pd.Series[Any]", name: str) -> Vector:
         return _times(column, dtype.kind == "m")
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         return read_column(column.array.__arrow_array__().to_pandas(), name)
+    if str(dtype) == "string_view[pyarrow]":  # pandas can hold these, but not read them.
+        column = column.array.__arrow_array__().cast("large_string").to_pandas()
     return _objects(column, name)
 
 
@@ -49,10 +55,13 @@ def _times(column: "pd.Series[Any]", are_spans: bool) -> Vector:
     return Vector("number", spans / np.timedelta64(1, "s"), seconds=1.0)
 
 
+def zone_of(column: "pd.Series[Any]") -> object:
+    return getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
+
+
 def holds_days(column: "pd.Series[Any]", seconds: Vector) -> bool:
     """Whether a column is like R's Date, with no time zone and no time of day."""
-    zone = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
-    return zone is None and not (seconds.data % DAY > 0).any()
+    return zone_of(column) is None and not (seconds.data % DAY > 0).any()
 
 
 def _objects(column: "pd.Series[Any]", name: str) -> Vector:
@@ -77,7 +86,11 @@ def _objects(column: "pd.Series[Any]", name: str) -> Vector:
         if all(isinstance(value, numbers.Real | decimal.Decimal) for value in present):
             return Vector("number", _floats(column))
     codes, distinct = pd.factorize(column)
-    labels = distinct.tolist()
-    labels = labels if found == "string" else [label_of(value) for value in labels]
-    narrow = np.min_scalar_type(-len(labels) - 1)
-    return relabelled(Vector("text", codes.astype(narrow)), labels)
+    return _labelled(Vector("text", narrow(codes, len(distinct))), distinct)
+
+
+def _labelled(coded: Vector, distinct: pd.Index) -> Vector:
+    values = np.asarray(distinct, dtype=object).tolist()
+    if distinct.inferred_type in ("string", "integer"):  # These cannot merge.
+        return coded._replace(levels=tuple(map(str, values)))
+    return relabelled(coded, [label_of(value) for value in values])

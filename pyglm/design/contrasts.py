@@ -57,7 +57,8 @@ def requested(value: object, label: str) -> Contrast:
     )
     if given.is_coded:
         raise PyglmError(f"the contrasts for {label} must be a name or a matrix of numbers.")
-    return Contrast(matrix=given.floats, columns=given.columns)
+    how_many = given.data.shape[1] if given.data.ndim == 2 else None  # R fills out only a vector.
+    return Contrast(how_many=how_many, matrix=given.floats, columns=given.columns)
 
 
 def dummies(levels: Sequence[str]) -> Coding:
@@ -118,6 +119,8 @@ def _completed(given: Floats, count: int, label: str) -> Floats:
             f"the contrast matrix for {label} needs a row of finite numbers for each of "
             f"its {count} levels in use, and has {len(matrix)} row(s)."
         )
+    if problem := limits.shortfall(4.0 * count * count):
+        raise DataError(f"a contrast matrix for {label} {problem}. Use contr.treatment.")
     spanned = np.column_stack([np.ones(count), matrix])
     if spanned.shape[1] < count and np.linalg.matrix_rank(spanned) < spanned.shape[1]:
         raise DataError(f"the contrasts for {label} are not independent: leave one out.")

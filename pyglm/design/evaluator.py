@@ -1,19 +1,23 @@
 """Evaluates an expression tree with the known functions and those of `env`."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from pyglm.design import functions, operators, vectors
-from pyglm.design.arguments import FUNCTIONS, Arguments
+from pyglm.design.arguments import FUNCTIONS, Arguments, NumbersNeeded
+from pyglm.design.functions.groups import crossed
 from pyglm.design.scope import Scope, as_vector
+from pyglm.design.strays import refuse_numbers_as_text
 from pyglm.design.syntax import Call, Chain, Literal, Name, Node, Prefix
 from pyglm.design.vectors import Vector
-from pyglm.errors import PyglmError, suggestion
+from pyglm.errors import FormulaError, PyglmError, suggestion
 
 __all__ = ["evaluate", "functions", "per_row"]
 
 _PACKAGES = ("", "base", "stats", "splines")
+_ACROSS_ROWS = ("rank", "order", "cumsum", "lag", "seq_along", "rep", "jitter")
 
 
 def evaluate(node: Node, scope: Scope) -> Vector:
@@ -27,7 +31,12 @@ def evaluate(node: Node, scope: Scope) -> Vector:
         first = node.operands[0]
         result = evaluate(first, scope)
         for operator, operand in node.steps():
+            if operator == "%in%":
+                scope.expect_constant(operand)
             right = evaluate(operand, scope)
+            if operator == ":" and result.kind == right.kind == "factor":
+                result = crossed(node, [result, right], ":", last_is_fastest=True)
+                continue
             result = operators.binary(operator, result, right, (node, first, operand))
         return result
     assert isinstance(node, Call)
@@ -38,7 +47,14 @@ def per_row(node: Node, scope: Scope) -> Vector:
     """A variable of the model: one value, or one row of a matrix, for each row of the data."""
     vector = scope.cache.get(node.label)
     if vector is None:
-        vector = evaluate(node, scope)
+        try:
+            vector = evaluate(node, scope)
+        except NumbersNeeded as error:
+            if error.is_text:
+                refuse_numbers_as_text(error.node.label, partial(evaluate, error.node), scope)
+            raise FormulaError(*error.args) from None
+        except MemoryError:
+            raise node.error("this does not fit in memory: ask for fewer columns") from None
         if not vector.per_row and (len(vector.data) != scope.rows or scope.is_new_data):
             raise node.error(
                 f"{node.label} has {len(vector.data):,} value(s), but a variable needs one "
@@ -65,12 +81,15 @@ def _call(node: Call, scope: Scope) -> Vector:
     package, _, name = node.function.rpartition("::")
     if name not in FUNCTIONS or package not in _PACKAGES:
         near = suggestion(name.removeprefix("np."), FUNCTIONS)
-        raise node.error(
-            f"there is no function named {node.function!r}.{near} Pass your own in env=."
-        )
+        advice = f"{near} Pass your own in env=."
+        if name in _ACROSS_ROWS:
+            advice = " It depends on the other rows, so compute it as a column."
+        raise node.error(f"there is no function named {node.function!r}.{advice}")
     function = FUNCTIONS[name]
     arguments = Arguments(node, function, scope, evaluate)
     result = function.body(arguments)
+    if not result.data.size and not (arguments.saw_rows and not function.summarizes):
+        raise node.error(f"{node.label} gives no values")
     return result._replace(per_row=arguments.saw_rows and not function.summarizes)
 
 
@@ -90,12 +109,6 @@ def _call_users_function(node: Call, scope: Scope) -> Vector:
         except Exception as error:
             raise node.error(f"{node.function}() raised {error!r}") from error
 
-    result = result_for(slice(None))
     if not any(vector.per_row for vector in given):
-        return result
-    scope.check_by_row(node, result, result_for)
-    if scope.learn(f"call {node.label}", lambda: len(result.data) == scope.rows):
-        if len(result.data) != scope.rows:
-            raise node.error(f"{node.function}() must give one value for each row")
-        return result._replace(per_row=True)
-    return scope.learn(f"call {node.label} value", lambda: result)
+        return result_for(slice(None))
+    return scope.apply(node, result_for)

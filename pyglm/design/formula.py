@@ -1,10 +1,11 @@
 """A model formula: its response, variables, terms and offsets."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from pyglm.design import syntax
+from pyglm.design import limits, syntax
 from pyglm.design.algebra import Algebra, is_offset, is_operation
 from pyglm.design.reader import read
 from pyglm.design.syntax import Chain, Literal, Name, Node, Place, Prefix
@@ -39,6 +40,7 @@ class Formula:
     terms: tuple[Term, ...]
     offsets: tuple[Node, ...]
     has_intercept: bool
+    repeats_response: bool = False
 
     @property
     def text(self) -> str:
@@ -64,7 +66,7 @@ class Formula:
         old = self.response
         response = _replace_dots(left, old) if left and old else left or old
         merged = _expanded(response, _replace_dots(right, syntax.prefix("(", self.right)))
-        return merged.with_terms(merged.terms)
+        return _announced(merged).with_terms(merged.terms)
 
 
 def _guarded(node: Node) -> Node:
@@ -79,6 +81,8 @@ def _replace_dots(node: Node, by: Node) -> Node:
     if _is_dot(node):
         return by
     guarded = by if getattr(by, "operator", None) == "(" else _guarded(by)
+    if sum(map(_is_dot, node.walk())) * len(by.label) > limits.LABEL_CHARACTERS // 4:
+        raise node.error("with its dots written out, this formula is longer than the limit")
     return node.rewritten(lambda inner: guarded if _is_dot(inner) else None)
 
 
@@ -103,8 +107,7 @@ def _expanded(response: Node | None, right: Node) -> Formula:
     sets = list(algebra.expand(right))
     nodes = algebra.variables
     offsets = {number for number, node in enumerate(nodes) if is_offset(node)}
-    if response and frozenset({0}) in sets:
-        warn(f"the response {response.label} is also on the right of '~', and is left out there.")
+    if repeats_response := response is not None and frozenset({0}) in sets:
         sets.remove(frozenset({0}))
     kept = sorted((numbers for numbers in sets if offsets.isdisjoint(numbers)), key=len)
     return Formula(
@@ -114,7 +117,16 @@ def _expanded(response: Node | None, right: Node) -> Formula:
         tuple(Term(tuple(nodes[number] for number in sorted(numbers))) for numbers in kept),
         tuple(nodes[n] for n in sorted(offsets) if frozenset({n}) not in algebra.removed),
         algebra.has_intercept,
+        repeats_response,
     )
+
+
+def _announced(formula: Formula) -> Formula:
+    """Apart from the expansion, which is cached and would warn only the first time."""
+    if formula.response and formula.repeats_response:
+        label = formula.response.label
+        warn(f"the response {label} is also on the right of '~', and is left out there.")
+    return formula
 
 
 @lru_cache(maxsize=256)
@@ -122,11 +134,14 @@ def _parsed(text: str, columns: tuple[str, ...]) -> Formula:
     response, right = _sides(text)
     if not columns:
         return _expanded(response, right)
-    taken = response.names() if response else []
+    taken = set(response.names() if response else ())
+    dots = itertools.count(1)
 
     def spelled_out(node: Node) -> Node | None:
         if not _is_dot(node):
             return None if is_operation(node) else node
+        if next(dots) * len(columns) > 5 * limits.TERMS:
+            raise node.error(f"the dots stand for too many terms (the limit is {limits.TERMS:,})")
         others = [syntax.name(column, node.place) for column in columns if column not in taken]
         total = syntax.joined("+", others) if others else Literal("NULL", node.place, None)
         return total if node is right else _guarded(total)
@@ -137,4 +152,4 @@ def _parsed(text: str, columns: tuple[str, ...]) -> Formula:
 def parse_formula(text: str, columns: Sequence[str]) -> Formula:
     """Read a formula. A dot stands for those of `columns` that the response does not use."""
     _sides(text)
-    return _parsed(text, tuple(columns) if "." in text else ())
+    return _announced(_parsed(text, tuple(columns) if "." in text else ()))

@@ -4,7 +4,10 @@ import os
 import sys
 
 FORMULA_CHARACTERS = 200_000
-NESTING = 100
+LABEL_CHARACTERS = 2_000_000
+"""Of a formula once its dots are written out."""
+NESTING = 64
+TERM_VARIABLES = 30
 TERMS = 20_000
 TERM_PAIRS = 2_000_000
 """The pairs of terms that `:`, `*` and `^` may form in one formula, repeats included."""

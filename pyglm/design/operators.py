@@ -50,6 +50,8 @@ def aligned(node: Node, operands: Sequence[Vector]) -> list[NDArray[Any]]:
             "give one value or one a row, and test for several values with %in%"
         )
     data = [v.data[:, None] if widths and v.data.ndim == 1 else v.data for v in operands]
+    if all(values.shape == data[0].shape for values in data):
+        return data
     return list(np.broadcast_arrays(*data))
 
 
@@ -84,7 +86,10 @@ def binary(operator: str, a: Vector, b: Vector, nodes: tuple[Node, Node, Node]) 
         start, stop = numbers_of(a, left).item(), numbers_of(b, right).item()
         return sequence(whole, start, stop, 1.0 if stop >= start else -1.0)
     a, b = _in_common_units(a, b, right), _in_common_units(b, a, left)
-    if operator in _COMPARISONS and (a.is_coded or b.is_coded):
+    orders_text_and_numbers = operator not in ("==", "!=") and not (
+        (a.is_coded and b.is_coded) or "factor" in (a.kind, b.kind)
+    )
+    if operator in _COMPARISONS and (a.is_coded or b.is_coded) and not orders_text_and_numbers:
         a, b = _ranked(operator, a, b, whole)
     x, y = aligned(
         whole, [a._replace(data=numbers_of(a, left)), b._replace(data=numbers_of(b, right))]
@@ -125,6 +130,8 @@ def _in_common_units(vector: Vector, other: Vector, node: Node) -> Vector:
 
 def _ranked(operator: str, a: Vector, b: Vector, node: Node) -> tuple[Vector, Vector]:
     """Two vectors, of which at least one is text or a factor, as ranks on one scale."""
+    if a.data.ndim == 2 or b.data.ndim == 2:
+        raise node.error("text or a factor cannot be compared with a matrix")
     factor = next((v for v in (a, b) if v.kind == "factor"), None)
     texts = [vectors.as_text(v) for v in (a, b)]
     scale = list(factor.levels if factor else ())
@@ -135,8 +142,6 @@ def _ranked(operator: str, a: Vector, b: Vector, node: Node) -> tuple[Vector, Ve
         ]
         scale = [*texts[0].levels, *texts[1].levels]
     elif factor is None:
-        if not (a.is_coded and b.is_coded):
-            raise node.error("this compares text with a number: convert it with as.numeric()")
         scale = sorted({*a.levels, *b.levels}, key=sort_key)
     elif not factor.ordered:
         raise node.error(f"'{operator}' needs an ordered factor: use ordered(), == or %in%")
@@ -152,6 +157,8 @@ def _ranked(operator: str, a: Vector, b: Vector, node: Node) -> tuple[Vector, Ve
 def _membership(a: Vector, b: Vector, node: Node) -> Vector:
     if b.per_row:
         raise node.error('after %in%, list the values, as in c("a", "b")')
+    if a.data.ndim == 2:
+        raise node.error("%in% takes one column on its left, not a matrix")
     b = _in_common_units(b, a, node)
     if a.is_coded or b.is_coded:
         a, b = vectors.as_text(a), vectors.as_text(b)
@@ -159,7 +166,5 @@ def _membership(a: Vector, b: Vector, node: Node) -> Vector:
         found = a.by_level([level in wanted for level in a.levels], 0.0) > 0
     else:
         found = np.isin(a.floats.ravel(), b.floats)
-    if len(found) != len(a.data):
-        raise node.error("%in% takes one column on its left, not a matrix")
     found |= a.missing() & b.missing().any()
     return vectors.logical(found)._replace(per_row=a.per_row)

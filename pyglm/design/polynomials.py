@@ -8,6 +8,8 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.design.quantiles import Gather
 
+_CACHED_ROWS = 16_384
+
 
 class Recurrence(NamedTuple):
     centre: float
@@ -17,18 +19,26 @@ class Recurrence(NamedTuple):
     def __call__(self, x: Floats) -> Floats:
         """A row for each degree from 0. The last is unscaled while its norm is still unknown."""
         x = x - self.centre
-        rows = np.ones((len(self.shifts) + 1, len(x)))
-        rows[0] /= self.norms[0]
+        rows = np.empty((len(self.shifts) + 1, len(x)))
+        rows[0] = 1 / self.norms[0]
         for k, shift in enumerate(self.shifts):
-            rows[k + 1] = (x - shift) * rows[k] - (self.norms[k] * rows[k - 1] if k else 0.0)
+            np.subtract(x, shift, out=rows[k + 1])
+            rows[k + 1] *= rows[k]
+            if k:
+                rows[k + 1] -= self.norms[k] * rows[k - 1]
             if k + 1 < len(self.norms):
                 rows[k + 1] /= self.norms[k + 1]
         return rows
 
 
 def _moments(recurrence: Recurrence, x: Floats) -> tuple[float, float]:
-    squares = np.square(recurrence(x)[-1])
-    return float(squares.sum()), float(squares @ (x - recurrence.centre))
+    square = moment = 0.0
+    for start in range(0, len(x), _CACHED_ROWS):
+        part = x[start : start + _CACHED_ROWS]
+        squares = np.square(recurrence(part)[-1])
+        square += float(squares.sum())
+        moment += float((squares * (part - recurrence.centre)).sum())
+    return square, moment
 
 
 def learn_recurrence(gather: Gather, degree: int) -> Recurrence:

@@ -19,7 +19,8 @@ _TOKEN = re.compile(
       | (?P<operator>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>!&|(),=])""",
     re.VERBOSE | re.DOTALL,
 )
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)", re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _BINDING = {
     "~": 1,
     **dict.fromkeys(["|", "||"], 2),
@@ -39,7 +40,7 @@ _CONSTANTS: dict[str, float | bool | None] = {
     "NULL": None,
     "Inf": math.inf,
     "NaN": math.nan,
-    "NA": math.nan,
+    **dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NA_character_"], math.nan),
 }
 _STRAY = {
     "$": "'$' is not needed: write the column's name alone",
@@ -89,7 +90,7 @@ def _unquoted(text: str) -> str:
 def _number(token: _Token) -> Literal:
     value = float(token.text.removesuffix("L"))
     if token.text.endswith("L") and value.is_integer() and value < 2**31:
-        return Literal(f"{int(value)}L", token.place, int(value))
+        return Literal(str(int(value)), token.place, int(value))
     return Literal(as_character(value), token.place, value)
 
 
@@ -110,10 +111,7 @@ class _Reader:
     def expression(self, above: int, depth: int) -> Node:
         """The longest expression whose operators all bind tighter than `above`."""
         if depth > limits.NESTING:
-            raise self.ahead.error(
-                f"the formula is nested more than {limits.NESTING} levels deep: "
-                "compute the inner part as a column"
-            )
+            raise syntax.too_deep(self.ahead.place)
         left = self._operand(depth)
         while (binding := _BINDING.get(self.ahead.text, 0)) > above:
             operands, operators = [left], list[str]()
@@ -134,7 +132,7 @@ class _Reader:
             text = _unquoted(token.text)
             return Literal(syntax.quoted(text), token.place, text)
         if token.text in _CONSTANTS:
-            return Literal(token.text, token.place, _CONSTANTS[token.text])
+            return Literal(token.text.partition("_")[0], token.place, _CONSTANTS[token.text])
         if token.kind in ("name", "backticked"):
             name = token.text if token.kind == "name" else _unquoted(token.text)
             if self._accept("("):
@@ -176,6 +174,8 @@ def read(text: str) -> Node:
             f"the formula is {len(text):,} characters long and the limit is "
             f"{limits.FORMULA_CHARACTERS:,}: write '.' for all other columns"
         )
+    if broken := _SURROGATE.search(text):
+        raise FormulaError("this is not a character: check the encoding", text, broken.start())
     reader = _Reader(text)
     node = reader.expression(0, 0)
     rest = reader.ahead

@@ -2,10 +2,9 @@
 
 import itertools
 import math
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,18 +12,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyglm.arrays import Bools
-from pyglm.design import contrasts, limits, vectors
+from pyglm.design import contrasts, limits
 from pyglm.design.collation import sort_key
 from pyglm.design.contrasts import Coding
 from pyglm.design.evaluator import per_row
 from pyglm.design.formula import Formula, Term
 from pyglm.design.scope import Scope
+from pyglm.design.strays import refuse_numbers_as_text, share_of_numbers
 from pyglm.design.syntax import Node
-from pyglm.design.vectors import Contrast, Vector
-from pyglm.errors import DataError, listing
+from pyglm.design.vectors import Contrast
+from pyglm.errors import DataError
 
 INTERCEPT = "(Intercept)"
-_NUMBER = re.compile(r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*\Z")
 _LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 LevelSurvey: TypeAlias = Callable[[Node], Iterable[str]]
@@ -50,16 +49,7 @@ class Variable(NamedTuple):
             return (vector.data > 0).view(np.int8)
         if vector.levels == self.levels:
             return vector.data
-        factor = vectors.on_levels(vector, self.levels, extend=True)
-        unseen = factor.data >= len(self.levels)
-        if (unseen := unseen if used is None else unseen & used).any():
-            row = int(np.argmax(unseen))
-            raise DataError(
-                f"{self.node.label} has the level {factor.levels[factor.data[row]]!r} in "
-                f"{scope.table.row(row)}, which was not seen in fitting. Use one of "
-                f"{listing(self.levels)}, or leave the row out."
-            )
-        return factor.data.astype(np.min_scalar_type(-len(factor.levels) - 1))
+        return scope.within_levels(vector, self.levels, self.node.label, used).data
 
 
 class TermColumns(NamedTuple):
@@ -162,6 +152,8 @@ def _coded_in_full(formula: Formula, variables: Mapping[str, Variable]) -> list[
 
 def _variable(node: Node, scope: Scope, survey: LevelSurvey, request: Contrast | None) -> Variable:
     vector = per_row(node, scope)
+    if vector.kind == "logical" and vector.data.ndim == 2:
+        raise DataError(f"{node.label} is a logical matrix: make it numbers, as in I(1 * ...).")
     if vector.data.ndim == 2:
         numbered = tuple(str(j + 1) for j in range(vector.data.shape[1]))
         return Variable(node, None, vector.columns or numbered)
@@ -183,8 +175,11 @@ def _variable(node: Node, scope: Scope, survey: LevelSurvey, request: Contrast |
 def levels_used(node: Node, scope: Scope, survey: LevelSurvey) -> tuple[str, ...]:
     """A factor's levels in their own order, or text's in R's, without those that do not occur."""
     vector, used = per_row(node, scope), list(survey(node))
-    if vector.kind == "text":
-        _refuse_numbers_as_text(node, scope, used)
+    if vector.kind == "text" and len(used) > 20 and share_of_numbers(used) >= 0.9:
+        otherwise = (
+            f" If its {len(used):,} values really are categories, write factor({node.label})."
+        )
+        refuse_numbers_as_text(node.label, partial(per_row, node), scope, otherwise)
     if len(used) > limits.COLUMNS:
         raise DataError(
             f"{node.label} has {len(used):,} levels, and a design is limited to "
@@ -194,31 +189,3 @@ def levels_used(node: Node, scope: Scope, survey: LevelSurvey) -> tuple[str, ...
         return tuple(sorted(used, key=sort_key))
     present = set(used)
     return tuple(level for level in vector.levels if level in present)
-
-
-def _refuse_numbers_as_text(node: Node, scope: Scope, levels: Sequence[str]) -> None:
-    sample = levels[:: len(levels) // 20_000 + 1]
-    if len(levels) <= 20 or sum(bool(_NUMBER.match(v)) for v in sample) < 0.9 * len(sample):
-        return
-    stray = next((level for level in levels if math.isnan(vectors.parsed(level))), None)
-    culprit = levels[0] if stray is None else stray
-
-    def place(part: Scope) -> str | None:
-        vector: Vector = per_row(node, part)
-        if culprit not in vector.levels:
-            return None
-        rows = np.flatnonzero(vector.data == vector.levels.index(culprit))
-        return part.table.row(int(rows[0])) if len(rows) else None
-
-    if stray is None:
-        remedy = f"Convert the column, or write as.numeric({node.label})"
-    elif _NUMBER.match(stray):
-        remedy = "That looks like a decimal comma or a thousands mark: read the file with "
-        remedy += 'decimal="," or thousands=","'
-    else:
-        remedy = "Correct that cell or mark it as missing, and convert the column"
-    raise DataError(
-        f"{node.label} looks like numbers stored as text: it holds {culprit!r} in "
-        f"{next(filter(None, scope.gather(place)))}. {remedy}. If its {len(levels):,} values "
-        f"really are categories, write factor({node.label})."
-    )

@@ -2,16 +2,18 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+import string
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from pyglm.arrays import Bools
 from pyglm.design import vectors
 from pyglm.design.columns import holds_days, read_column
-from pyglm.design.syntax import Name, Node
-from pyglm.design.tables import Table, library_of
+from pyglm.design.syntax import Call, Name, Node
+from pyglm.design.tables import Table, as_table, library_of
 from pyglm.design.vectors import DAY, Vector
 from pyglm.errors import DataError, PyglmError, listing, suggestion
 
@@ -21,6 +23,10 @@ _BUILT_IN = {
     "pi": vectors.number(math.pi),
     "T": vectors.logical(True),
     "F": vectors.logical(False),
+    "letters": vectors.text(string.ascii_lowercase),
+    "LETTERS": vectors.text(string.ascii_uppercase),
+    "month.name": vectors.text(vectors.MONTHS),
+    "month.abb": vectors.text([month[:3] for month in vectors.MONTHS]),
 }
 _PLAIN_NUMBERS = Vector("number", np.empty(0))
 
@@ -50,6 +56,11 @@ class Scope:
     def gather(self, summarize: Callable[["Scope"], T]) -> list[T]:
         """One small summary for each part of the data."""
         return [summarize(self)]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether this scope is itself the only part."""
+        return type(self).gather is Scope.gather
 
     def learn(self, key: str, procedure: Callable[[], T]) -> T:
         if key not in self.memory:
@@ -104,8 +115,41 @@ class Scope:
             "To match by position instead, pass its .to_numpy()."
         )
 
-    def check_by_row(self, node: Node, result: Vector, again: Callable[[slice], Vector]) -> None:
-        """Where rows come in parts, refuse a user's function that looks across rows."""
+    def expect(self, nodes: Iterable[Node]) -> None:
+        """Told what is about to be evaluated, a scope can learn about its columns together."""
+
+    def expect_constant(self, node: Node) -> None:
+        """A value in `env` is then not taken for a column, even if it is as long as one."""
+        if isinstance(node, Name) and node.name in self.env:
+            self.memory.setdefault(f"env {node.name}", False)
+
+    def apply(self, node: Call, result_for: Callable[[slice], Vector]) -> Vector:
+        """A user's function of columns: one value a row, or a summary that is learned."""
+        if (summary := self.memory.get(f"call {node.label} value")) is not None:
+            return summary  # type: ignore[no-any-return]
+        result = result_for(slice(None))
+        if self.learn(f"call {node.label}", lambda: len(result.data) == self.rows):
+            if len(result.data) != self.rows:
+                raise node.error(f"{node.function}() must give one value for each row")
+            return result._replace(per_row=True)
+        return self.learn(f"call {node.label} value", lambda: result)
+
+    def within_levels(
+        self, vector: Vector, levels: Sequence[str], label: str, among: Bools | None = None
+    ) -> Vector:
+        """`vector` as a factor with the levels of fitting. Any other level is refused."""
+        factor = vectors.on_levels(vector, levels, extend=True)._replace(ordered=vector.ordered)
+        if len(factor.levels) == len(levels):
+            return factor
+        unseen = factor.data >= len(levels)
+        if (refused := unseen if among is None else unseen & among).any():
+            row = int(np.argmax(refused))
+            raise DataError(
+                f"{label} has the level {factor.levels[factor.data[row]]!r} in "
+                f"{self.table.row(row)}, which was not seen in fitting. Use one of "
+                f"{listing(levels)}, or leave the row out."
+            )
+        return factor._replace(data=np.where(unseen, -1, factor.data), levels=tuple(levels))
 
     def lookup(self, node: Name) -> Vector:
         name = node.name
@@ -114,7 +158,7 @@ class Scope:
         was_column = f"column {name}" in self.memory
         if name in self.table.positions and (was_column or not self.is_new_data):
             return self._column(name)
-        if was_column or self.memory.get(f"env {name}"):
+        if was_column or (self.is_new_data and self.memory.get(f"env {name}")):
             if name in self.table.positions:
                 return self._column(name)
             near = suggestion(name, self.table.names)
@@ -146,22 +190,19 @@ class Scope:
     def raw_column(self, name: str) -> Vector:
         key = f"raw {name}"
         if key not in self.cache:
-            self.cache[key] = read_column(self.table.column(name), name)
+            self.cache[key] = self.table.vector(name)
         return self.cache[key]
 
     def _column(self, name: str) -> Vector:
         model = self.learn(f"column {name}", lambda: self._learn_type(name))
-        return conformed(self.raw_column(name), model, name)
+        vector = conformed(self.raw_column(name), model, name, self.table)
+        if model.ordered:  # An unseen level has no place in the order.
+            return self.within_levels(vector, model.levels, name)
+        return vector
 
     def _learn_type(self, name: str) -> Vector:
         """An empty vector of the column's type."""
-        types = self.gather(lambda part: part.column_type(name))
-        known = [found for found in types if found is not None] or [_PLAIN_NUMBERS]
-        if len(known) == 1:
-            return known[0]
-        model = max(known, key=lambda found: found.is_coded)
-        levels = tuple(dict.fromkeys(level for found in known for level in found.levels))
-        return model._replace(levels=levels, seconds=min(found.seconds for found in known))
+        return self.column_type(name) or _PLAIN_NUMBERS
 
     def column_type(self, name: str) -> Vector | None:
         """The type of a column as these rows show it, or None if they show nothing."""
@@ -177,7 +218,7 @@ class Scope:
         return Vector(vector.kind, _PLAIN_NUMBERS.data, levels, vector.ordered, seconds=seconds)
 
 
-def conformed(vector: Vector, model: Vector, name: str) -> Vector:
+def conformed(vector: Vector, model: Vector, name: str, table: Table | None = None) -> Vector:
     """A column in the type that was learned for it, however these rows happen to store it."""
     if model.kind == "factor":
         if vector.kind != "factor" or vector.levels != model.levels:
@@ -187,31 +228,36 @@ def conformed(vector: Vector, model: Vector, name: str) -> Vector:
         return vectors.as_text(vector)._replace(per_row=True)
     data = vector.data
     if vector.is_coded:
-        data = vector.by_level([_number_in(level, model, name) for level in vector.levels])
+        data = vector.by_level([_number_in(level, model) for level in vector.levels])
     elif vector.seconds:
         if not model.seconds:
             raise DataError(f"{name} held numbers in fitting but holds dates here. Convert it.")
         data = data * vector.seconds / model.seconds
-    if model.kind == "logical" and vector.kind != "logical" and (np.abs(data - 0.5) > 0.5).any():
-        raise DataError(f"{name} was logical in fitting: give it True and False, or 1 and 0.")
+    if vector.is_coded or (model.kind == "logical" and vector.kind != "logical"):
+        fits = (data == 0) | (data == 1) if model.kind == "logical" else ~np.isnan(data)
+        if (misfits := ~(fits | vector.missing())).any():
+            raise _misfit(vector, model, name, int(np.argmax(misfits)), table)
     return Vector(model.kind, data, per_row=True, seconds=model.seconds)
 
 
-def _number_in(label: str, model: Vector, name: str) -> float:
+def _misfit(vector: Vector, model: Vector, name: str, row: int, table: Table | None) -> DataError:
+    value = vector.levels[vector.data[row]] if vector.is_coded else vector.data[row].item()
+    wanted = "dates (such as 2024-01-31)" if model.seconds else f"{model.kind}s"
+    remedy = "Give it True and False, or 1 and 0" if model.kind == "logical" else "Correct it"
+    place = f"in {table.row(row)}" if table else "here"
+    return DataError(f"{name} held {wanted} in fitting but holds {value!r} {place}. {remedy}.")
+
+
+def _number_in(label: str, model: Vector) -> float:
     if model.seconds:
-        value = seconds_in(label) / model.seconds
-    else:
-        value = {"TRUE": 1.0, "FALSE": 0.0}.get(label.upper(), vectors.parsed(label))
-    if math.isnan(value):
-        wanted = "dates (such as 2024-01-31)" if model.seconds else f"{model.kind}s"
-        raise DataError(f"{name} held {wanted} in fitting but holds {label!r} here. Correct it.")
-    return value
+        return seconds_in(label) / model.seconds
+    return {"TRUE": 1.0, "FALSE": 0.0}.get(label.upper(), vectors.parsed(label))
 
 
 def seconds_in(label: str) -> float:
     """The moment that ISO text spells, in seconds since 1970, or NaN."""
     moment = pd.to_datetime([label], format="ISO8601", errors="coerce", utc=True)[0]
-    return math.nan if pd.isna(moment) else moment.timestamp()
+    return math.nan if pd.isna(moment) or label in ("now", "today") else moment.timestamp()
 
 
 def _length(value: Any) -> int:
@@ -221,7 +267,10 @@ def _length(value: Any) -> int:
 def as_vector(value: Any, name: str) -> Vector:
     """A Python scalar, list, array, Series or frame as a vector of its own."""
     if library_of(value) == "polars":
-        value = value.to_numpy()
+        value = as_table(value.to_frame() if hasattr(value, "to_frame") else value).to_pandas()
+        value = value.iloc[:, 0] if value.shape[1] == 1 else value
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
     if isinstance(value, pd.DataFrame) or getattr(value, "ndim", 1) == 2:
         frame = pd.DataFrame(value)
         parts = [as_vector(frame.iloc[:, j], name) for j in range(frame.shape[1])]
@@ -244,5 +293,5 @@ def _snapshot(env: Mapping[str, Any] | None) -> dict[str, Any]:
         return {}
     if not isinstance(env, Mapping):
         raise PyglmError(f"env must be a dict such as {{'k': 3}}, not a {type(env).__name__}.")
-    changeable = (list, np.ndarray, pd.Series, pd.DataFrame, pd.Categorical)
+    changeable = (list, set, dict, np.ndarray, pd.Series, pd.DataFrame, pd.Categorical)
     return {str(k): v.copy() if isinstance(v, changeable) else v for k, v in env.items()}

@@ -1,16 +1,18 @@
 """Which rows a model uses, and whether their values can be used."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from pyglm.arrays import Bools
-from pyglm.design.evaluator import per_row
+from pyglm.design import limits
+from pyglm.design.arguments import FUNCTIONS
+from pyglm.design.evaluator import evaluate, per_row
 from pyglm.design.scope import Scope
-from pyglm.design.syntax import Node
-from pyglm.errors import DataError
+from pyglm.design.syntax import Call, Name, Node
+from pyglm.errors import DataError, warn
 
 
 class Rows(NamedTuple):
@@ -35,6 +37,23 @@ class Selection:
     refuses_missing: bool = False
     allows_infinite: bool = False
 
+    @property
+    def _nodes(self) -> tuple[Node, ...]:
+        return (*self.variables, self.subset) if self.subset else self.variables
+
+    def failures(self, scope: Scope) -> dict[str, "Failure"]:
+        """The calls, such as log(x) where x < 0, that cost a row although they had a value."""
+        found = {}
+        rows = self.rows(scope)
+        for variable in self._nodes if rows.incomplete else ():
+            calls = [node for node in variable.walk() if _can_fail(node)]
+            for node in calls if calls and not per_row(variable, scope).is_clean() else ():
+                lost = per_row(variable, scope).missing() & _failed(node, scope)
+                if (lost := lost if rows.chosen is None else lost & rows.chosen).any():
+                    first = scope.table.row(int(np.argmax(lost)))
+                    found[node.label] = Failure(int(lost.sum()), first)
+        return found
+
     def covers(self, variables: Iterable[Node]) -> bool:
         """Whether these variables are known to be complete on the rows used."""
         return {node.label for node in self.variables}.issuperset(v.label for v in variables)
@@ -46,6 +65,10 @@ class Selection:
         return rows
 
     def _rows(self, scope: Scope) -> Rows:
+        scope.expect(self._nodes)
+        computed = sum(not isinstance(node, Name) for node in self.variables)
+        if problem := limits.shortfall(scope.rows * computed):
+            raise DataError(f"computing {computed:,} variables {problem}. Use fewer terms.")
         chosen, undecided = self._chosen(scope)
         unclean = [node for node in self.variables if not per_row(node, scope).is_clean()]
         used = None if chosen is None else chosen & ~undecided
@@ -82,6 +105,33 @@ class Selection:
 _NONE = np.zeros(0, bool)
 
 
+class Failure(NamedTuple):
+    rows: int
+    first: str
+
+
+def _can_fail(node: Node) -> bool:
+    known = FUNCTIONS.get(node.function.rpartition("::")[2]) if isinstance(node, Call) else None
+    return known is not None and known.can_fail
+
+
+def _failed(call: Node, scope: Scope) -> Bools:
+    result = evaluate(call, scope)
+    failed = result.missing() if result.per_row else np.zeros(scope.rows, bool)
+    for argument in (evaluate(node, scope) for node in call.children):
+        failed &= ~argument.missing() if argument.per_row else True
+    return failed
+
+
+def warn_of_failures(parts: Sequence[Mapping[str, Failure]], consequence: str) -> None:
+    for label in dict.fromkeys(label for part in parts for label in part):
+        found = [part[label] for part in parts if label in part]
+        warn(
+            f"NaNs produced: {label} is undefined in {sum(rows for rows, _ in found):,} row(s), "
+            f"first in {found[0].first}. {consequence}"
+        )
+
+
 def _refuse(
     node: Node, scope: Scope, bad: Bools, among: Bools | None, what: str, remedy: str
 ) -> None:
@@ -104,7 +154,8 @@ def describe(node: Node) -> str:
 def _refuse_infinite(node: Node, scope: Scope, used: Bools | None) -> None:
     vector = per_row(node, scope)
     if vector.kind == "number":
-        infinite = np.isinf(vector.data).reshape(scope.rows, -1).any(axis=1)
+        infinite = np.isinf(vector.data)
+        infinite = infinite if infinite.ndim == 1 else infinite.any(axis=1)
         remedy = "Correct the value, or leave such rows out with subset="
         _refuse(node, scope, np.asarray(infinite), used, "infinite (Inf)", remedy)
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+from pyglm.design import limits
 from pyglm.errors import FormulaError
 
 _SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*\Z")
@@ -39,6 +41,14 @@ class Node:
     @property
     def children(self) -> Sequence["Node"]:
         return ()
+
+    @property
+    def depth(self) -> int:
+        return self._depth if self.children else 0
+
+    @cached_property
+    def _depth(self) -> int:
+        return 1 + max(child.depth for child in self.children)
 
     def with_children(self, children: Sequence["Node"]) -> "Node":
         return self
@@ -119,11 +129,34 @@ class Call(Node):
         return call(self.function, self.keywords, children, self.place)
 
 
+def too_deep(place: Place) -> FormulaError:
+    return FormulaError(
+        f"the formula is nested more than {limits.NESTING} levels deep: "
+        "compute the inner part as a column",
+        *place,
+    )
+
+
+def _check_size(children: Sequence[Node], most: int = limits.LABEL_CHARACTERS) -> None:
+    """Dots and `update` build trees that no text spelled out, so every new node is checked."""
+    size = 0
+    for child in children:
+        size += len(child.label)
+        if child.depth >= limits.NESTING:
+            raise too_deep(child.place)
+        if size > most:
+            raise child.error(
+                f"written out, this is longer than the limit of {most:,} characters: "
+                "use fewer terms, or compute a part as a column"
+            )
+
+
 def name(text: str, place: Place | None = None) -> Name:
     return Name(as_name(text), place or Place(), text)
 
 
 def prefix(operator: str, operand: Node, place: Place | None = None) -> Prefix:
+    _check_size([operand])
     label = f"({operand.label})" if operator == "(" else operator + operand.label
     return Prefix(label, place or operand.place, operator, operand)
 
@@ -131,6 +164,7 @@ def prefix(operator: str, operand: Node, place: Place | None = None) -> Prefix:
 def chain(operands: Sequence[Node], operators: Sequence[str]) -> Node:
     if not operators:
         return operands[0]
+    _check_size(operands)
     parts = [operands[0].label]
     for operator, operand in zip(operators, operands[1:], strict=True):
         parts += [operator if operator in _UNSPACED else f" {operator} ", operand.label]
@@ -144,6 +178,7 @@ def joined(operator: str, operands: Sequence[Node]) -> Node:
 def call(
     function: str, keywords: Sequence[str | None], arguments: Sequence[Node], place: Place
 ) -> Call:
+    _check_size(arguments, limits.FORMULA_CHARACTERS)
     spelled = "::".join(map(as_name, function.split("::")))
     listed = ", ".join(
         argument.label if keyword is None else f"{as_name(keyword)} = {argument.label}"

@@ -1,5 +1,6 @@
-"""A snapshot of the user's data, whose columns are converted only when they are used."""
+"""The user's data, whose columns are converted only when they are used."""
 
+import copy
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,17 +9,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyglm.design.columns import read_column
+from pyglm.design.vectors import Vector, text
 from pyglm.errors import DataError, listing
+
+_COPIED_CELLS = 2**16
+WITNESS_ROWS = 64
 
 
 class Table:
-    """A pandas frame. Under copy-on-write, a shallow copy is a snapshot that costs nothing."""
+    """A pandas frame, read as it stands now. To keep it for later, call `snapshot`."""
+
+    _witness: Any = None
+    _is_fresh = True
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._frame = frame.copy(deep=False)
-        self.index: pd.Index = self._frame.index
-        self._keys = self._frame.columns.tolist()
+        self._frame = frame
+        self.index: pd.Index = frame.index
+        self._keys = frame.columns.tolist()
         self.names = [key if isinstance(key, str) else _name_of(key) for key in self._keys]
+
+    def snapshot(self) -> "Table":
+        """A table that later changes to the caller's frame do not reach.
+
+        Under copy-on-write a shallow copy is enough, unless the frame wraps an array that the
+        caller then writes to. So a small frame is copied, and a large one keeps some rows to tell.
+        """
+        is_small = len(self.index) * len(self.names) <= _COPIED_CELLS
+        table = self._copy(deep=is_small)
+        table._witness = None if is_small else table._first_rows()
+        return table
+
+    def _copy(self, deep: bool) -> "Table":
+        table = copy.copy(self)
+        table._frame = self._frame.copy(deep=deep)
+        table.index = table._frame.index
+        return table
+
+    def _first_rows(self) -> Any:
+        """A copy, of the columns that can share memory with a NumPy array."""
+        head = self._frame.iloc[:WITNESS_ROWS]
+        plain = [isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in head.dtypes]
+        return (head if all(plain) else head.iloc[:, plain]).copy()
+
+    def check_unchanged(self) -> None:
+        """Called each time that a design is built from these rows."""
+        is_first, self._is_fresh = self._is_fresh, False
+        if not (is_first or self._witness is None or self._witness.equals(self._first_rows())):
+            raise DataError(
+                "the data shares its memory with an array that was overwritten after the fit. "
+                "Fit again, or build the frame from a copy of the array."
+            )
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -32,10 +73,15 @@ class Table:
             )
         return self._column(self.positions[name])
 
+    def vector(self, name: str) -> Vector:
+        return read_column(self.column(name), name)
+
     def _column(self, position: int) -> "pd.Series[Any]":
         key = self._keys[position]
         column: pd.Series[Any] = (
-            self._frame[key] if isinstance(key, str) else self._frame.iloc[:, position]
+            self._frame[key]
+            if isinstance(key, str) and self._frame.columns.nlevels == 1
+            else self._frame.iloc[:, position]
         )
         return column
 
@@ -47,31 +93,31 @@ class Table:
         return f"the row with index {self.index[position : position + 1].tolist()[0]!r}"
 
 
-class PolarsTable(Table):
-    """A polars frame, read without pyarrow. An Enum is a factor; a Categorical is text."""
+class ListsTable(Table):
+    """A dict of equally long lists. For a few rows, making a frame costs more than predicting."""
 
-    def __init__(self, frame: Any) -> None:
-        self._polars = frame.clone()
-        self.index = pd.RangeIndex(frame.height)
-        self.names = list(frame.columns)
+    def __init__(self, columns: Mapping[str, list[Any]]) -> None:
+        self._lists = columns
+        self.index = pd.RangeIndex(len(next(iter(columns.values()))))
+        self.names = list(columns)
+
+    def snapshot(self) -> Table:
+        return Table(self.to_pandas())
+
+    def vector(self, name: str) -> Vector:
+        values = self._lists[name]
+        types = set(map(type, values))
+        if types == {str}:
+            return text(values)
+        if types <= {int, float} and (numbers := np.array(values)).dtype != object:
+            return Vector("number", numbers)
+        return super().vector(name)
 
     def _column(self, position: int) -> "pd.Series[Any]":
-        import polars as pl
-
-        column = self._polars.to_series(position)
-        if column.dtype in (pl.String, pl.Categorical):
-            return pd.Series(column.cast(pl.String).to_numpy(), dtype=object)
-        if column.dtype == pl.Enum:
-            codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-            return pd.Series(pd.Categorical.from_codes(codes, column.dtype.categories.to_list()))
-        if column.dtype.is_nested():
-            return pd.Series(column.to_list(), dtype=object)
-        converted: pd.Series[Any] = pd.Series(column.to_numpy(), copy=False)
-        has_zone = getattr(column.dtype, "time_zone", None)
-        return converted.dt.tz_localize("UTC") if has_zone else converted
+        return pd.Series(self._lists[self.names[position]])
 
     def to_pandas(self) -> pd.DataFrame:
-        return pd.DataFrame({name: self.column(name) for name in self.names})
+        return _frame_of(self._lists)
 
 
 def _name_of(key: object) -> str:
@@ -87,8 +133,13 @@ def as_table(data: object) -> Table:
     if isinstance(data, pd.DataFrame):
         return Table(data)
     if isinstance(data, Mapping):
+        are_lists = all(type(k) is str and type(v) is list for k, v in data.items())
+        if are_lists and len(set(map(len, data.values()))) == 1:
+            return ListsTable(data)
         return Table(_frame_of(data))
     if library_of(data) == "polars" and type(data).__name__ == "DataFrame":
+        from pyglm.design.polars_table import PolarsTable
+
         return PolarsTable(data)
     advice = {
         "str": "Read the file first, or use datasets.load(name).",

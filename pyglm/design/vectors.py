@@ -1,6 +1,6 @@
 """The values that R expressions take, and the conversions between their kinds."""
 
-import contextlib
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -10,10 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pyglm.arrays import Bools, Floats, Ints
+from pyglm.errors import DataError
 from pyglm.rformat import as_character
 
 Kind: TypeAlias = Literal["number", "logical", "text", "factor"]
 DAY = 86_400.0
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
 
 
 class Contrast(NamedTuple):
@@ -95,20 +100,38 @@ def label_of(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
+        if abs(exact := float(value)) < 1e5 and exact.is_integer():
+            return str(int(exact))
         # R keeps 15 digits, which would merge the 16-digit whole numbers that serve as IDs.
-        label = as_character(exact := float(value))
+        label = as_character(exact)
         return f"{exact:.0f}" if 1e15 < abs(exact) < 2**53 and float(label) != exact else label
     return str(value).removesuffix(" 00:00:00")
 
 
+def narrow(codes: Ints, levels: int) -> Ints:
+    """Codes in the smallest type that holds them."""
+    return codes.astype(np.min_scalar_type(-levels - 1), copy=False)
+
+
 def distinct_numbers(vector: Vector) -> tuple[Ints, NDArray[Any]]:
-    """Codes into the sorted distinct values of a vector of numbers or logicals."""
-    return pd.factorize(vector.data.ravel(), sort=True)
+    """Codes into the distinct values of a vector of numbers or logicals."""
+    data = vector.data.ravel()
+    if data.size == 1 and data[0] == data[0]:
+        return np.zeros(1, np.int8), data
+    return pd.factorize(data)
+
+
+def moments(vector: Vector, values: NDArray[Any]) -> pd.DatetimeIndex:
+    """Some values of a vector of dates or times, in UTC."""
+    seconds = values * vector.seconds
+    if not ((seconds > -6.2e10) & (seconds < 2.534023008e11)).all():
+        raise DataError("a date lies outside the years 1 to 9999. Check its units.")
+    return pd.DatetimeIndex(np.rint(seconds * 1e6).astype("M8[us]"))
 
 
 def labels_of_numbers(vector: Vector, values: NDArray[Any]) -> list[str]:
     if vector.seconds:
-        return [label_of(time) for time in pd.to_datetime(values * vector.seconds, unit="s")]
+        return [label_of(time) for time in moments(vector, values)]
     return [label_of(bool(v) if vector.kind == "logical" else v) for v in values.tolist()]
 
 
@@ -122,9 +145,10 @@ def as_text(vector: Vector) -> Vector:
 
 def parsed(label: str) -> float:
     """The number that a label spells, or NaN."""
-    with contextlib.suppress(ValueError):
-        return math.nan if "_" in label else float(label)
-    return math.nan
+    try:
+        return math.nan if "_" in label or not label.isascii() else float(label)
+    except ValueError:
+        return math.nan
 
 
 def positions_in(labels: Sequence[str], levels: Sequence[str], by_value: bool = False) -> Ints:
@@ -148,20 +172,21 @@ def on_levels(vector: Vector, levels: Sequence[str], *, extend: bool) -> Vector:
     if coded.levels == levels:
         return coded._replace(kind="factor")
     places = positions_in(coded.levels, levels, by_value=extend or not vector.is_coded)
-    if extend:
+    if extend and -1 in places:
         unseen = np.flatnonzero(places < 0)
         places[unseen] = len(levels) + np.arange(len(unseen))
         levels = (*levels, *(coded.levels[code] for code in unseen))
-    return Vector("factor", coded.by_level(places, -1), tuple(levels), per_row=vector.per_row)
+    codes = narrow(np.array([*places.tolist(), -1]), len(levels)).take(coded.data)
+    return Vector("factor", codes, tuple(levels), per_row=vector.per_row)
 
 
 def used_levels(vector: Vector, rows: Bools | None = None) -> list[str]:
-    codes = vector.data if rows is None else vector.data[rows]
     seen = np.zeros(len(vector.levels) + 1, bool)
-    seen[codes[:4096]] = True
-    if len(codes) > 4096 and not seen[:-1].all():
-        seen[codes] = True
-    return [level for level, used in zip(vector.levels, seen.tolist(), strict=False) if used]
+    for part in (slice(4096), slice(4096, None)):
+        seen[vector.data[part] if rows is None else vector.data[part][rows[part]]] = True
+        if len(vector.data) <= 4096 or seen[:-1].all():
+            break
+    return list(itertools.compress(vector.levels, seen.tolist()))
 
 
 def to_python(vector: Vector) -> Any:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce, singledispatch
+from functools import partial, reduce, singledispatch
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from pyglm.design.evaluator import per_row
 from pyglm.design.schema import Schema
 from pyglm.design.scope import Scope
 from pyglm.design.selection import Rows, Selection, describe, refuse_unusable
+from pyglm.design.strays import refuse_numbers_as_text
 from pyglm.design.syntax import Node
 from pyglm.errors import DataError
 from pyglm.sources.block import STRIP, Block, Group
@@ -45,6 +46,7 @@ class Recipe:
 
     @quietly
     def build(self, scope: Scope) -> MemorySource:
+        scope.table.check_unchanged()
         rows = self.selection.rows(scope)
         response = self._response(scope, rows)
         extra = self.extra(scope, rows) if self.extra else None
@@ -56,7 +58,8 @@ class Recipe:
         offsets = [_numbers(node, scope, rows) for node in self.offsets]
         offset = reduce(np.add, offsets) if offsets else None
         values = {k: v.values(scope, rows.used) for k, v in self.schema.variables.items()}
-        by_row = (response.y, response.weights, offset, response.trials, extra)
+        y = _owned(response.y) if self.response else response.y
+        by_row = (y, _owned(response.weights), _owned(offset), response.trials, extra)
         blocks = self._blocks(values, rows, by_row)
         return MemorySource(blocks, scope.table.index, rows, self.pads, self.tuning)
 
@@ -79,7 +82,7 @@ class Recipe:
 
     def _blocks(self, values: Values, rows: Rows, by_row: Sequence[Any]) -> list[Block]:
         layout, width = self.layout, len(self.layout.dense_columns)
-        _check_memory(layout, rows.size)
+        check_memory(layout.width, width, rows.size)
         size = self.tuning.block_rows or _block_rows(layout, rows.size)
         positions = None if rows.used is None else np.flatnonzero(rows.used)
         storage = np.empty(rows.size * width)  # One allocation gets huge pages.
@@ -111,6 +114,8 @@ def open_source(scope: Scope, recipe: Recipe) -> Source:
 
 def _numbers(node: Node, scope: Scope, rows: Rows) -> Floats:
     vector = per_row(node, scope)
+    if vector.kind == "text" and scope.is_whole:
+        refuse_numbers_as_text(describe(node), partial(per_row, node), scope)
     if vector.is_coded or vector.data.ndim == 2:
         raise DataError(f"a weight or an offset is one number a row, and {describe(node)} is not.")
     return vector.floats if rows.used is None else vector.floats[rows.used]
@@ -127,11 +132,10 @@ def _block_rows(layout: Layout, rows: int) -> int:
     return STRIP * -(-rows // (blocks * STRIP))
 
 
-def _check_memory(layout: Layout, rows: int) -> None:
-    dense = len(layout.dense_columns)
-    if problem := limits.shortfall(float(rows) * dense + 4.0 * layout.width**2):
+def check_memory(width: int, dense: int, rows: int) -> None:
+    if problem := limits.shortfall(float(rows) * dense + 4.0 * width**2):
         raise DataError(
-            f"a design of {rows:,} rows and {layout.width:,} columns {problem}. "
+            f"a design of {rows:,} rows and {width:,} columns {problem}. "
             "Use fewer terms or levels, or for many rows a Dask frame."
         )
 
@@ -166,8 +170,14 @@ def _group(layout: GroupLayout, values: Mapping[str, NDArray[Any]]) -> Group:
     for label in reversed(labels):
         codes = codes * layout.factors[label] + values[label].astype(codes.dtype, copy=False)
     if not layout.multipliers:
-        return Group(codes, None)
-    return Group(codes, _product(layout.multipliers, values).astype(np.float64, copy=False))
+        return Group(_owned(codes), None)
+    product = _product(layout.multipliers, values).astype(np.float64, copy=False)
+    return Group(_owned(codes), _owned(product))
+
+
+def _owned(values: Any) -> Any:
+    """pandas and polars lend their memory read-only, and it may be an array of the caller's."""
+    return values if values is None or values.flags.writeable else values.copy()
 
 
 def _centred(layout: Layout, dense: Floats) -> Layout:

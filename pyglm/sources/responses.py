@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from pyglm.arrays import Bools, Floats
 from pyglm.design.evaluator import per_row
 from pyglm.design.schema import LevelSurvey, Variable, levels_used
 from pyglm.design.scope import Scope
+from pyglm.design.strays import refuse_numbers_as_text, share_of_numbers
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import parsed
 from pyglm.errors import DataError, listing
@@ -89,6 +91,10 @@ def family_response(
         return FamilyResponse(Variable(node, None, ("1", "2")), family)
     if not vector.is_coded:
         return FamilyResponse(Variable(node, None), family)
+    levels = tuple(survey(node))
+    is_suspect = not family.is_binomial or len(levels) > 2
+    if vector.kind == "text" and is_suspect and share_of_numbers(levels) > 0.5:
+        refuse_numbers_as_text(node.label, partial(per_row, node), scope)
     levels = levels_used(node, scope, survey)
     if not family.is_binomial:
         stray = next((level for level in levels if math.isnan(parsed(level))), levels[0])
@@ -103,6 +109,11 @@ def family_response(
             f"Correct them, choose a success as in {node.label} == {levels[-1]!r}, "
             "or use multinom()."
         )
-    if len(levels) == 1 and vector.kind == "factor":
+    if len(levels) == 1 and vector.kind == "text":
+        raise DataError(
+            f"the response {node.label} is {levels[0]!r} in every row used, which could be success "
+            f"or failure. Say which, as in {node.label} == {levels[0]!r}."
+        )
+    if len(levels) == 1:
         levels = vector.levels  # Dropping the unused first level would turn successes to failures.
     return FamilyResponse(Variable(node, levels), family)

@@ -1,22 +1,23 @@
 """A formula applied to the rows that it can use."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 from pyglm.design import syntax
 from pyglm.design.evaluator import per_row
 from pyglm.design.formula import Formula
 from pyglm.design.schema import LevelSurvey, Schema, learn_schema
 from pyglm.design.scope import Scope
-from pyglm.design.selection import Selection, describe
+from pyglm.design.selection import Failure, Selection, describe, warn_of_failures
 from pyglm.design.syntax import Node
 from pyglm.design.tables import as_table, library_of
 from pyglm.design.vectors import Contrast, used_levels
 from pyglm.errors import DataError, listing
-from pyglm.sources.layout import plan_layout
-from pyglm.sources.recipe import Recipe, open_source
+from pyglm.sources.layout import Layout, plan_layout
+from pyglm.sources.recipe import Recipe, check_memory, open_source
 from pyglm.sources.responses import ResponseReader
 from pyglm.sources.source import Source, Tuning, quietly
 
@@ -64,6 +65,10 @@ class Sample:
     def formula(self) -> Formula:
         return self.request.formula
 
+    @cached_property
+    def _one_row_layout(self) -> Layout:
+        return plan_layout(self.schema, 1)
+
     def with_formula(self, formula: Formula) -> "Sample":
         """Other terms on exactly these rows."""
         request = replace(self.request, formula=formula)
@@ -75,7 +80,7 @@ class Sample:
         if old.covers(formula.variables):
             return self
         selection = replace(old, variables=(*old.variables, *formula.variables))
-        if _count_rows(self.scope, selection)[0] == self.source.rows:
+        if _count_rows(self.scope, selection) == self.source.rows:
             return self
         return draw_sample(self.scope, self.request, selection)
 
@@ -91,8 +96,12 @@ class Sample:
                 "as predict(newdata, offset=...), or fit with an expression: offset='log(time)'."
             )
         selection = Selection((*self.formula.predictors, *offsets), allows_infinite=True)
-        selection.rows(scope)
-        layout = plan_layout(self.schema, scope.rows or self.source.rows)
+        if selection.rows(scope).incomplete:
+            warn_of_failures([selection.failures(scope)], "Their predictions are NaN.")
+        if scope.rows == 1:
+            layout = self._one_row_layout
+        else:
+            layout = plan_layout(self.schema, scope.rows or self.source.rows)
         recipe = Recipe(
             self.schema, layout, selection, offsets, pads=True, tuning=self.request.tuning
         )
@@ -107,42 +116,55 @@ def scope_of(
         from pyglm.sources.dask_scope import dask_scope
 
         return dask_scope(data, env, like)
-    return like.on(as_table(data)) if like else Scope(as_table(data), env)
+    return like.on(as_table(data)) if like else Scope(as_table(data).snapshot(), env)
 
 
-def _rows_in_part(selection: Selection, part: Scope) -> tuple[int, int]:
+class _Census(NamedTuple):
+    """All that a sample needs to know of one part of the data, found in one pass."""
+
+    used: int
+    incomplete: int
+    levels: dict[str, list[str]]
+    failures: dict[str, Failure]
+
+
+def _census(selection: Selection, coded: Sequence[Node], is_new: bool, part: Scope) -> _Census:
     rows = selection.rows(part)
-    return rows.size, rows.incomplete
+    levels = {node.label: used_levels(per_row(node, part), rows.used) for node in coded}
+    return _Census(rows.size, rows.incomplete, levels, selection.failures(part) if is_new else {})
 
 
 @quietly
-def _count_rows(scope: Scope, selection: Selection) -> tuple[int, int]:
-    """How many rows are used, and how many are incomplete."""
-    selection.rows(scope)  # Evaluating each variable here learns what it needs from all rows.
-    used, incomplete = zip(*scope.gather(partial(_rows_in_part, selection)), strict=True)
-    return sum(used), sum(incomplete)
-
-
-def _levels_in_part(selection: Selection, node: Node, part: Scope) -> list[str]:
-    return used_levels(per_row(node, part), selection.rows(part).used)
+def _count_rows(scope: Scope, selection: Selection) -> int:
+    selection.rows(scope)
+    return sum(part.used for part in scope.gather(partial(_census, selection, (), False)))
 
 
 @quietly
 def draw_sample(scope: Scope, request: Request, selection: Selection | None = None) -> Sample:
+    is_new = selection is None
     formula, selection = request.formula, selection or request.selection()
-    count, incomplete = _count_rows(scope, selection)
+    selection.rows(scope)  # Evaluating each variable here learns what it needs from all rows.
+    coded = [n for n in (formula.response, *formula.predictors) if n and per_row(n, scope).is_coded]
+    parts = scope.gather(partial(_census, selection, coded, is_new))
+    count, incomplete = sum(p.used for p in parts), sum(p.incomplete for p in parts)
+    if incomplete:
+        warn_of_failures([part.failures for part in parts], "Those rows are left out.")
     if not count:
         raise DataError(f"no rows are left to fit: {_why_empty(scope, selection, incomplete)}.")
 
     def survey(node: Node) -> Iterable[str]:
-        parts = scope.gather(partial(_levels_in_part, selection, node))
-        return parts[0] if len(parts) == 1 else dict.fromkeys(v for part in parts for v in part)
+        is_counted = node.label in parts[0].levels
+        counted = parts if is_counted else scope.gather(partial(_census, selection, [node], False))
+        found = [part.levels[node.label] for part in counted]
+        return found[0] if len(found) == 1 else dict.fromkeys(chain.from_iterable(found))
 
     response = None
     if request.learn_response and formula.response:
         response = request.learn_response(formula.response, scope, survey)
     schema = learn_schema(formula, scope, survey, request.contrasts)
     _refuse_identifiers(schema, count)
+    check_memory(schema.width, 0, count)
     recipe = Recipe(
         schema,
         plan_layout(schema, count),

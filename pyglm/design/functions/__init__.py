@@ -1,5 +1,27 @@
 """The R functions that a formula may call. Importing a module registers its functions."""
 
-from pyglm.design.functions import bases, elementwise, factors, summaries
+from pyglm.design.functions import (
+    bases,
+    codings,
+    constants,
+    dates,
+    elementwise,
+    factors,
+    groups,
+    intervals,
+    summaries,
+    text,
+)
 
-__all__ = ["bases", "elementwise", "factors", "summaries"]
+__all__ = [
+    "bases",
+    "codings",
+    "constants",
+    "dates",
+    "elementwise",
+    "factors",
+    "groups",
+    "intervals",
+    "summaries",
+    "text",
+]

@@ -13,7 +13,8 @@ from pyglm.design.arguments import Arguments, numbers_of, r_function
 from pyglm.design.functions.summaries import extremes, mean, mean_square
 from pyglm.design.operators import aligned
 from pyglm.design.polynomials import Recurrence, learn_recurrence
-from pyglm.design.quantiles import quantiles
+from pyglm.design.quantiles import Gather, quantiles
+from pyglm.design.splines import Spline
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import Vector
 from pyglm.errors import warn
@@ -22,25 +23,38 @@ from pyglm.errors import warn
 def _check_size(call: Arguments, rows: int, columns: int) -> None:
     if columns > limits.BASIS_COLUMNS:
         raise call.node.error(
-            f"this basis has {columns:,} columns and the limit is {limits.BASIS_COLUMNS:,}: "
-            "ask for fewer"
+            f"this basis has more columns than the limit of {limits.BASIS_COLUMNS:,}: ask for fewer"
         )
     if problem := limits.shortfall(2.0 * rows * columns):
         raise call.node.error(f"this basis {problem}: ask for fewer columns")
 
 
-def _recurrence(call: Arguments, node: Node, degree: int) -> Recurrence:
+def _column_gather(call: Arguments, node: Node, j: int) -> Gather:
+    """Gathers over the values of one column of an argument that are not missing."""
+
+    def gather(summarize: Any) -> list[Any]:
+        def of_column(vector: Vector) -> Any:
+            values = vector.floats if vector.data.ndim == 1 else vector.floats[:, j]
+            return summarize(values if vector.is_clean() else values[~np.isnan(values)])
+
+        return call.gather(node, of_column)
+
+    return gather
+
+
+def _recurrence(call: Arguments, node: Node, j: int, degree: int) -> Recurrence:
     def few_distinct(x: Floats) -> Floats:
         early = np.unique(x[:1000])
         return (early if len(early) > degree else np.unique(x))[: degree + 1]
 
     call.require_finite(node)
-    distinct = len(np.unique(np.concatenate(call.gather_numbers(node, few_distinct))))
+    gather = _column_gather(call, node, j)
+    distinct = len(np.unique(np.concatenate(gather(few_distinct))))
     if distinct <= degree:
         raise call.node.error(
             f"{node.label} has {distinct} distinct value(s), so the degree must be below that"
         )
-    return learn_recurrence(partial(call.gather_numbers, node), degree)
+    return learn_recurrence(gather, degree)
 
 
 def _exponents(variables: int, total: int) -> Iterator[tuple[int, ...]]:
@@ -53,25 +67,27 @@ def _exponents(variables: int, total: int) -> Iterator[tuple[int, ...]]:
             yield (*others, last)
 
 
-@r_function("poly", "x ... degree raw simple")
+@r_function("poly polym", "x ... degree raw simple")
 def _poly(call: Arguments) -> Vector:
     if len(call.rest) == 1 and "degree" not in call and not call.others()[0][1].per_row:
         call.named["degree"] = call.rest.pop()[1]
     degree = call.whole("degree", 1, limits.DEGREE, 1)
-    nodes = [call["x"], *(node for _, node in call.rest)]
-    given = [call.evaluate(node) for node in nodes]
-    if any(vector.data.ndim == 2 for vector in given) or len(nodes) > limits.DEGREE:
-        raise call.error("x", "a single column: list up to 50 as poly(x, z, degree = 2)")
-    columns = aligned(
-        call.node, [v._replace(data=numbers_of(v, n)) for v, n in zip(given, nodes, strict=True)]
-    )
-    _check_size(call, len(columns[0]), math.comb(len(nodes) + degree, degree) - 1)
+    origins, given = [], []
+    for node in (call["x"], *(node for _, node in call.rest)):
+        vector = call.evaluate(node)
+        for j, column in enumerate(np.atleast_2d(numbers_of(vector, node).T)):
+            origins.append((node, j))
+            given.append(vector._replace(data=column))
+    _check_size(call, len(given[0].data), math.comb(min(len(given), 1001) + degree, degree) - 1)
+    if len(given) > limits.DEGREE:
+        raise call.node.error(f"{call.name}() is limited to {limits.DEGREE} variables")
     bases = []
-    for node, x in zip(nodes, columns, strict=True):
+    for (node, j), x in zip(origins, aligned(call.node, given), strict=True):
         if call.flag("raw"):
             bases.append(x ** np.arange(1.0, degree + 1)[:, None])
         else:
-            bases.append(call.learn(partial(_recurrence, call, node, degree), node.label)(x)[1:])
+            learn = partial(_recurrence, call, node, j, degree)
+            bases.append(call.learn(learn, f"{node.label} {j}")(x)[1:])
     if len(bases) == 1:
         return Vector("number", bases[0].T)
     choices = list(_exponents(len(bases), degree))[1:]
@@ -102,6 +118,8 @@ def _knots(call: Arguments, count: int) -> tuple[Floats, Floats]:
         return ends, np.empty(0)
 
     def within_ends(summarize: Any) -> list[Any]:
+        if "Boundary.knots" not in call:
+            return gather(summarize)
         return gather(lambda x: summarize(x[(ends[0] <= x) & (x <= ends[1])]))
 
     if not sum(within_ends(len)):
@@ -119,47 +137,38 @@ def _knots(call: Arguments, count: int) -> tuple[Floats, Floats]:
     return ends, knots
 
 
-def _spline(ends: Floats, knots: Floats, degree: int) -> Any:
-    from scipy.interpolate import BSpline
+def _basis(call: Arguments, x: Floats, degree: int, is_natural: bool) -> Spline:
+    intercept = call.flag("intercept")
+    free = (1 if is_natural else degree) + intercept
 
-    sequence = np.concatenate([[ends[0]] * (degree + 1), knots, [ends[1]] * (degree + 1)])
-    return BSpline(sequence, np.eye(len(knots) + degree + 1), degree)
+    def learn() -> Spline:
+        count = call.whole("df", 1, limits.BASIS_COLUMNS) - free if "df" in call else 0
+        ends, knots = _knots(call, count)
+        _check_size(call, 0, len(knots) + free)
+        return Spline(ends, knots, degree, intercept, is_natural)
 
-
-def _learned_knots(call: Arguments, x: Floats, free: int) -> tuple[Floats, Floats]:
-    count = call.whole("df", 1, limits.BASIS_COLUMNS) - free if "df" in call else 0
-    ends, knots = call.learn(lambda: _knots(call, count))
-    _check_size(call, len(x), len(knots) + free)
-    return ends, knots
+    spline = call.learn(learn)
+    _check_size(call, len(x), spline.width)
+    return spline
 
 
 @r_function("bs", "x df knots degree intercept Boundary.knots")
 def _b_spline(call: Arguments) -> Vector:
     x = numbers_of(call.single("x"), call["x"])
-    degree, intercept = call.whole("degree", 1, limits.DEGREE, 3), call.flag("intercept")
-    ends, knots = _learned_knots(call, x, degree + intercept)
-    if ((x < ends[0]) | (x > ends[1])).any():
+    spline = _basis(call, x, call.whole("degree", 1, limits.DEGREE, 3), is_natural=False)
+    low, high = spline.ends
+    if ((x < low) | (x > high)).any():
         warn(
-            f"some values of {call['x'].label} lie outside {ends[0]:g} to {ends[1]:g}, where bs() "
+            f"some values of {call['x'].label} lie outside {low:g} to {high:g}, where bs() "
             "extrapolates a polynomial. ns() extrapolates a straight line."
         )
-    return Vector("number", _spline(ends, knots, degree)(x)[:, (0 if intercept else 1) :])
+    return Vector("number", spline(x))
 
 
 @r_function("ns", "x df knots intercept Boundary.knots")
 def _natural_spline(call: Arguments) -> Vector:
     x = numbers_of(call.single("x"), call["x"])
-    intercept = call.flag("intercept")
-    ends, knots = _learned_knots(call, x, 1 + intercept)
-    spline, first = _spline(ends, knots, 3), 0 if intercept else 1
-    # The combinations of B-splines that have no curvature at either end.
-    natural = np.linalg.qr(spline(ends, 2)[:, first:].T, mode="complete").Q[:, 2:]
-    spline.c = np.ascontiguousarray(spline.c[:, first:] @ natural)
-    inside = np.clip(x, *ends)
-    basis = spline(inside)
-    outside = np.flatnonzero(x != inside)
-    basis[outside] += (x - inside)[outside, None] * spline(inside[outside], 1)
-    return Vector("number", basis)
+    return Vector("number", _basis(call, x, 3, is_natural=True)(x))
 
 
 @r_function("scale", "x center scale")
@@ -175,16 +184,9 @@ def _scale(call: Arguments) -> Vector:
             return values
         return None if call.flag(parameter, True) else np.full(width, otherwise)
 
-    def column(j: int, summarize: Any) -> list[Any]:
-        def of_column(vector: Vector) -> Any:
-            values = vector.floats.reshape(-1, width)[:, j]
-            return summarize(values[~np.isnan(values)])
-
-        return call.gather(node, of_column)
-
     def learn() -> tuple[Floats, Floats]:
         call.require_finite(node)
-        columns = [partial(column, j) for j in range(width)]
+        columns = [_column_gather(call, node, j) for j in range(width)]
         centres, scales = setting("center", 0.0), setting("scale", 1.0)
         centres = np.array([mean(c) for c in columns]) if centres is None else centres
         if scales is None:

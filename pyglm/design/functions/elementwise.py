@@ -1,4 +1,4 @@
-"""Functions that work on each row alone, and those that make constants."""
+"""Functions that work on each row alone."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -10,10 +10,9 @@ from scipy import special
 from pyglm.arrays import Floats
 from pyglm.design import limits, vectors
 from pyglm.design.arguments import Arguments, numbers_of, r_function
-from pyglm.design.operators import aligned, sequence
-from pyglm.design.scope import seconds_in
-from pyglm.design.syntax import Name
-from pyglm.design.vectors import DAY, Vector
+from pyglm.design.operators import aligned
+from pyglm.design.syntax import Name, Node
+from pyglm.design.vectors import Vector
 from pyglm.rformat import round_to, signif
 
 _AS_IN_NUMPY = ("exp", "expm1", "log1p", "log2", "log10", "sqrt", "abs", "sign", "floor", "trunc")
@@ -26,6 +25,11 @@ _MATH: dict[str, Callable[[Floats], Any]] = {
     "plogis": special.expit,
     "qnorm": special.ndtri,
     "pnorm": special.ndtr,
+    "dnorm": lambda x: np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi),
+    "sinpi": lambda x: special.sindg(180 * x),
+    "cospi": lambda x: special.cosdg(180 * x),
+    "digamma": special.digamma,
+    "trigamma": lambda x: special.polygamma(1, x),
     "gamma": special.gamma,
     "lgamma": special.gammaln,
     "factorial": lambda x: special.gamma(x + 1),
@@ -37,16 +41,36 @@ def _like(call: Arguments, data: Floats) -> Vector:
     return Vector("number", data, columns=call.value("x").columns if data.ndim == 2 else ())
 
 
-@r_function(" ".join(_MATH), "x")
+@r_function(" ".join(_MATH), "x", can_fail=True)
 def _math(call: Arguments) -> Vector:
     return _like(call, _MATH[call.name](call.numbers("x")))
 
 
-@r_function("log", "x base")
+@r_function("atan2", "y x")
+def _angle(call: Arguments) -> Vector:
+    return vectors.number(np.arctan2(*_aligned_numbers(call, "y", "x")))
+
+
+@r_function("choose", "n k")
+def _choose(call: Arguments) -> Vector:
+    n, k = _aligned_numbers(call, "n", "k")
+    if (n < 0).any():
+        raise call.error("n", "0 or more")
+    ways = special.binom(n, np.rint(k))
+    return vectors.number(np.where(n == np.rint(n), np.rint(ways), ways))
+
+
+def _aligned_numbers(call: Arguments, *parameters: str) -> list[Floats]:
+    return aligned(call.node, [call.value(p)._replace(data=call.numbers(p)) for p in parameters])
+
+
+@r_function("log logb", "x base", can_fail=True)
 def _log(call: Arguments) -> Vector:
     x = call.numbers("x")
     if "base" not in call:
         return _like(call, np.log(x))
+    if call.value("base").per_row:
+        return _like(call, np.divide(*map(np.log, _aligned_numbers(call, "x", "base"))))
     base = call.scalar("base")
     exact = {2.0: np.log2, 10.0: np.log10}.get(base)
     return _like(call, exact(x) if exact else np.log(x) / np.log(base))
@@ -84,17 +108,43 @@ def _offset(call: Arguments) -> Vector:
 
 @r_function("is.na", "x")
 def _is_missing(call: Arguments) -> Vector:
-    return vectors.logical(call.value("x").missing())
+    x = call.value("x")
+    return vectors.logical(x.data < 0 if x.is_coded else np.isnan(x.data))
 
 
-@r_function("is.finite", "x")
+@r_function("complete.cases", "...")
+def _is_complete(call: Arguments) -> Vector:
+    gaps = aligned(call.node, [v._replace(data=v.missing()) for _, v in call.others()])
+    return vectors.logical(~reduce(np.logical_or, gaps))
+
+
+@r_function("is.finite is.infinite", "x")
 def _is_finite(call: Arguments) -> Vector:
-    return vectors.logical(np.isfinite(call.numbers("x")))
+    test = np.isfinite if call.name == "is.finite" else np.isinf
+    return vectors.logical(test(call.numbers("x")))
+
+
+@r_function("rowSums rowMeans", "x na.rm")
+def _across_columns(call: Arguments) -> Vector:
+    x = call.numbers("x")
+    if x.ndim != 2:
+        raise call.error("x", "a matrix, such as cbind(a, b)")
+    counted = ~np.isnan(x) | (not call.flag("na.rm"))
+    sums = x.sum(axis=1, where=counted)
+    return vectors.number(sums if call.name == "rowSums" else sums / counted.sum(axis=1))
+
+
+@r_function("findInterval", "x vec")
+def _find_interval(call: Arguments) -> Vector:
+    x, ends = numbers_of(call.single("x"), call["x"]), call.constants("vec")
+    if (ends[1:] < ends[:-1]).any():
+        raise call.error("vec", "in increasing order")
+    return vectors.number(np.where(np.isnan(x), np.nan, np.searchsorted(ends, x, "right")))
 
 
 @r_function("xor", "x y")
 def _exclusive_or(call: Arguments) -> Vector:
-    x, y = aligned(call.node, [call.value(p)._replace(data=call.numbers(p)) for p in "xy"])
+    x, y = _aligned_numbers(call, "x", "y")
     return vectors.logical((x != 0) != (y != 0), np.isnan(x) | np.isnan(y))
 
 
@@ -108,69 +158,68 @@ def _in_common_kind(given: Sequence[Vector]) -> list[Vector]:
     return [vectors.on_levels(text, levels, extend=False)._replace(kind="text") for text in texts]
 
 
-def _codes_if_factor(vector: Vector) -> Vector:
+def _codes_if_factor(call: Arguments, node: Node, vector: Vector) -> Vector:
     if vector.kind != "factor":
         return vector
-    codes = np.where(vector.data < 0, np.nan, vector.data + 1.0)
-    return Vector("number", codes, per_row=vector.per_row)
+    codes = call.as_in_fitting(node, vector).data
+    return Vector("number", np.where(codes < 0, np.nan, codes + 1.0), per_row=vector.per_row)
+
+
+def _chosen(node: Node, test: Vector, yes: Vector, no: Vector) -> Vector:
+    yes, no = _in_common_kind([yes, no])
+    truth, a, b = aligned(node, [test, yes, no])
+    chosen = np.where(np.isnan(truth), -1 if yes.is_coded else np.nan, np.where(truth != 0, a, b))
+    return Vector(yes.kind, chosen, yes.levels)
 
 
 @r_function("ifelse", "test yes no")
 def _ifelse(call: Arguments) -> Vector:
     test = call.single("test")
-    yes, no = _in_common_kind([_codes_if_factor(call.single(p)) for p in ("yes", "no")])
-    truth, a, b = aligned(call.node, [test._replace(data=numbers_of(test, call["test"])), yes, no])
-    chosen = np.where(np.isnan(truth), -1 if yes.is_coded else np.nan, np.where(truth != 0, a, b))
-    return Vector(yes.kind, chosen, yes.levels)
+    yes, no = (_codes_if_factor(call, call[p], call.single(p)) for p in ("yes", "no"))
+    if not test.per_row and len(test.data) == 1 and (yes.per_row or no.per_row):
+        raise call.error("test", "a condition on each row")
+    return _chosen(call.node, test._replace(data=numbers_of(test, call["test"])), yes, no)
 
 
-@r_function("as.numeric as.double as.integer unclass", "x")
-def _as_number(call: Arguments) -> Vector:
-    x = call.single("x")
+@r_function("replace", "x list values")
+def _replace(call: Arguments) -> Vector:
+    x, where, value = call.single("x"), call.single("list"), call.constant("values")
+    if where.kind != "logical" or value.data.size != 1:
+        raise call.node.error("write replace(x, condition, one value), or use ifelse()")
+    result = _chosen(call.node, where._replace(data=np.nan_to_num(where.data)), value, x)
     if x.kind == "factor":
-        known = call.learn(lambda: len(x.levels))
-        if unseen := vectors.used_levels(x._replace(data=np.where(x.data < known, -1, x.data))):
-            raise call["x"].error(f"the level {unseen[0]!r} was not seen in fitting: remove it")
-    x = _codes_if_factor(x)
+        return vectors.on_levels(result, x.levels, extend=True)._replace(ordered=x.ordered)
+    return result
+
+
+@r_function("as.numeric as.double as.integer unclass", "x", can_fail=True)
+def _as_number(call: Arguments) -> Vector:
+    x = _codes_if_factor(call, call["x"], call.single("x"))
     values = x.by_level([vectors.parsed(v) for v in x.levels]) if x.is_coded else x.floats
     return vectors.number(np.trunc(values) if call.name == "as.integer" else values)
 
 
-@r_function("as.logical", "x")
+@r_function("as.vector", "x")
+def _as_plain_vector(call: Arguments) -> Vector:
+    x = call.single("x")
+    return vectors.as_text(x) if x.is_coded else Vector(x.kind, x.data)
+
+
+@r_function("as.logical", "x", can_fail=True)
 def _as_logical(call: Arguments) -> Vector:
     x = call.single("x")
     if x.is_coded:
-        truth = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
-        return vectors.logical(x.by_level([truth.get(v.upper(), np.nan) for v in x.levels]))
+        truth = dict.fromkeys(["TRUE", "True", "true", "T"], 1.0)
+        truth |= dict.fromkeys(["FALSE", "False", "false", "F"], 0.0)
+        return vectors.logical(x.by_level([truth.get(v, np.nan) for v in x.levels]))
     return vectors.logical(x.data != 0, x.missing())
-
-
-@r_function("as.character", "x")
-def _as_character(call: Arguments) -> Vector:
-    return vectors.as_text(call.single("x"))
-
-
-@r_function("tolower toupper trimws", "x")
-def _change_text(call: Arguments) -> Vector:
-    method = {"tolower": "lower", "toupper": "upper", "trimws": "strip"}[call.name]
-    x = vectors.as_text(call.single("x"))
-    return vectors.relabelled(x, [getattr(level, method)() for level in x.levels])
-
-
-@r_function("as.Date", "x")
-def _as_date(call: Arguments) -> Vector:
-    x = call.single("x")
-    if not x.is_coded:
-        return Vector("number", np.floor(x.floats * (x.seconds or DAY) / DAY), seconds=DAY)
-    days = np.floor([seconds_in(level) / DAY for level in x.levels])
-    if np.isnan(days).any():
-        raise call.error("x", f"dates such as 2024-01-31, not {x.levels[np.argmax(days)]!r}")
-    return Vector("number", x.by_level(days), seconds=DAY)
 
 
 @r_function("c", "...")
 def _combine(call: Arguments) -> Vector:
     given = call.others()
+    if len(given) == 1 and given[0][1].per_row and given[0][1].data.shape[1:] in ((), (1,)):
+        return given[0][1]._replace(data=given[0][1].data.ravel(), columns=())
     for node, vector in given:
         if vector.per_row:
             raise node.error("c() joins constants: to put columns side by side, use cbind()")
@@ -186,31 +235,13 @@ def _bind_columns(call: Arguments) -> Vector:
     names: list[str] = []
     columns: list[Vector] = []
     for (keyword, _), (node, vector) in zip(call.rest, call.others(), strict=True):
-        data = numbers_of(_codes_if_factor(vector), node)
+        data = numbers_of(_codes_if_factor(call, node, vector), node)
         if data.ndim == 2:
             names += vector.columns or [""] * data.shape[1]
         else:
             names.append(keyword or (node.name if isinstance(node, Name) else ""))
         columns += [vector._replace(data=column) for column in np.atleast_2d(data.T)]
+        if len(columns) > limits.COLUMNS:
+            raise node.error(f"cbind() is limited to {limits.COLUMNS:,} columns")
     matrix = np.stack(aligned(call.node, columns)).T
     return Vector("number", matrix, columns=tuple(names) if any(names) else ())
-
-
-@r_function("seq", "from to by length.out")
-def _seq(call: Arguments) -> Vector:
-    start = call.scalar("from", 1.0)
-    if "length.out" in call:
-        count = call.whole("length.out", 1, limits.SEQUENCE)
-        stop = call.scalar("to", start + call.scalar("by", 1.0) * (count - 1))
-        return vectors.number(np.linspace(start, stop, count))
-    if "to" not in call:
-        start, stop = 1.0, start
-    else:
-        stop = call.scalar("to")
-    return sequence(call.node, start, stop, call.scalar("by", 1.0 if stop >= start else -1.0))
-
-
-@r_function("rev", "x")
-def _reverse(call: Arguments) -> Vector:
-    x = call.constant("x")
-    return x._replace(data=x.data[::-1])

@@ -29,6 +29,12 @@ def extremes(gather: Gather) -> Floats:
     return np.array([ends[:, 0].min(), ends[:, 1].max()])
 
 
+def _median_deviation(gather: Gather) -> Floats:
+    half = np.array([0.5])
+    centre = quantiles(gather, half)
+    return 1.4826 * quantiles(lambda summarize: gather(lambda x: summarize(abs(x - centre))), half)
+
+
 _SUMMARIES: dict[str, Callable[[Gather], Any]] = {
     "mean": mean,
     "var": lambda gather: mean_square(gather, mean(gather)),
@@ -38,6 +44,7 @@ _SUMMARIES: dict[str, Callable[[Gather], Any]] = {
     "max": lambda gather: extremes(gather)[1],
     "range": extremes,
     "median": lambda gather: quantiles(gather, np.array([0.5])),
+    "mad": _median_deviation,
     "IQR": lambda gather: np.diff(quantiles(gather, np.array([0.25, 0.75]))),
 }
 
@@ -61,6 +68,8 @@ def _summarized(call: Arguments, summary: Callable[[Gather], Any]) -> Vector:
 
 @r_function(" ".join(_SUMMARIES), "x ... na.rm", summarizes=True)
 def _summary(call: Arguments) -> Vector:
+    if call.name == "var" and call.value("x").data.shape[1:] not in ((), (1,)):
+        raise call.error("x", "one column, not a matrix")
     if call.rest:
         advice = f": for each row, use p{call.name}()" if call.name in ("min", "max") else ""
         raise call.rest[0][1].error(f"{call.name}() takes one column{advice}")
@@ -77,4 +86,4 @@ def _quantile(call: Arguments) -> Vector:
 
 @r_function("length", "x", summarizes=True)
 def _length(call: Arguments) -> Vector:
-    return vectors.number(call.learn(lambda: sum(call.gather(call["x"], lambda x: len(x.data)))))
+    return vectors.number(call.learn(lambda: sum(call.gather(call["x"], lambda x: x.data.size))))
