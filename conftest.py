@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from pyglm import binomial, datasets, glm
+from pyglm import binomial, datasets, glm, multinom
 
 os.environ["MPLBACKEND"] = "Agg"
 
@@ -13,3 +13,4 @@ os.environ["MPLBACKEND"] = "Agg"
 def _lecture_fit(doctest_namespace):
     birthwt = datasets.load("birthwt")
     doctest_namespace.update(birthwt=birthwt, fit=glm("low ~ age", birthwt, family=binomial))
+    doctest_namespace["multinom_fit"] = multinom("Species ~ Sepal.Width", datasets.load("iris"))

@@ -41,6 +41,9 @@ class Influence(NamedTuple):
         share = np.where(hat < 1, np.square(residuals) / (1 - hat), 0.0)
         return hat, residuals, np.sqrt((self.deviance - share) / (self.df_residual - 1))
 
+    def sigma(self, block: Block) -> Floats:
+        return self._deleted(block)[2]
+
     def rstandard(self, kind: str, block: Block) -> Floats:
         spread = np.sqrt(self.dispersion * (1 - self.hatvalues(block)))
         return _finite(self.rows.residuals(kind, block) / spread)

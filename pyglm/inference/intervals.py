@@ -93,7 +93,8 @@ def _interval(model: Model, column: int, level: float, cutoff: float) -> Sequenc
 
 def _interpolated(model: Model, column: int, level: float, cutoff: float) -> Sequence[float]:
     """R's ends, read off a spline through a few points of the profile. NaN where it has none."""
-    df = math.inf if model.family.has_unit_dispersion else model.df_residual
+    spare_rows = max(model.source.rows - model.schema.width, 1)  # R counts aliased columns here.
+    df = math.inf if model.family.has_unit_dispersion else spare_rows
     reach = -float(special.stdtrit(df, (1 - level) / 8))
     estimate = model.solution.coefficients[column]
     stride = model.standard_errors[column] * reach / 5

@@ -54,9 +54,8 @@ def count_inestimable(null_space: Floats, block: Block) -> int:
     return int(np.count_nonzero((np.abs(block.times(null_space)) > 1e-6 * size + 1e-9).any(axis=1)))
 
 
-def _warn_inestimable(model: Model, source: Source) -> None:
-    null_space = model.solution.factorization.null_space
-    if null_space is None or source is model.source:
+def warn_inestimable(null_space: Floats | None, source: Source) -> None:
+    if null_space is None:
         return
     if count := source.total(partial(count_inestimable, null_space), null_space.shape[1]):
         warn(
@@ -72,7 +71,8 @@ def predict(
     has_interval = one_of("interval", interval or "none", ["none", "confidence"]) != "none"
     if kind == "odds" and model.family.link.name != "logit":
         raise FitError(f"odds need the logit link, and this fit has {model.family.link.name}.")
-    _warn_inestimable(model, source)
+    if source is not model.source:
+        warn_inestimable(model.solution.factorization.null_space, source)
     root = None
     if se_fit or has_interval:
         root = model.solution.factorization.full_root() * np.sqrt(model.dispersion)

@@ -143,8 +143,10 @@ def _columns(
 
 
 def selection_aic(model: Model, k: float) -> float:
-    """R's `extractAIC`, in which `k` applies to the coefficients alone."""
-    return model.aic() + (k - 2) * model.solution.rank
+    """R's `extractAIC`, in which `k` applies to the coefficients alone and theta is free."""
+    distribution = model.family.distribution
+    has_scale = bool(distribution and distribution.has_scale)
+    return -2 * model.log_lik + k * model.solution.rank + 2 * has_scale
 
 
 def _table(title: str, model: Model, terms: Sequence[Term], columns: Columns) -> AnovaTable:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from pyglm.arrays import Bools
 from pyglm.design.formula import Term
+from pyglm.design.schema import Schema
 from pyglm.errors import ConvergenceWarning, FitError, one_of, warn
 from pyglm.fitting.least_squares import Working, regress
 from pyglm.fitting.model import Model
@@ -15,7 +16,12 @@ from pyglm.fitting.solution import Solution
 from pyglm.sources.source import Source, quietly
 
 
-def columns_without(model: Model, terms: Iterable[Term]) -> Bools:
+class HasSchema(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+
+
+def columns_without(model: HasSchema, terms: Iterable[Term]) -> Bools:
     left_out = {term.members for term in terms}
     kept = np.ones(model.schema.width, bool)
     for entry in model.schema.terms:

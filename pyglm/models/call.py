@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pyglm.arrays import Floats
 from pyglm.design import contrasts as design_contrasts
 from pyglm.design import syntax
 from pyglm.design.formula import Formula, parse_formula
@@ -15,7 +16,7 @@ from pyglm.design.schema import LevelSurvey
 from pyglm.design.scope import Scope
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import Contrast
-from pyglm.errors import FormulaError, PyglmError, caller, one_of, suggestion
+from pyglm.errors import DataError, FormulaError, PyglmError, caller, listing, one_of, suggestion
 from pyglm.families import Family, as_family
 from pyglm.fitting.control import DEFAULT_CONTROL, as_control
 from pyglm.rformat import as_character
@@ -161,6 +162,20 @@ class Call:
             listed = ", ".join(f"{k} = {as_character(float(getattr(control, k)))}" for k in changed)
             return listed and f"glm.control({listed})"
         return "" if name == "method" and value == "irls" else r_literal(value)
+
+
+def starting_values(start: Any, names: list[str], what: str = "start") -> Floats:
+    """One number for each coefficient, by position or, from a Series or a dict, by name."""
+    if isinstance(start, Mapping | pd.Series) and set(start.keys()) == set(names):
+        start = [start[name] for name in names]
+    try:
+        is_misnamed = isinstance(start, pd.Series) and start.index.inferred_type == "string"
+        values = np.array([] if is_misnamed else start, dtype=float).ravel()
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if len(values) != len(names) or np.isinf(values).any():
+        raise DataError(f"{what} needs {len(names)} finite number(s), for {listing(names)}.")
+    return np.where(np.isnan(values), 0.0, values)
 
 
 def r_literal(value: Any) -> str:
