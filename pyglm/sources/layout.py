@@ -37,7 +37,7 @@ class Piece(NamedTuple):
         parts = [coding.columns(codes[label]) for label, coding in self.factors.items()]
         product = parts[0]
         for part in parts[1:]:
-            product = (part[:, None] * product).reshape(-1, product.shape[1])
+            product = (part[:, None] * product).reshape(len(part) * len(product), product.shape[1])
         return product
 
 
