@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from pyglm.design import syntax
 from pyglm.design.collation import sort_key
+from pyglm.design.contrasts import coding
+from pyglm.design.evaluator import per_row
 from pyglm.design.scope import Scope, as_vector
 from pyglm.design.syntax import Chain, Name, Node
-from pyglm.design.vectors import Contrast, Vector
+from pyglm.design.vectors import Vector
+from pyglm.design.vectors import text as text_vector
 from pyglm.errors import PyglmError
-from pyglm.families import Family, as_family
+from pyglm.families import Family, as_family, negative_binomial
 from pyglm.families.constructors import FAMILIES
-from pyglm.models.call import Call
+from pyglm.models.call import Call, starting_values
 from pyglm.models.r_columns import count_missing, r_number, r_vector, typed_column
 from pyglm.rformat import wrap_call
 from pyglm.sources.sample import Sample
@@ -29,7 +32,9 @@ _TAKES_LEVELS = frozenset(
     {"factor", "ordered", "as.factor", "as.ordered", "droplevels", "addNA", "levels"}
     | {"relevel", "interaction", "C"}
 )
-_MAKES_TEXT = frozenset({"ifelse", "as.character", "tolower", "toupper", "trimws"})
+_FROM_LABELS = frozenset({"as.character", "tolower", "toupper", "trimws"})
+_MAKES_TEXT = _FROM_LABELS | {"ifelse"}
+_READS_LABELS = _FROM_LABELS | {"is.na", "complete.cases"}
 
 
 def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
@@ -84,22 +89,25 @@ def _family(family: Family) -> str:
 
 
 def _contrasts(sample: Sample) -> str:
-    def spelled(contrast: Contrast) -> str:
-        if contrast.matrix is None:
-            return syntax.quoted(contrast.name)
-        matrix = contrast.matrix.reshape(len(contrast.matrix), -1)
-        return r_vector(Vector("number", matrix, columns=contrast.columns))
-
     entries = []
-    for label, contrast in sample.request.contrasts.items():
-        is_column = isinstance(sample.schema.variables[label].node, Name)
-        entries.append(f"{label if is_column else syntax.as_name(label)} = {spelled(contrast)}")
+    for label, variable in sample.schema.variables.items():
+        node, levels, _, contrast = variable
+        if levels is None or contrast is None:
+            continue
+        # R forgets what C() chose for a factor once it drops an unused level.
+        vector = per_row(node, sample.scope)
+        is_forgotten = vector.contrast is not None and vector.levels != levels
+        if label not in sample.request.contrasts and not is_forgotten:
+            continue
+        text = syntax.quoted(contrast.name)
+        if contrast.matrix is not None or is_forgotten:
+            coded = coding(contrast, levels, label)
+            text = r_vector(Vector("number", coded.dense(), columns=coded.names))
+        entries.append(f"{label if isinstance(node, Name) else syntax.as_name(label)} = {text}")
     return f"list({', '.join(entries)})" if entries else ""
 
 
 def _start(call: Call, sample: Sample) -> str:
-    from pyglm.models.glm import starting_values  # That module imports this one.
-
     if "start" not in call.arguments:
         return ""
     return r_vector(Vector("number", starting_values(call.arguments["start"], sample.schema.names)))
@@ -118,7 +126,7 @@ def _function_and_arguments(
         return call.function, arguments
     iteration = {"start": _start(call, sample), "control": call._spelled("control")}
     if call.function == "glm.nb":
-        return call.function, _negative_binomial(call, sample, arguments | iteration)
+        return call.function, _theta_and_link(call, arguments | iteration)
     family = _family(as_family(call.arguments.get("family", "gaussian")))
     if call.arguments.get("method") == "firth":
         _require_logistf(family, sample, arguments)
@@ -126,11 +134,12 @@ def _function_and_arguments(
     return call.function, {"family": family} | arguments | iteration
 
 
-def _negative_binomial(call: Call, sample: Sample, arguments: dict[str, str]) -> dict[str, str]:
+def _theta_and_link(call: Call, arguments: dict[str, str]) -> dict[str, str]:
     link, theta = call.arguments.get("link", "log"), call.arguments.get("init_theta")
+    link = negative_binomial(1.0, link).r_call.partition("link = ")[2].removesuffix(")")
     return arguments | {
         "init.theta": "" if theta is None else r_number(theta),
-        "link": "" if link == "log" else syntax.quoted(link),
+        "link": "" if link == '"log"' else link,
     }
 
 
@@ -162,22 +171,22 @@ def _text_uses(nodes: Sequence[Node], sample: Sample) -> set[str]:
         is_equality = isinstance(parent, Chain) and {*parent.operators} <= {"==", "!=", "%in%"}
         if function in _TAKES_LEVELS:
             as_levels |= names
-        elif not is_equality and function not in ("is.na", "complete.cases"):
+        elif not is_equality and function not in _READS_LABELS:
             as_text |= names
     return as_text | (named - as_levels)
 
 
-def _collation(sample: Sample, nodes: Sequence[Node]) -> list[str]:
-    """Where R itself has to sort text, and the result depends on its locale."""
+def _collation(sample: Sample, nodes: Sequence[Node]) -> Iterator[str]:
+    """A check for each set of levels that R itself has to sort, if its locale matters."""
     response, as_text = sample.recipe.response, _text_uses(nodes, sample)
     for variable in [*sample.schema.variables.values(), *([response.variable] if response else [])]:
-        levels, node = list(variable.levels or ()), variable.node
+        levels, node = sorted(variable.levels or (), key=sort_key), variable.node
         sorts_text = _MAKES_TEXT.intersection(_functions([node], sample.scope)) or (
             as_text.intersection(node.names()) and getattr(node, "function", "") != "cut"
         )
-        if sorts_text and sorted(levels, key=sort_key) != sorted(levels):
-            return ['stopifnot(nzchar(Sys.setlocale("LC_COLLATE", "en_US.UTF-8")))']
-    return []
+        if sorts_text and levels != sorted(levels):
+            yield "# These levels keep their order only in an English locale."
+            yield f"stopifnot(!is.unsorted({r_vector(text_vector(levels))}))"
 
 
 def _definitions(nodes: Sequence[Node], sample: Sample, frame: str) -> Iterator[str]:
@@ -203,7 +212,7 @@ def _value(name: str, scope: Scope) -> str:
     if not is_by_row:
         vector = as_vector(scope.env[name], name)
     elif scope.rows:  # A scope whose rows are on Dask has none here.
-        vector = scope.lookup(syntax.name(name))
+        vector = per_row(syntax.name(name), scope)
     if vector is None or vector.data.size > _MOST_VALUES:
         raise PyglmError(
             f"{name.strip('()')} was given as an array, and is too long to write out in R. "

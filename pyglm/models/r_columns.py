@@ -119,10 +119,14 @@ def _time(name: str, column: str, scope: Scope, seconds: float) -> str:
             "as by .dt.total_seconds(), and fit again."
         )
     if seconds == DAY:
-        return f'as.Date({column}, format = "%Y-%m-%d")'
-    zone = "%z" if any(getattr(t, "tzinfo", None) for t in original.dropna().head(1)) else ""
-    zone = "%z" if getattr(original.dtype, "tz", None) else zone
-    return f'as.POSIXct({column}, format = "%Y-%m-%d %H:%M:%OS{zone}", tz = "UTC")'
+        return f'{column} <- as.Date({column}, format = "%Y-%m-%d")'
+    form = "%Y-%m-%d %H:%M:%OS"
+    holders = [getattr(original.dtype, "pyarrow_dtype", original.dtype), *original.dropna().head(1)]
+    if all(getattr(each, "tz", getattr(each, "tzinfo", None)) is None for each in holders):
+        return f'{column} <- as.POSIXct({column}, format = "{form}", tz = "UTC")'
+    text = rf'sub(":(..)$", "\\1", {column})'  # R reads +0300, but not +03:00.
+    moments = f'as.POSIXct({text}, format = "{form}%z", tz = "UTC")'
+    return f'if (!inherits({column}, "POSIXct")) {column} <- {moments}'
 
 
 def typed_column(name: str, frame: str, scope: Scope, *, stays_text: bool) -> list[str]:
@@ -131,5 +135,5 @@ def typed_column(name: str, frame: str, scope: Scope, *, stays_text: bool) -> li
     if vector.is_coded:
         return _coded(name, column, scope, stays_text)
     if vector.seconds:
-        return [f"{column} <- {_time(name, column, scope, vector.seconds)}"]
+        return [_time(name, column, scope, vector.seconds)]
     return [f"{column} <- as.logical({column})"] if vector.kind == "logical" else []

@@ -149,7 +149,7 @@ class Reporting(Estimates):
         return self.summary().to_html()
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        return self.summary()._repr_html_()
 
 
 def _sigma(influence: Influence, block: Block) -> Floats:

@@ -89,13 +89,12 @@ def _cells(fit: GLMResult, summary: Summary, digits: int, exponentiate: bool) ->
     estimates, errors, _, p_values = summary._values.T
     if exponentiate:
         estimates, errors = np.exp(estimates), np.exp(estimates) * errors
-    cells = [
-        "NA"
-        if math.isnan(estimate)
-        else f"{format_number(estimate, digits)} ({format_number(error, digits)}) {stars(p)}".strip()
-        for estimate, error, p in zip(estimates, errors, p_values, strict=True)
-    ]
-    return pd.Series(cells, fit.coefficients.index, dtype=str)
+
+    def cell(estimate: float, error: float, p_value: float) -> str:
+        shown = f"{format_number(estimate, digits)} ({format_number(error, digits)})"
+        return "NA" if math.isnan(estimate) else f"{shown} {stars(p_value)}".strip()
+
+    return pd.Series(list(map(cell, estimates, errors, p_values)), fit.coefficients.index, str)
 
 
 def _measures(fit: GLMResult) -> "pd.Series[str]":

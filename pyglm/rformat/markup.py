@@ -10,6 +10,8 @@ import pandas as pd
 from pyglm.rformat.cells import text_columns
 from pyglm.rformat.escaping import html_text, latex_text, markdown_paragraph, markdown_text
 
+_NOTEBOOK_ROWS = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Report:
@@ -83,7 +85,11 @@ class Tabular(ABC):
         return _html(self._report())
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        report = self._report()
+        if (rows := len(report.frame)) <= _NOTEBOOK_ROWS:
+            return _html(report)
+        note = f"The first {_NOTEBOOK_ROWS} of {rows:,} rows. to_html() gives them all."
+        return _html(Report(report.frame.head(_NOTEBOOK_ROWS), report.title, [note, *report.notes]))
 
 
 class Frame(pd.DataFrame):

@@ -8,11 +8,12 @@ import pandas as pd
 from pyglm.errors import PyglmError
 from pyglm.inference.tables import AnovaTable
 from pyglm.rformat import round_to, zap_small
-from pyglm.testing.paste import Part, Paste, split_names
+from pyglm.testing.paste import Part, Paste, numbers_in, split_names
 from pyglm.testing.printed import (
     Comparison,
     Expected,
     absent,
+    deviance_noise,
     number,
     scientific_digits,
     squeezed,
@@ -37,6 +38,11 @@ _TESTS = {
 }
 _OTHER_COLUMNS = ("Df", "Deviance", "Resid. Df", "Resid. Dev", "AIC", "Sum Sq")
 _COLUMNS = {*_OLD_NAMES, *_TESTS, *_OTHER_COLUMNS, "Pr(>F)", "Pr(>Chisq)"}
+_RATIO_COLUMNS = (
+    *("Model", "theta", "Resid. df", "2 x log-lik."),
+    *("Test", "df", "LR stat.", "Pr(Chi)"),
+)
+_LOST_BY_SUBTRACTION = 2e-16  # MASS takes its p-value from 1.
 
 
 def header(line: str) -> list[str]:
@@ -44,14 +50,24 @@ def header(line: str) -> list[str]:
     return [_OLD_NAMES.get(name, name) for name in names] if _COLUMNS.issuperset(names) else []
 
 
-def starts_table(paste: Paste, subject: Subject) -> bool:
-    return len(header(paste.peek())) > 1
+def starts_table(line: str) -> bool:
+    return any(first in ("Df", "Resid. Df", "LR Chisq", "Sum Sq") for first in header(line)[:1])
 
 
 def _terms(subject: Subject) -> list[str]:
     if subject.table:
         return [squeezed(name) for name in subject.table.table.index]
     return [squeezed(term.label) for term in subject.fit.glm._model.schema.formula.terms]
+
+
+def _between(subject: Subject, test: str | bool) -> AnovaTable:
+    if len(subject.fits) < 2:
+        raise PyglmError(
+            "the text compares several models. Pass them all, in R's order: "
+            "assert_matches_r([small, large], text)."
+        )
+    first, *others = (each.glm for each in subject.fits)
+    return first.anova(*others, test=test)
 
 
 def _counterpart(subject: Subject, parts: list[Part], preamble: str) -> AnovaTable:
@@ -62,13 +78,7 @@ def _counterpart(subject: Subject, parts: list[Part], preamble: str) -> AnovaTab
     test = next((_TESTS[column] for column in columns if column in _TESTS), None)
     fit, (first, *terms) = subject.fit.glm, [name for name, _ in parts[0].rows]
     if columns[0] == "Resid. Df":
-        if len(subject.fits) < 2:
-            raise PyglmError(
-                "the text compares several models. Pass them all, in R's order: "
-                "assert_matches_r([small, large], text)."
-            )
-        smallest, *others = (each.glm for each in subject.fits)
-        return smallest.anova(*others, test=test or False)
+        return _between(subject, test or False)
     if "Resid. Df" in columns:
         return fit.anova(test=test or False)
     if "Single term additions" in preamble:
@@ -85,17 +95,16 @@ def _row(
     name: str, texts: list[str], ours: pd.DataFrame, digits: set[int], noise: float
 ) -> list[Comparison]:
     """Blank cells leave no trace in a paste, so R's numbers go to the cells that we fill."""
-    filled = {column: v for column, v in ours.loc[name].items() if not math.isnan(v)}
-    if len(texts) == len(ours.columns):
-        filled = ours.loc[name].to_dict()
+    position = ours.index.tolist().index(name)
+    cells: dict[str, float] = dict(zip(ours.columns, ours.to_numpy()[position], strict=True))
+    filled = {k: v for k, v in cells.items() if len(texts) == len(cells) or not math.isnan(v)}
     if len(texts) != len(filled):
         shown = " ".join(f"{value:.7g}" for value in filled.values())
         return [Comparison(f"row {name}", " ".join(texts) or "blanks", shown or "blanks", False)]
     found = []
     for (column, value), text in zip(filled.items(), texts, strict=True):
-        rounded, is_p_value = [value], str(column).startswith("Pr(")
+        rounded, is_p_value = [value], column.startswith("Pr(")
         if "e" in text and not is_p_value:
-            position = ours.index.get_loc(name)
             rounded += [float(zap_small(ours[column], d)[position]) for d in digits]
             rounded += [float(round_to(value, min(5, d - 1))) for d in digits]
         expected = Expected(value, 0.0 if is_p_value else noise, rounded)
@@ -119,5 +128,37 @@ def table(paste: Paste, subject: Subject) -> list[Comparison]:
     ours = _counterpart(subject, parts, paste.preamble).table
     ours = ours.rename(index=squeezed, columns=_OLD_NAMES)
     sizes = ours.filter(["Resid. Dev", "Deviance", "Sum Sq"]).to_numpy()
-    noise = 1e-12 * abs(sizes[~pd.isna(sizes)]).max(initial=0) or 1e-12
+    noise = deviance_noise(abs(sizes[~pd.isna(sizes)]).max(initial=0) or 1.0)
     return [comparison for part in parts for comparison in _part(part, ours, noise)]
+
+
+def _ratio_header(line: str) -> list[str]:
+    names = split_names(line, _RATIO_COLUMNS)
+    return names if set(names) <= set(_RATIO_COLUMNS) else []
+
+
+def likelihood_ratios(paste: Paste, subject: Subject) -> list[Comparison]:
+    """MASS's `anova` of several `glm.nb` fits, in which text stands among the numbers."""
+    paste.take()
+    paste.expect("Response: .*")
+    ours, found = (subject.table or _between(subject, True)).table, []
+    while columns := _ratio_header(paste.peek()):
+        paste.take()
+        numeric = [column for column in columns if column not in ("Model", "Test")]
+        if not set(numeric) <= set(ours.columns):
+            return [words("columns", ", ".join(columns), ", ".join(ours.columns))]
+        for name, row in ours[numeric].iterrows():
+            line = re.sub(r" \d+ vs \d+", "", paste.expect(f"{name}(?: .*)?")[0])
+            cells = row.dropna().to_dict()
+            texts = line.split()[1:][-len(cells) :] if cells else []
+            if len(numbers_in(" ".join(texts))) != len(cells):
+                raise paste.unreadable(-1)
+            found += [
+                number(f"{column} of {name}", text, Expected(value, slack=_LOST_BY_SUBTRACTION))
+                for (column, value), text in zip(cells.items(), texts, strict=True)
+            ]
+        if paste.peek().startswith(f"{len(ours) + 1} "):
+            return [*found, absent(f"model {len(ours) + 1}", "pyglm")]
+    if not found:
+        raise paste.unreadable()
+    return found

@@ -22,7 +22,7 @@ from pyglm.testing.printed import (
 )
 from pyglm.testing.subject import Fit, Subject, cell_name
 
-_TEST_COLUMN = r"Estimate|Values|Std\. Err(?:or|\.)|[zt] value|Pr\(>\|[zt]\|\)"
+_TEST_COLUMN = r"Estimate|Values|Value/SE|Std\. Err(?:or|\.)|[zt] value|Pr\(>\|[zt]\|\)"
 _INTERVAL_HEADER = re.compile(r"(?:(\S.*?) )??(?:([\d.]+ %) )?([\d.]+ %)")
 _EXCERPT = re.compile(r"\[|\b(?:head|tail)\(|\bparm\b|confint[.\w]*\([\w.]+, *(?:[\"'\d]|c\()")
 
@@ -82,8 +82,10 @@ def starts_with_names(paste: Paste, subject: Subject) -> bool:
     """Whether coefficients' names stand over numbers, with no title to say what they are."""
     if not subject.fits or not (names := _name_header(subject.fit, paste.peek())):
         return False
-    below = paste.peek(1).split()
-    return bool(numbers_in(" ".join(below[-len(names) :])) or numbers_in(paste.peek(1)))
+    below = paste.peek(1).split()[-len(names) :]
+    if set(names) <= set(subject.fit.names):  # Then damaged numbers must be reported too.
+        return any(re.match(r"-?\d|NA", cell) for cell in below)
+    return bool(numbers_in(" ".join(below)))
 
 
 def untitled(paste: Paste, subject: Subject) -> list[Comparison]:
@@ -97,7 +99,7 @@ def untitled(paste: Paste, subject: Subject) -> list[Comparison]:
 
 def _by_pair(fit: Fit, matrix: Floats, noise: Floats) -> list[tuple[str, Expected]]:
     return [
-        (cell_name(fit.names[i], fit.names[j]), Expected(value, noise[i, j]))
+        (cell_name(fit.names[i], fit.names[j]), Expected(float(value), float(noise[i, j])))
         for (i, j), value in np.ndenumerate(matrix)
     ]
 
@@ -144,15 +146,21 @@ def _tested(
         return fit.estimates()
     if column.startswith("Std"):
         return fit.errors()
-    values = fit.glm.tidy()["p_value" if column.startswith("Pr") else "statistic"].to_numpy()
+    if column == "Value/SE":
+        return fit.ratios()
+    ratios, table = fit.ratios(), fit.glm.tidy()
     if column.startswith("Pr"):
-        return list(zip(fit.names, map(Expected, values), strict=True))
+        return [
+            (name, Expected(p, slack=p * (1 + abs(z.value)) * z.slack if z.slack else 0.0))
+            for (name, z), p in zip(ratios, table["p_value"], strict=True)
+        ]
+    values = table["statistic"].to_numpy()
     # A summary rounds its statistics to a few decimals first. `coef(summary())` does not.
     forms = [round_to(values, min(5, max(1, d - 1))) for d in scientific_digits(texts, 4)]
     forms += [values] * (not is_summary)
     return [
-        (name, Expected(values[k], NOISE, [form[k] for form in forms]))
-        for k, name in enumerate(fit.names)
+        (name, z._replace(value=values[k], rounded=[form[k] for form in forms]))
+        for k, (name, z) in enumerate(ratios)
     ]
 
 
@@ -193,6 +201,11 @@ def no_coefficients(paste: Paste, subject: Subject) -> list[Comparison]:
 def standard_errors(paste: Paste, subject: Subject) -> list[Comparison]:
     paste.take()
     return by_name("Std. Error", printed_coefficients(paste, subject.fit), subject.fit.errors())
+
+
+def wald_ratios(paste: Paste, subject: Subject) -> list[Comparison]:
+    paste.take()
+    return by_name("Value/SE", printed_coefficients(paste, subject.fit), subject.fit.ratios())
 
 
 def intervals_header(line: str) -> list[str]:
@@ -249,7 +262,10 @@ def intervals(paste: Paste, subject: Subject) -> list[Comparison]:
                 yield from _estimates(fit, printed, is_ratio, is_excerpt)
                 continue
             values = limits[:, int(float(column.removesuffix("%")) > 50)]
-            ours = list(zip(fit.names, map(Expected, values), strict=True))
+            ours = [
+                (name, Expected(value, slack=estimate.slack))
+                for (name, estimate), value in zip(fit.estimates(), values, strict=True)
+            ]
             ours = _exponentiated(ours) if is_ratio else ours
             yield from by_name(f"{column} limit", printed, ours, is_excerpt=is_excerpt)
 

@@ -20,6 +20,8 @@ _BY_START: dict[str, Reader] = {
     "Coefficients:": estimates.coefficients,
     "No [Cc]oefficients$": estimates.no_coefficients,
     r"Std\. Errors:": estimates.standard_errors,
+    "Value/SE .Wald": estimates.wald_ratios,
+    "Likelihood ratio tests of": deviance_tables.likelihood_ratios,
     "Correlation of Coefficients:": estimates.correlations,
     r"\(Dispersion parameter": totals.dispersion,
     "Null Deviance:": totals.short_totals,
@@ -41,7 +43,7 @@ def _reader(paste: Paste, subject: Subject) -> Reader | None:
         return estimates.tests
     if estimates.intervals_header(line):
         return estimates.intervals
-    if deviance_tables.starts_table(paste, subject):
+    if deviance_tables.starts_table(line):
         return deviance_tables.table
     return estimates.untitled if estimates.starts_with_names(paste, subject) else None
 

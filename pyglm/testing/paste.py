@@ -1,8 +1,8 @@
 """Text from R's console, read line by line as vectors and tables."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from itertools import pairwise
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from pyglm.errors import PyglmError
@@ -130,15 +130,21 @@ class Paste:
         return entries
 
     def table(
-        self, header: Callable[[str], list[str]], known: Iterable[str], *, has_blanks: bool = False
+        self,
+        header: Callable[[str], list[str]],
+        known: Collection[str],
+        *,
+        has_blanks: bool = False,
     ) -> list[Part]:
         """Rows of a name and numbers, under lines in which `header` finds the columns."""
         parts: list[Part] = []
-        while (columns := header(self.peek())) and not any(p.columns == columns for p in parts):
-            if parts and columns[0] == parts[0].columns[0]:
-                break
+        while columns := header(self.peek()):
+            if any(columns[0] in part.columns for part in parts):
+                break  # Another table starts.
             self.take()
-            parts.append(Part(columns, self._rows(header, len(columns), has_blanks, parts)))
+            names = [name for name, _ in parts[0].rows] if parts else known
+            rows = self._rows(header, len(columns), names if has_blanks else None)
+            parts.append(Part(columns, list(islice(rows, len(names) if parts else None))))
         if not parts or not parts[0].rows:
             raise self.unreadable()
         self._take_stars(parts[0])
@@ -147,21 +153,18 @@ class Paste:
         return parts
 
     def _rows(
-        self, header: Callable[[str], list[str]], width: int, has_blanks: bool, earlier: list[Part]
-    ) -> list[tuple[str, list[str]]]:
-        count = f"{{1,{width}}}" if has_blanks else f"{{{width}}}"
+        self, header: Callable[[str], list[str]], width: int, may_be_blank: Collection[str] | None
+    ) -> Iterator[tuple[str, list[str]]]:
+        count = f"{{{width}}}" if may_be_blank is None else f"{{1,{width}}}"
         row = re.compile(rf"(.+?)((?: {NUMBER}){count}){_STARS}")
-        names = [name for name, _ in earlier[0].rows] if earlier else []
-        rows: list[tuple[str, list[str]]] = []
-        while (line := self.peek()) and (not earlier or len(rows) < len(names)):
-            if has_blanks and line in names:
-                rows.append((line, []))
-            elif (found := row.fullmatch(line)) and not _is_heading(line) and not header(line):
-                rows.append((found[1], _CELL.findall(found[2])))
+        while (line := self.peek()) and not _is_heading(line):
+            if line in (may_be_blank or ()):
+                yield self.take(), []
+            elif (found := row.fullmatch(line)) and not header(line):
+                self.take()
+                yield found[1], _CELL.findall(found[2])
             else:
-                break
-            self.take()
-        return rows
+                return
 
     def _take_stars(self, first: Part) -> None:
         """Where only the stars did not fit, they come as a last part without a header."""

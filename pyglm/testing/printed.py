@@ -16,8 +16,8 @@ NOISE = 1e-10
 
 # R rounds some numbers twice, which moves them by up to 0.5 + 0.05 of the last place.
 _HALF_UNIT = 0.55
-# Past this, two correct programs differ by the order in which they add.
-_RELATIVE = 1e-10
+# Two correct programs differ in the last digits of a double, by the order in which they add.
+_MOST_DIGITS = 12
 
 
 class Comparison(NamedTuple):
@@ -40,6 +40,11 @@ class Expected(NamedTuple):
     """How far from the maximum R's own search may have stopped."""
 
 
+def deviance_noise(largest: float) -> float:
+    """What rounding may leave of a deviance that is exactly zero, as a saturated model's is."""
+    return min(1e-12 * largest, 1e-8)
+
+
 def significant_digits(text: str) -> int:
     return len(re.sub(r"e.*|\D", "", text).lstrip("0"))
 
@@ -49,7 +54,9 @@ def _is_printed_as(value: float, text: str, slack: float = 0.0) -> bool:
     if math.isinf(shown) or not math.isfinite(value):
         return shown == value
     unit = float(Decimal(1).scaleb(int(Decimal(text).as_tuple().exponent)))
-    return abs(value - shown) <= _HALF_UNIT * unit + _RELATIVE * abs(value) + slack
+    if significant_digits(text) > _MOST_DIGITS:
+        slack += 1e-10 * abs(value)
+    return abs(value - shown) <= _HALF_UNIT * unit + slack
 
 
 def _is_below(value: float, bound: str) -> bool:

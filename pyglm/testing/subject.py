@@ -1,5 +1,6 @@
 """The pyglm side of a comparison."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,12 @@ from pyglm.errors import PyglmError
 from pyglm.inference.tables import AnovaTable
 from pyglm.models.immutable import Immutable
 from pyglm.models.result import GLMResult
-from pyglm.testing.printed import NOISE, Expected, squeezed
+from pyglm.testing.printed import NOISE, Expected, deviance_noise, squeezed
 
 # nnet's search ends when the deviance changes by less than this share of itself.
 _NNET_TOLERANCE = 1e-8
+# MASS takes turns between theta and the coefficients, and leaves the last turn undone.
+_MASS_SHORTFALL = 5e-7
 
 
 class Fit:
@@ -49,15 +52,17 @@ class Fit:
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        errors = (self.summary if self.is_multinomial else self.result).standard_errors
+        errors = self.result.standard_errors
         labels = [cell_name(level, name) for level in self.levels for name in self.names]
         columns = {"estimate": np.ravel(self.result.coefficients), "error": np.ravel(errors)}
         return pd.DataFrame(columns, labels or self.names)
 
     @property
     def _shortfall(self) -> float:
-        """In standard errors, how far from the maximum R may stop: a few of its last steps."""
-        return 3 * (_NNET_TOLERANCE * self.result.deviance) ** 0.5 if self.is_multinomial else 0.0
+        """In standard errors, how far from the maximum R stops where we do not take its steps."""
+        if self.is_multinomial:
+            return 3 * math.sqrt(_NNET_TOLERANCE * self.result.deviance)
+        return _MASS_SHORTFALL if hasattr(self.result, "theta") else 0.0
 
     def estimates(self) -> list[tuple[str, Expected]]:
         scales = self._table["error"].fillna(0.0)
@@ -75,10 +80,21 @@ class Fit:
             for name, error in zip(errors.index, errors, strict=True)
         ]
 
+    def ratios(self) -> list[tuple[str, Expected]]:
+        ratios = self._table["estimate"] / self._table["error"]
+        return [
+            (
+                name,
+                Expected(
+                    ratio, NOISE, slack=self._shortfall and self._shortfall * (1 + abs(ratio))
+                ),
+            )
+            for name, ratio in zip(ratios.index, ratios, strict=True)
+        ]
+
     @property
     def deviance_noise(self) -> float:
-        """What is left of a deviance that is exactly zero, as a saturated model's is."""
-        return 1e-12 * float(np.fmax(self.glm.null_deviance, self.glm.dispersion))
+        return deviance_noise(float(np.fmax(self.glm.null_deviance, self.glm.dispersion)))
 
 
 def cell_name(row: str, column: str) -> str:

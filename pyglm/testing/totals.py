@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pyglm.families.constructors import FAMILIES
-from pyglm.rformat import signif, zap_small
+from pyglm.rformat import round_to, signif, zap_small
 from pyglm.testing.paste import Paste, numbers_in
 from pyglm.testing.printed import (
     Comparison,
@@ -19,6 +19,13 @@ from pyglm.testing.printed import (
 from pyglm.testing.subject import Fit, Subject
 
 _AFTER_CALL = re.compile(r"Deviance Residuals|(?:No )?[Cc]oefficients")
+_QUOTED = re.compile(r"""(["`])(?:\\.|.)*?\1""")
+
+
+def _padded(value: float) -> Expected:
+    """MASS rounds to three decimals, and then pads to as many as theta has."""
+    return Expected(value, rounded=[float(round_to(value, 3))])
+
 
 _QUANTITIES: dict[str, Callable[[Fit], Expected | float]] = {
     "dispersion": lambda fit: fit.glm.dispersion,
@@ -33,7 +40,7 @@ _QUANTITIES: dict[str, Callable[[Fit], Expected | float]] = {
     "Fisher scoring iterations": lambda fit: fit.glm.iter,
     "theta": lambda fit: getattr(fit.result, "theta", math.nan),
     "Std. Err. of theta": lambda fit: getattr(fit.result, "theta_se", math.nan),
-    "2 x log-likelihood": lambda fit: 2 * fit.result.log_lik,
+    "2 x log-likelihood": lambda fit: _padded(2 * fit.result.log_lik),
     "log likelihood": lambda fit: fit.result.log_lik,
     "parameters": lambda fit: fit.glm._model.parameters,
 }
@@ -82,10 +89,15 @@ def _family(fit: Fit) -> str:
     return "multinomial" if fit.is_multinomial else fit.glm.family.name
 
 
+def _is_complete(call: str) -> bool:
+    code = _QUOTED.sub("", call)
+    return 0 < code.count("(") <= code.count(")")
+
+
 def call(paste: Paste, subject: Subject) -> list[Comparison]:
     """Only the kind of model counts: the same one can be called for in many ways."""
     text = paste.take()
-    while paste.peek() and not _AFTER_CALL.match(paste.peek()):
+    while paste.peek() and not _is_complete(text) and not _AFTER_CALL.match(paste.peek()):
         text += " " + paste.take()
     subject.follow(text)
     fit = subject.fit
