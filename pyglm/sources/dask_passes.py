@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
+import cloudpickle  # type: ignore[import-untyped]
 import dask
+from dask import threaded
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.optimization import cull
@@ -19,6 +21,30 @@ Graph: TypeAlias = dict[Any, Any]
 Job: TypeAlias = Callable[..., Any]
 """Takes a partition's number and then that partition of each frame."""
 _FAN_IN = 8
+
+
+class Parcel:
+    """A function that travels as one piece.
+
+    A cluster would send its arrays apart, and they may arrive unaligned, which SciPy refuses.
+    """
+
+    def __init__(self, function: Callable[..., Any], token: str | None = None) -> None:
+        self._function, self.token = function, token or uuid.uuid4().hex
+
+    @quietly
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (cloudpickle.dumps(self._function), self.token)
+
+
+def _unpack(pickled: bytes, token: str) -> Parcel:
+    return Parcel(cloudpickle.loads(pickled), token)
 
 
 class Reading(NamedTuple):
@@ -34,26 +60,31 @@ class Reading(NamedTuple):
             optimized = frame.optimize()
             return cls(dict(optimized.__dask_graph__()), optimized.__dask_keys__())
 
+    def partition(self, number: int) -> Task | TaskRef:
+        """Its last task, to be run inside the visit, so that its rows are never stored or moved."""
+        task = self.graph[self.keys[number]]
+        return task if isinstance(task, Task) else TaskRef(self.keys[number])
+
 
 def run_pass(
     job: Job, readings: Sequence[Reading], progress: Progress, numbers: range | None = None
 ) -> Any:
     """The job's results on all partitions, or those in `numbers`, added in a fixed tree."""
     numbers = range(len(readings[0].keys)) if numbers is None else numbers
-    token = uuid.uuid4().hex
+    parcel = Parcel(job)
     graph = {key: task for reading in readings for key, task in reading.graph.items()}
-    shared = f"pyglm-job-{token}"
-    graph[shared] = DataNode(shared, job)
-    visits = [(f"pyglm-visit-{token}", number) for number in numbers]
+    shared = f"pyglm-job-{parcel.token}"
+    graph[shared] = DataNode(shared, parcel)
+    visits = [(f"pyglm-visit-{parcel.token}", number) for number in numbers]
     for key in visits:
-        frames = (TaskRef(reading.keys[key[1]]) for reading in readings)
+        frames = (reading.partition(key[1]) for reading in readings)
         graph[key] = Task(key, _visit, TaskRef(shared), key[1], *frames)
-    root = _add_tree(graph, visits, f"pyglm-add-{token}")
+    root = _add_tree(graph, visits, f"pyglm-add-{parcel.token}")
     with progress.of_pass(len(visits)) as advance:
-        return _compute(cull(graph, [root])[0], root, visits, advance)
+        needed, _ = cull(graph, [root])  # type: ignore[no-untyped-call]
+        return copy.deepcopy(_compute(needed, root, visits, advance))  # Writable, like any sum.
 
 
-@quietly
 def _visit(job: Job, number: int, *frames: Any) -> Any:
     return job(number, *frames)
 
@@ -77,13 +108,13 @@ def _add_tree(graph: Graph, keys: list[Any], name: str) -> Any:
 def _compute(
     graph: Graph, root: Any, visits: list[Any], advance: Callable[[], object] | None
 ) -> Any:
-    get = get_scheduler() or get_scheduler(scheduler="threads")
+    get = get_scheduler() or threaded.get  # type: ignore[no-untyped-call]
     if advance is None:
         return get(graph, [root])[0]
     if client := getattr(get, "__self__", None):
         return _watch_cluster(client, graph, root, visits, advance)
     wanted = set(visits)
-    with Callback(posttask=lambda key, *_: key in wanted and advance()):
+    with Callback(posttask=lambda key, *_: key in wanted and advance()):  # type: ignore[no-untyped-call]
         return get(graph, [root])[0]
 
 
@@ -101,7 +132,7 @@ def _watch_cluster(
     graph = graph | {key: Task(key, _nothing, visit) for key, visit in signals.items()}
     result, *pending = client.get(graph, [root, *signals], sync=False)
     try:
-        for signal in as_completed(pending, loop=client.loop):
+        for signal in as_completed(pending, loop=client.loop):  # type: ignore[no-untyped-call]
             if signal.status == "error":
                 break
             signal.release()

@@ -10,6 +10,7 @@ import pandas as pd
 from dask.dataframe.dask_expr._expr import are_co_aligned
 
 from pyglm.design.scope import Scope
+from pyglm.design.tables import library_of
 from pyglm.errors import DataError, held_warnings, warn
 from pyglm.sources.dask_partition import Knowledge
 from pyglm.sources.dask_passes import Job, Reading, run_pass
@@ -30,13 +31,14 @@ class DaskRows:
     def with_series(self, name: str, values: Any) -> "DaskRows":
         what = name.strip("()")
         if not isinstance(values, dd.Series):
+            kind = f"{library_of(values)} {type(values).__name__}".removeprefix("builtins ")
             raise DataError(
                 f"with a Dask frame, {what} must be a column's name, an R expression or a Dask "
-                f"Series, not a {type(values).__name__}. Store the values as a column of the frame."
+                f"Series, not a {kind}. Store the values as a column of the frame."
             )
         # Dask would align any other Series by shuffling both on their index, on every pass.
         are_indexed = self.frame.known_divisions and values.known_divisions
-        if not are_indexed and not are_co_aligned(self.frame.expr, values.expr):
+        if not are_indexed and not are_co_aligned(self.frame.expr, values.expr):  # type: ignore[no-untyped-call]
             raise DataError(
                 f"the Series given as {what} does not come from the rows of this Dask frame. "
                 "Compute it from the frame's columns, or join it to the frame and give its name."

@@ -6,6 +6,7 @@ are learned. The partitions then evaluate it under what was learned.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 import dask.dataframe as dd
@@ -57,7 +58,15 @@ class DaskScope(Scope):
                 f"{name} in env is a Dask collection. Assign it as a column of the frame or, "
                 "if it is small, compute() it."
             )
-        return super()._from_env(name)
+        is_unchecked = f"env {name}" not in self.memory
+        vector = super()._from_env(name)
+        if is_unchecked and 1 < len(vector.data) == sum(self.gather(attrgetter("rows"))):
+            del self.memory[f"env {name}"]
+            raise DataError(
+                f"{name} in env has a value for each row, and cannot be matched with the "
+                "partitions of a Dask frame. Store the values as a column of the frame."
+            )
+        return vector
 
     def expect(self, nodes: Iterable[Node]) -> None:
         """Learn the types of all the columns that they name, in one pass at most."""

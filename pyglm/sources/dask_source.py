@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,10 +14,11 @@ from pyglm.errors import DataError
 from pyglm.linalg import one_blas_thread
 from pyglm.sources.block import Block
 from pyglm.sources.dask_partition import Knowledge
+from pyglm.sources.dask_passes import Parcel
 from pyglm.sources.dask_rows import DaskRows, Projection
 from pyglm.sources.layout import Layout
 from pyglm.sources.recipe import Recipe
-from pyglm.sources.source import MemorySource, Source, add, quietly
+from pyglm.sources.source import MemorySource, Source, add
 
 T = TypeVar("T")
 
@@ -57,11 +58,22 @@ class DaskSource:
     ) -> None:
         """`build` takes a partition's number and then that partition of each projection."""
         self._build, self._projections, self.layout = build, projections, layout
+        self._rows: int | None = None
 
-    @cached_property
+    @property
     def rows(self) -> int:
         """Any total counts them, so this is seldom a pass of its own."""
-        return self.total(_rows_of)
+        return self.total(_rows_of) if self._rows is None else self._rows
+
+    @rows.setter
+    def rows(self, count: int) -> None:
+        if self._rows not in (None, count):
+            raise DataError(
+                f"the Dask frame gave {self._rows:,} usable rows on one pass and {count:,} on "
+                "another. It must give the same rows each time: persist() it, or fit again if its "
+                "files have changed."
+            )
+        self._rows = count
 
     def exclusive(self) -> AbstractContextManager[None]:
         return one_blas_thread()
@@ -72,12 +84,7 @@ class DaskSource:
 
     def total(self, visit: Callable[[Block], T], width: int = 0) -> T:
         total: _Total = self._run(partial(_total, visit, width))
-        if vars(self).setdefault("rows", total.rows) != total.rows:
-            raise DataError(
-                f"the Dask frame gave {self.rows:,} usable rows on one pass and {total.rows:,} on "
-                "another. It must give the same rows each time: persist() it, or fit again if its "
-                "files have changed."
-            )
+        self.rows = total.rows
         if not total.rows:
             return self._build(None, *(p.empty for p in self._projections)).total(visit, width)
         return total.value  # type: ignore[no-any-return]
@@ -94,7 +101,8 @@ class DaskSource:
         fill: float = np.nan,
     ) -> Any:
         (projection,) = self._projections
-        values = _PerRow(self._build, visit, columns, width, fill)
+        build = partial(self._build, None)  # Dask may merge partitions, so numbers would mislead.
+        values = Parcel(lambda frame: build(frame).per_row(visit, columns, width, fill))
         return projection.frame.map_partitions(
             values, meta=values(projection.empty), enforce_metadata=False
         )
@@ -150,20 +158,6 @@ def _paired(
     if paired is None:
         raise DataError(_UNPAIRED)
     return paired
-
-
-@dataclass(frozen=True, eq=False)
-class _PerRow:
-    build: Callable[..., MemorySource]
-    visit: Callable[[Block], Floats]
-    columns: Sequence[str] | None
-    width: int
-    fill: float
-
-    @quietly
-    def __call__(self, frame: pd.DataFrame) -> Any:
-        # Dask may merge partitions here, so their numbers would mislead.
-        return self.build(None, frame).per_row(self.visit, self.columns, self.width, self.fill)
 
 
 def open_dask_source(rows: DaskRows, knowledge: Knowledge, recipe: Recipe) -> DaskSource:
