@@ -8,7 +8,7 @@ import numpy as np
 from pyglm.errors import PyglmError, one_of
 from pyglm.inference.probabilities import normal_cutoff
 from pyglm.models.base import Estimates
-from pyglm.models.simulation import coefficient_values
+from pyglm.models.call import starting_values
 from pyglm.plots import canvas
 from pyglm.plots.classification import draw_calibration
 from pyglm.plots.curve import Scale, draw_curve
@@ -65,7 +65,7 @@ class Plotting(Estimates):
         require_local(model.source, "a plot of the data and the curve")
         if level is not None:
             normal_cutoff(level)
-        truth = None if true is None else coefficient_values(true, model.schema.names, "true")
+        truth = None if true is None else starting_values(true, model.schema.names, "true")
         sweep = Sweep(model.sample, variable, by, at, limits)
         return draw_curve(model, sweep, Scale(model.family, scale), truth, level, ax)
 

@@ -19,13 +19,6 @@ from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
 
 
-def coefficient_values(given: Any, names: list[str], what: str) -> Floats:
-    """By position or by name, as `start=` takes them."""
-    from pyglm.models.glm import starting_values  # It imports the result, and so this module.
-
-    return starting_values(given, names, what)
-
-
 def random_generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)

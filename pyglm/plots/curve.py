@@ -128,7 +128,10 @@ class _Data:
             # Groups would hide one another on the lines at 0 and 1, so each moves out a little.
             shift = self.is_binary * 0.02 * group * (2 * y - 1)
             points.scatter(ax, spread, self.scale.of_mean(y, weights) + shift, colour)
-        return self._proportions(ax, x, y, weights, colour) if self.is_binary else None
+        # Proportions average over the other variables, so they would miss a curve that holds them.
+        if not self.is_binary or self.sweep.held:
+            return None
+        return self._proportions(ax, x, y, weights, colour)
 
     def _proportions(self, ax: "Axes", x: Floats, y: Floats, weights: Floats, colour: str) -> Any:
         count = min(self._fewest // _ROWS_A_GROUP, _MOST_GROUPS)

@@ -59,20 +59,15 @@ class _Rows:
         if not count:
             return
         largest = known[np.argpartition(-sizes[known], count - 1)[:count]]
-        left, width = x[known].min(), np.ptp(x[known])
-        for turn, row in enumerate(largest[np.argsort(x[largest])]):
+        left, width, line = x[known].min(), np.ptp(x[known]), 0.05 * np.ptp(y[known])
+        placed: list[tuple[float, float]] = []
+        for row in largest[np.argsort(-y[largest])]:
+            # A name moves down to clear those near it.
+            below = [above - line for near, above in placed if abs(near - x[row]) < 0.2 * width]
+            placed.append((x[row], min([y[row], *below])))
             name = canvas.plain(canvas.short(self.names[row]))
-            # Neighbours take different sides, except at the ends of the axis.
-            is_inner = 0.1 * width < x[row] - left < 0.9 * width
-            side = "right" if (turn % 2 == 1 if is_inner else x[row] - left > width / 2) else "left"
-            ax.text(
-                x[row],
-                y[row],
-                f" {name} ",
-                ha=side,
-                va="top" if turn == 1 else "baseline",
-                fontsize="x-small",
-            )
+            side = "right" if x[row] - left > width / 2 else "left"
+            ax.text(*placed[-1], f"  {name}  ", ha=side, va="center", fontsize="x-small")
 
 
 def _with_trend(ax: "Axes", rows: _Rows, x: Floats, y: Floats, sizes: Floats) -> None:

@@ -42,7 +42,9 @@ def _draw_marks(ax: "Axes", land: Landscape, dimensions: int) -> None:
         if mark is not None:
             drawn = ax.plot(*mark.T[:dimensions], ls="none", mec="white", zorder=11, **style)
             entries.append((drawn[0], name))
-    canvas.legend(ax, entries[::-1], loc="upper right" if len(land.names) == 2 else "best")
+    corner = (1, 0.93 if dimensions == 3 else 1)  # A 3-D title lies inside the axes.
+    place = {"loc": "upper right", "bbox_to_anchor": corner} if len(land.names) == 2 else {}
+    canvas.legend(ax, entries[::-1], **place)
 
 
 def _finite_heights(land: Landscape) -> Floats:
@@ -66,6 +68,7 @@ def draw_contours(land: Landscape, ax: "Axes | None") -> "Axes":
     levels = top - np.append(np.geomspace(depth, min(0.5, depth / 50), 10), 0.0)
     filled = ax.contourf(*land.axes, heights, levels, colors=_BLUES)
     ax.contour(*land.axes, heights, levels[1:-1], colors="white", linewidths=0.5, linestyles="-")
+    ax.locator_params(nbins=6)
     ax.figure.colorbar(filled, ax=ax, label=_HEIGHT, format="{x:,.1f}")
     _draw_marks(ax, land, 2)
     canvas.label(ax, *(canvas.short(land.names[0]), canvas.short(land.names[1]), land.note))
@@ -82,7 +85,7 @@ def draw_surface(land: Landscape, ax: "Axes | None") -> "Axes":
     _draw_marks(space, land, 3)
     canvas.label(space, canvas.short(land.names[0]), canvas.short(land.names[1]), land.note)
     space.set_zlabel(_HEIGHT, labelpad=8)
-    space.locator_params(nbins=5)
+    space.locator_params(nbins=4)
     space.view_init(elev=25, azim=-35)
     space.set_box_aspect(None, zoom=0.88)
     drawn: Axes = space

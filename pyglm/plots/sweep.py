@@ -126,9 +126,9 @@ class Sweep:
         self.x = self.column.on_axis(along)
         self.groups = _groups(self.by, at) if self.by else np.zeros(1)
         others = [Column(sample, name) for name in _inputs(sample) if name not in (variable, by)]
-        self._held = [(column, _held_value(column, at)) for column in others]
+        self.held = [(column, _held_value(column, at)) for column in others]
         count = len(along) * len(self.groups)
-        rows = {column.name: column.written(value.repeat(count)) for column, value in self._held}
+        rows = {column.name: column.written(value.repeat(count)) for column, value in self.held}
         rows[variable] = self.column.written(np.tile(along, len(self.groups)))
         if self.by:
             rows[self.by.name] = self.by.written(self.groups.repeat(len(along)))
@@ -146,7 +146,7 @@ class Sweep:
         return np.where(self.by.is_discrete & gaps.all(axis=1), -1, gaps.argmin(axis=1))
 
     def label(self, ax: "Axes", y: str, note: str = "") -> None:
-        held = [f"{canvas.short(c.name)} = {c.labels(value)[0]}" for c, value in self._held]
+        held = [f"{canvas.short(c.name)} = {c.labels(value)[0]}" for c, value in self.held]
         title = textwrap.fill(f"at {listing(held, 6)}" if held else "", 60)
         canvas.label(ax, canvas.short(self.column.name), y, f"{note}\n{title}".strip())
         if self.column.is_discrete:

@@ -14,7 +14,7 @@ from pyglm.fitting.exact_terms import ExactTerms
 from pyglm.fitting.loop import Point
 from pyglm.fitting.model import Model
 from pyglm.models import notes
-from pyglm.models.glm import starting_values
+from pyglm.models.call import starting_values
 from pyglm.rformat import Frame
 from pyglm.sources.block import Block
 from pyglm.sources.responses import family_response

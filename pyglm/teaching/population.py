@@ -15,7 +15,7 @@ from pyglm.design.tables import library_of
 from pyglm.design.vectors import Vector
 from pyglm.errors import DataError
 from pyglm.families import FamilyLike, as_family, binomial
-from pyglm.models.glm import starting_values
+from pyglm.models.call import starting_values
 from pyglm.models.simulation import distribution_of, draw_responses, random_generator, trials_of
 from pyglm.plots.rows import collected, not_in_memory
 from pyglm.sources.responses import family_response

@@ -15,6 +15,7 @@ from pyglm.fitting.least_squares import regress
 from pyglm.fitting.model import Model
 from pyglm.inference.intervals import interval_labels
 from pyglm.inference.probabilities import normal_cutoff
+from pyglm.linalg import one_blas_thread
 from pyglm.models.simulation import count_of, random_generator, trials_of
 from pyglm.plots import canvas
 from pyglm.plots.curve import Scale, draw_band
@@ -253,7 +254,7 @@ def sampling_study(
     count = count_of("replicates", replicates, 4 * source.layout.width)
     rng, fitter = random_generator(seed), _Fitter(population)
     size, parts = max(_NUMBERS_A_BATCH // max(source.rows, source.layout.width**2), 1), []
-    with progress(count, "samples") as bar:
+    with progress(count, "samples") as bar, one_blas_thread():
         for start in range(0, count, size):
             parts.append(fitter.fit(population.draw(rng, min(size, count - start))))
             bar.update(len(parts[-1].separated))
