@@ -152,6 +152,8 @@ def test_aliased_columns_are_missing():
     assert_close(fit.standard_errors.iloc[:, :-1], FIT.standard_errors)
     assert fit.aic == pytest.approx(FIT.aic)
     assert " NA" in str(fit.summary())
+    with pytest.warns(PyglmWarning, match="aliased"):
+        FIT.update(". ~ ht * ui", subset="!(ht & ui)").predict({"ht": [1], "ui": [1]})
 
 
 def test_predictions_keep_a_place_for_incomplete_rows():
@@ -182,6 +184,26 @@ def test_an_empty_cell_in_large_data_names_its_coefficient():
         assert multinom(
             "y ~ x + f", large_frame(), subset="f != 7 | y != 2"
         ).separation.coefficients == ["2:f7"]
+
+
+def test_complete_separation_leaves_every_coefficient_undetermined():
+    with pytest.warns(SeparationWarning, match="Complete separation"):
+        fit = multinom("cut(x, c(-9, 0, 1, 9)) ~ x + w", large_frame())
+    assert fit.converged
+    assert fit.separation.coefficients == fit.vcov().index.tolist()
+
+
+def test_counts_equal_a_row_for_each_class_under_separation_too():
+    wide = pd.DataFrame(
+        {"x": [0, 1, 2, 3], "a": [3, 2, 0, 0], "b": [1, 2, 4, 0], "c": [0, 0, 1, 5]}
+    )
+    with pytest.warns(SeparationWarning):
+        counted = multinom("cbind(a, b, c) ~ x", wide)
+    with pytest.warns(SeparationWarning):
+        listed = multinom("variable ~ x", wide.melt("x"), weights="value")
+    assert counted.separation.coefficients == listed.separation.coefficients
+    assert counted.separation.coefficients == ["c:(Intercept)", "c:x"]
+    assert counted.deviance == pytest.approx(listed.deviance)
 
 
 def test_a_steep_fit_is_no_alarm():

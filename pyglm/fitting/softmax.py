@@ -19,7 +19,7 @@ from pyglm.sources.block import Block, Gram
 from pyglm.sources.source import Source
 
 _RIDGES = (0.0, 1e-14, 1e-11, 1e-8, 1e-5)
-"""Separation makes the information singular. On this basis its eigenvalues are at most 1."""
+"""Separation makes the information singular. These are shares of its largest entry."""
 
 
 def shares(classes: int, block: Block) -> Floats:
@@ -64,10 +64,11 @@ def information(design: Floats, chances: Floats, weights: Floats | None) -> Floa
         design = design * np.sqrt(weights)
     scaled = (chances[1:, None] * design).reshape((len(chances) - 1) * rank, rows)
     matrix: Floats = -(scaled @ scaled.T)
-    own = scaled @ design.T
+    # Forming p(1 - p) row by row keeps the digits that a difference of sums would lose.
+    own = scaled.reshape(len(chances) - 1, rank, rows) * (1 - chances[1:, None]) @ design.T
     for k in range(len(chances) - 1):
         part = slice(k * rank, (k + 1) * rank)
-        matrix[part, part] += own[part]
+        matrix[part, part] = own[k]
     return matrix
 
 
@@ -146,7 +147,8 @@ def newton_step(score: Floats, matrix: Floats) -> Step | None:
     size, root, ridge = len(score), matrix, 0.0
     if size:
         for ridge in _RIDGES:
-            upper, failure = lapack.dpotrf(matrix + ridge * np.eye(size) if ridge else matrix)
+            lifted = matrix + ridge * (matrix.max() or 1.0) * np.eye(size) if ridge else matrix
+            upper, failure = lapack.dpotrf(lifted)
             if not failure:
                 break
         else:

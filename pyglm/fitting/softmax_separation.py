@@ -45,9 +45,14 @@ def find_class_separation(
     objective: Softmax, unknowns: Floats, step: Step, weight: float
 ) -> ClassSeparation | None:
     """`step` is Newton's from `unknowns`, and `weight` the sum of the prior weights."""
-    fitted = partial(probabilities, objective.coefficients(unknowns))
+    coefficients = objective.coefficients(unknowns)
+    fitted = partial(probabilities, coefficients)
     if not objective.size or _keeps_chances_positive(objective, fitted, step):
         return None
+    lengths = np.linalg.norm(objective.basis, axis=1)
+    rows, won = objective.source.total(partial(_clear_wins, coefficients), objective.classes)
+    if won == rows:  # The estimate is itself a direction that separates completely.
+        return ClassSeparation(np.tile(lengths > 0, (objective.classes - 1, 1)), rows, rows)
     directions = _open_directions(objective, partial(_without_negligible, fitted))
     if not directions.size:
         return None
@@ -58,10 +63,17 @@ def find_class_separation(
         return None
     possible = partial(demands.possible, found)
     free = _null_space(objective, possible, demands.width)
-    lengths = np.linalg.norm(objective.basis, axis=1)
     reach = np.linalg.norm([objective.coefficients(column) for column in free.T], axis=0).T
     counts = objective.source.total(partial(_count_rows, possible), demands.width)
     return ClassSeparation(reach > 1e-7 * lengths, *counts)
+
+
+def _clear_wins(coefficients: Floats, block: Block) -> tuple[int, int]:
+    """How many rows count, and in how many the one class observed is far ahead of its rivals."""
+    chances = probabilities(coefficients, block._replace(offset=None))
+    is_won = ((shares(len(chances), block) == 1) & (chances > 0.9)).any(axis=0)
+    counts = block.prior_weights() > 0
+    return int(np.count_nonzero(counts)), int(np.count_nonzero(is_won & counts))
 
 
 def _without_negligible(chances: Callable[[Block], Floats], block: Block) -> Floats:

@@ -21,7 +21,7 @@ def _refits(model: MultinomialModel, omissions: Iterable[Sequence[Term]]) -> tup
     """The deviance and the number of coefficients without each set of terms."""
     with model.source.exclusive():
         fits = [
-            model.fit_columns(columns_without(model, terms)) if terms else model.solution  # type: ignore[arg-type]
+            model.fit_columns(columns_without(model, terms)) if terms else model.solution
             for terms in omissions
         ]
     if not all(fit.run.converged for fit in fits):

@@ -14,7 +14,7 @@ from pyglm.fitting.multinomial import MultinomialModel
 from pyglm.fitting.softmax import probabilities, shares
 from pyglm.inference import multinomial_tests
 from pyglm.inference.intervals import interval_labels
-from pyglm.inference.prediction import count_inestimable
+from pyglm.inference.prediction import warn_inestimable
 from pyglm.inference.probabilities import normal_cutoff
 from pyglm.inference.single_terms import TermScope
 from pyglm.inference.tables import AnovaTable
@@ -35,7 +35,7 @@ from pyglm.models.notes import Separation
 from pyglm.models.r_code import r_code
 from pyglm.rformat import Frame
 from pyglm.sources.block import Block
-from pyglm.sources.source import Source, quietly
+from pyglm.sources.source import quietly
 
 _ARGUMENTS = ("weights", "subset", "na_action", "contrasts", "control")
 
@@ -286,24 +286,16 @@ class MultinomialResult(Immutable):
         """
         one_of("type", type, ["class", "probs"])
         model, classes = self._model, self.classes
-        source = model.source if newdata is None else self._new_rows(newdata)
+        source = model.source
+        if newdata is not None:
+            source = model.sample.new_rows(newdata)
+            warn_inestimable(model.solution.design.null_space, source)
         coefficients = model.solution.coefficients
         if type == "probs":
             return source.per_row(partial(_by_row, coefficients), classes, len(classes))
         codes = source.per_row(partial(_likeliest, coefficients), None, len(classes))
         kind = pd.CategoricalDtype(pd.Index(range(len(classes)), float), model.response.ordered)
         return codes.astype(kind).cat.rename_categories(classes)
-
-    def _new_rows(self, data: Any) -> Source:
-        source, null_space = (
-            self._model.sample.new_rows(data),
-            self._model.solution.design.null_space,
-        )
-        if null_space is not None and (
-            count := source.total(partial(count_inestimable, null_space))
-        ):
-            warn(f"{count:,} row(s) of the new data need an aliased coefficient, taken as 0.")
-        return source
 
     def update(self, formula: str | None = None, **arguments: Any) -> Self:
         """A new fit with some arguments changed. In `formula`, a dot is what was there before.

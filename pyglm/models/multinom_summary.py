@@ -78,11 +78,9 @@ def faults(model: MultinomialModel) -> list[tuple[str, type[PyglmWarning]]]:
         found.append((note, SeparationWarning))
     run = model.solution.run
     if not run.converged:
-        note = (
-            f"The fit did not converge in {run.iterations} iterations: it is not the maximum. "
-            "Raise maxit in glm_control()."
-        )
-        found.append((note, ConvergenceWarning))
+        advice = "" if found else " Raise maxit in glm_control()."
+        note = f"The fit did not converge in {run.iterations} iterations: it is not the maximum."
+        found.append((note + advice, ConvergenceWarning))
     return found
 
 

@@ -16,8 +16,7 @@ from pyglm.inference.likelihood_ratios import likelihood_ratio_table
 from pyglm.inference.tables import AnovaTable
 from pyglm.models import printing
 from pyglm.models.analysis import Analysis
-from pyglm.models.call import Call
-from pyglm.models.glm import starting_values
+from pyglm.models.call import Call, starting_values
 from pyglm.models.result import GLMResult
 from pyglm.models.summary import Summary
 from pyglm.rformat import format_number, round_to
@@ -141,7 +140,7 @@ class NegativeBinomialResult(GLMResult):
         >>> from pyglm import datasets
         >>> quine = datasets.load("quine")
         >>> glm_nb("Days ~ Eth", quine).call
-        'glm.nb(formula = Days ~ Eth, data = quine, init.theta = 1.15716..., link = log)'
+        'glm.nb(formula = Days ~ Eth, data = ..., init.theta = 1.15716..., link = log)'
         """
         given = self._call.arguments
         others = {name: given[name] for name in given if name not in ("link", "init_theta")}
@@ -208,7 +207,7 @@ def glm_nb(
         formula,
         data,
         env,
-        link=None if link == "log" else link,
+        link=None if isinstance(link, str) and link == "log" else link,
         init_theta=init_theta,
         weights=weights,
         offset=offset,

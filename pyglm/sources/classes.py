@@ -45,7 +45,7 @@ def class_response(node: Node, scope: Scope, survey: LevelSurvey) -> ClassRespon
         response = ClassResponse(Variable(node, None, classes), classes)
     else:
         node = node if vector.is_coded else read(f"factor({label})")
-        classes = levels_used(node, scope, survey) or per_row(node, scope).levels
+        classes = levels_used(node, scope, survey)
         response = ClassResponse(Variable(node, classes), classes, vector.ordered)
     if len(set(classes)) < max(len(classes), 2):
         raise DataError(
