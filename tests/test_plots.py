@@ -13,7 +13,17 @@ from matplotlib import pyplot
 from matplotlib.text import Text
 from scipy.special import expit
 
-from pyglm import FitError, PyglmError, binomial, datasets, gaussian, glm, poisson, teaching
+from pyglm import (
+    ConvergenceWarning,
+    FitError,
+    PyglmError,
+    binomial,
+    datasets,
+    gaussian,
+    glm,
+    poisson,
+    teaching,
+)
 from pyglm.plots import points
 
 R = json.loads((Path(__file__).parent / "recorded" / "teaching.json").read_text())
@@ -169,6 +179,14 @@ def test_surface_marks_the_estimate_the_truth_and_the_path():
     np.testing.assert_allclose(estimate[0], [*climb.coefficients, climb.log_lik])
     assert plane.collections[0].levels[-1] == pytest.approx(climb.log_lik, abs=0.01)
     assert teaching.newton("A ~ 1", HOURS).plot().get_ylabel() == "Log likelihood"
+
+
+@pytest.mark.parametrize(("formula", "family"), [("bwt ~ lwt", gaussian), ("ftv ~ lwt", poisson)])
+def test_a_diverging_ascent_stops_and_draws(formula, family):
+    with pytest.warns(ConvergenceWarning):
+        climb = teaching.gradient_ascent(formula, BIRTHWT, family, step=1000)
+    assert climb.iter < 100
+    assert "path" in texts(climb.plot())
 
 
 def test_a_studys_band_holds_its_finite_curves():

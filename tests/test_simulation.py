@@ -145,6 +145,7 @@ def test_summary_leaves_out_the_separated():
         ("y ~ x", {"replicates": 2.5}, "whole number"),
         ("y ~ x", {"weights": "x / 3"}, "whole numbers of trials"),
         ("log(y) ~ x", {}, "a column's name"),
+        ("cbind(s, f) ~ x", {}, "n - successes"),
         ("~ x", {}, "needs a response"),
         ("y ~ 0 + x + I(2 * x)", {}, "no sample from this design"),
     ],

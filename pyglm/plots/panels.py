@@ -59,12 +59,12 @@ class _Rows:
         if not count:
             return
         largest = known[np.argpartition(-sizes[known], count - 1)[:count]]
-        left, width, line = x[known].min(), np.ptp(x[known]), 0.05 * np.ptp(y[known])
+        left, width, line = x[known].min(), np.ptp(x[known]), 0.05 * float(np.ptp(y[known]))
         placed: list[tuple[float, float]] = []
         for row in largest[np.argsort(-y[largest])]:
             # A name moves down to clear those near it.
             below = [above - line for near, above in placed if abs(near - x[row]) < 0.2 * width]
-            placed.append((x[row], min([y[row], *below])))
+            placed.append((x[row], min([float(y[row]), *below])))
             name = canvas.plain(canvas.short(self.names[row]))
             side = "right" if x[row] - left > width / 2 else "left"
             ax.text(*placed[-1], f"  {name}  ", ha=side, va="center", fontsize="x-small")

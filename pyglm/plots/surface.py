@@ -62,14 +62,17 @@ def draw_profile(land: Landscape, ax: "Axes | None") -> "Axes":
 
 def draw_contours(land: Landscape, ax: "Axes | None") -> "Axes":
     ax, heights = canvas.panel(ax), _finite_heights(land)
-    top = np.nanmax(heights)
+    known = np.append(heights[np.isfinite(heights)], land.estimate[0, -1])
+    top = known.max()
     # The drop from the peak grows by a constant factor, which shows a narrow ridge and its flanks.
-    depth = top - np.nanmin(heights) or 1.0
-    levels = top - np.append(np.geomspace(depth, min(0.5, depth / 50), 10), 0.0)
+    depth = max(top - known.min(), 1e-6 * (abs(top) + 1))
+    first = max(min(0.5, depth / 50), 1e-9 * abs(top))
+    levels = top - np.append(np.geomspace(depth, first, 10), 0.0)
     filled = ax.contourf(*land.axes, heights, levels, colors=_BLUES)
     ax.contour(*land.axes, heights, levels[1:-1], colors="white", linewidths=0.5, linestyles="-")
     ax.locator_params(nbins=6)
-    ax.figure.colorbar(filled, ax=ax, label=_HEIGHT, format="{x:,.1f}")
+    digits = "{x:,.1f}" if -levels[0] < 1e9 else "{x:.3g}"
+    ax.figure.colorbar(filled, ax=ax, label=_HEIGHT, format=digits)
     _draw_marks(ax, land, 2)
     canvas.label(ax, *(canvas.short(land.names[0]), canvas.short(land.names[1]), land.note))
     return ax

@@ -20,6 +20,7 @@ from pyglm.teaching.log_likelihood import LogLikelihood, likelihood
 from pyglm.teaching.progress import progress
 
 _ROUNDING = 1e-9
+_DIVERGED = 1e100
 _TOLERANCE_WHEN_SEPARATED = 1e-3
 
 
@@ -75,7 +76,13 @@ class _FixedGradient(_Newton):
 
     def __init__(self, ll: LogLikelihood, start: Any, length: float) -> None:
         super().__init__(ll, start)
-        self._length = length
+        self._length, self._has_left = length, False
+
+    def evaluate(self, point: Point, derivatives: bool) -> State:
+        """A fixed step is never halved, so one that leaves the valid means ends the climb."""
+        state = State(math.inf) if self._has_left else super().evaluate(point, derivatives)
+        self._has_left = not state.deviance < _DIVERGED
+        return State(math.inf) if self._has_left else state
 
     def _increment(self, coefficients: Floats, score: Floats, newton: Step) -> Floats:
         return self._length * score

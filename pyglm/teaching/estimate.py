@@ -46,9 +46,9 @@ class Estimate:
         self._model.solution = model.solution._replace(run=run)
         if self.separation:
             warn(
-                f"the data is separated, so the likelihood has no maximum: it rises for ever as "
-                f"{listing(self.separation.coefficients)} move outwards, and the values found show "
-                'only where the search stopped. glm(method="firth") gives finite estimates.',
+                "the data is separated, so the likelihood has no maximum. The values found for "
+                f"{listing(self.separation.coefficients)} show only where the search stopped. "
+                'glm(method="firth") gives finite estimates.',
                 SeparationWarning,
             )
 

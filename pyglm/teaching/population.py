@@ -64,6 +64,11 @@ class Population:
         response = call.formula.response
         self._columns = _drawn_columns(response) if response else []
         self._is_counts = not isinstance(response, Name)
+        if len(self._columns) == 2 and not set(self._columns) <= set(call.scope.table.names):
+            raise DataError(
+                "cbind(successes, failures) gives the numbers of trials only if the data has both "
+                "columns. With a column n of trials, write cbind(successes, n - successes)."
+            )
         if len(self._columns) == 1:
             # A valid stand-in, whatever the data holds. A pair of columns gives the trials.
             stand_in = np.full(call.scope.rows, 0.0 if self._is_counts else 1.0)
