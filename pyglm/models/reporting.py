@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Floats
 from pyglm.design.tables import as_table, library_of
 from pyglm.errors import PyglmError, listing, one_of, warn
-from pyglm.inference.influence import Influence, influence_of
+from pyglm.inference.influence import influence_of
 from pyglm.models.base import Estimates
 from pyglm.models.r_code import r_code
 from pyglm.rformat import Frame
-from pyglm.sources.block import Block
 from pyglm.sources.sample import Sample
 from pyglm.sources.source import quietly
 
@@ -108,7 +106,7 @@ class Reporting(Estimates):
         added |= {
             "_resid": self.residuals(type_residuals),
             "_hat": per_row(influence.hatvalues, fill=0.0),
-            "_sigma": per_row(partial(_sigma, influence)),
+            "_sigma": per_row(influence.sigma),
             "_cooksd": per_row(influence.cooks_distance),
             "_std_resid": per_row(partial(influence.rstandard, type_residuals)),
         }
@@ -150,10 +148,6 @@ class Reporting(Estimates):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
-
-
-def _sigma(influence: Influence, block: Block) -> Floats:
-    return influence._deleted(block)[2]
 
 
 def _own_rows(sample: Sample) -> pd.DataFrame:

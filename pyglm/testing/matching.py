@@ -32,6 +32,10 @@ _BY_START: dict[str, Reader] = {
 _REMARK = re.compile(
     r"Signif|0 \S+ 0\.001|Response:|(?:iter|initial|final) |.*(?:~|<-|=| [-+] |0\.1 \W+ 1$)"
 )
+_NNET_ADVICE = (
+    "nnet can stop far from the maximum, and misjudge the errors, when predictors differ much in "
+    "size: scale() them and set reltol = 1e-14, maxit = 1000"
+)
 
 
 def _reader(paste: Paste, subject: Subject) -> Reader | None:
@@ -93,6 +97,8 @@ def assert_matches_r(fit: object, text: str) -> None:
     found = list(dict.fromkeys(found))
     if mismatches := [f"\n  {each}" for each in found if not each.agrees]:
         count = f"{len(mismatches)} of {len(found)} comparisons"
+        if any(each.is_multinomial for each in subject.fits):
+            count += f" ({_NNET_ADVICE})"
         raise AssertionError(f"pyglm and R differ in {count}:{''.join(mismatches)}")
     if all(each.name in ("family", "link") for each in found):
         raise PyglmError(

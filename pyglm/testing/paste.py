@@ -157,14 +157,17 @@ class Paste:
     ) -> Iterator[tuple[str, list[str]]]:
         count = f"{{{width}}}" if may_be_blank is None else f"{{1,{width}}}"
         row = re.compile(rf"(.+?)((?: {NUMBER}){count}){_STARS}")
+        unseen = set(may_be_blank or ())  # A name that comes again starts the stars.
         while (line := self.peek()) and not _is_heading(line):
-            if line in (may_be_blank or ()):
-                yield self.take(), []
+            if line in unseen:
+                name, cells = line, ""
             elif (found := row.fullmatch(line)) and not header(line):
-                self.take()
-                yield found[1], _CELL.findall(found[2])
+                name, cells = found.groups()
             else:
                 return
+            self.take()
+            unseen.discard(name)
+            yield name, _CELL.findall(cells)
 
     def _take_stars(self, first: Part) -> None:
         """Where only the stars did not fit, they come as a last part without a header."""

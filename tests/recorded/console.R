@@ -69,6 +69,7 @@ session("spaces", "birthwt", 'low ~ I(age > 25) + cut(lwt, c(0, 110, 140, 300), 
 session("wide", "birthwt", "low ~ ns(age, knots = c(20, 25), Boundary.knots = c(14, 45)):factor(smoke) + lwt",
         "binomial", c(USUAL, "confint(fit)", 'drop1(fit, test = "Chisq")'))
 session("stars_alone", "birthwt", "low ~ pmin(lwt, 200, 210, 220, 230, 2400, 2500) + ht", "binomial")
+session("anova_stars_alone", "birthwt", "bwt < 2500 ~ factor(race, levels = c(3, 1, 2)) + I(ptl > 0)", "binomial", "anova(fit)")
 session("theta", "quine", "Days ~ Eth + Sex + Age", fitter = "glm.nb", smaller = ". ~ Eth",
         commands = c(USUAL, "anova(small, fit)"))
 session("theta_wide", "quine", "Days ~ Eth + Sex + Age + Lrn + Eth:Age", fitter = "glm.nb", smaller = ". ~ 1",
