@@ -29,7 +29,10 @@ class PartitionTable(Table):
 
     def column(self, name: str) -> "pd.Series[Any]":
         self.read.add(name)
-        return super().column(name)
+        column = super().column(name)
+        # An array that came over the network may be unaligned, which SciPy refuses.
+        is_aligned = not isinstance(column.dtype, np.dtype) or column.to_numpy().flags.aligned
+        return column if is_aligned else column.copy()
 
     def row(self, position: int) -> str:
         """Labels often start again in each partition, so they alone do not name a row."""
