@@ -16,7 +16,7 @@ _HEIGHT = "Log likelihood"
 _ESTIMATE: dict[str, Any] = {"marker": "*", "markersize": 14, "color": canvas.VERMILION}
 _TRUTH: dict[str, Any] = {"marker": "X", "markersize": 11, "color": canvas.GREEN}
 _PATH: dict[str, Any] = {"marker": ".", "linewidth": 1, "color": canvas.BLACK}
-_LONG_PATH: dict[str, Any] = {"linewidth": 0.3, "color": canvas.PURPLE}
+_LONG_PATH: dict[str, Any] = {"linewidth": 0.9, "color": canvas.PURPLE}
 _MOST_STEPS_MARKED = 300
 
 
