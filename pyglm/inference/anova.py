@@ -28,7 +28,9 @@ def default_test(model: Model, test: str | bool | None) -> str:
 
 
 @quietly
-def test_columns(columns: dict[str, Floats], test: str, largest: Model) -> dict[str, Floats]:
+def significance_columns(
+    columns: dict[str, Floats], test: str, largest: Model
+) -> dict[str, Floats]:
     """What R's `anova` adds to a table of deviances. The largest model gives the dispersion."""
     scale, df = largest.dispersion, columns["Df"]
     if test in ("Chisq", "Rao"):
@@ -77,7 +79,7 @@ def sequential_anova(model: Model, test: str | bool | None) -> AnovaTable:
         f"{_response_line(model)}\n\nTerms added sequentially (first to last)\n\n"
     )
     rows = ["NULL", *(term.label for term in terms)]
-    return AnovaTable(heading, rows, columns | test_columns(columns, test, model))
+    return AnovaTable(heading, rows, columns | significance_columns(columns, test, model))
 
 
 @quietly

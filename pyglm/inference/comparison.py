@@ -11,7 +11,7 @@ from pyglm.arrays import Floats
 from pyglm.errors import DataError, FitError, warn
 from pyglm.fitting.least_squares import regress
 from pyglm.fitting.model import Model
-from pyglm.inference.anova import default_test, falls, test_columns
+from pyglm.inference.anova import default_test, falls, significance_columns
 from pyglm.inference.submodels import score_statistic
 from pyglm.inference.tables import AnovaTable
 from pyglm.rformat import wrap_formula
@@ -156,7 +156,7 @@ def compare_models(models: Sequence[Model], test: str | bool | None) -> AnovaTab
     }
     if test == "Rao":
         columns["Rao"] = np.array([np.nan, *(_rao(*pair) for pair in pairwise(models))])
-    tests = test_columns(columns, test, largest)
+    tests = significance_columns(columns, test, largest)
     if test not in ("none", "Cp"):
         nested = [_are_nested(*pair) for pair in pairwise(models)]
         warn_unnested(nested)

@@ -74,6 +74,7 @@ def type_two_anova(model: MultinomialModel, test: str | bool | None) -> AnovaTab
 def drop1(
     model: MultinomialModel, scope: single_terms.TermScope | None, test: str | None, k: float
 ) -> AnovaTable:
+    single_terms.require_penalty(k)
     formula, is_tested = model.schema.formula, wants_test(test, default=False)
     terms: Sequence[Term] = single_terms.droppable(formula)
     if scope is not None:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import numbers
 from collections.abc import Sequence
 from typing import TypeAlias, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.design.formula import Formula, Term
-from pyglm.errors import FitError, FormulaError, suggestion, warn
+from pyglm.errors import FitError, FormulaError, PyglmError, suggestion, warn
 from pyglm.fitting.model import Model, likelihood_of
 from pyglm.inference import submodels
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
@@ -56,6 +57,11 @@ def require_present(formula: Formula, terms: Sequence[Term]) -> None:
         if term.members not in present:
             near = suggestion(term.label, [known.label for known in formula.terms])
             raise FormulaError(f"{term.label} is not a term of the model {formula.text}.{near}")
+
+
+def require_penalty(k: float) -> None:
+    if not isinstance(k, numbers.Real) or not 0 <= k < math.inf:
+        raise PyglmError(f"k is the penalty for each coefficient, a number such as 2, not {k!r}.")
 
 
 def with_added(formula: Formula, terms: Sequence[Term]) -> Formula:
@@ -156,6 +162,7 @@ def _table(title: str, model: Model, terms: Sequence[Term], columns: Columns) ->
 
 
 def drop1(model: Model, scope: TermScope | None, test: str | None, k: float) -> AnovaTable:
+    require_penalty(k)
     formula = model.schema.formula
     terms = droppable(formula) if scope is None else list(scope_formula(formula, scope).terms)
     require_present(formula, terms)
@@ -163,6 +170,7 @@ def drop1(model: Model, scope: TermScope | None, test: str | None, k: float) -> 
 
 
 def add1(model: Model, scope: TermScope, test: str | None, k: float) -> AnovaTable:
+    require_penalty(k)
     formula = model.schema.formula
     terms = addable(formula, scope_formula(formula, scope))
     if not terms:

@@ -104,6 +104,7 @@ class Block(NamedTuple):
     def gram(self, weights: Floats) -> "Gram":
         """The parts of X'WX, for weights that are not negative."""
         dense = self.dense
+        own: Floats
         if len(dense) > _NARROW:
             rooted = dense * np.sqrt(weights)
             own = rooted @ rooted.T
