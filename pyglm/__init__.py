@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from pyglm import datasets as datasets
+    from pyglm import teaching as teaching
+    from pyglm import testing as testing
     from pyglm.api import *  # noqa: F403
 
-_SUBMODULES = ("datasets",)
+_SUBMODULES = ("datasets", "teaching", "testing")
 
 
 # Names load on first use, so that `pyglm --help` need not wait for pandas.

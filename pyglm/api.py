@@ -43,7 +43,10 @@ from pyglm.models.generics import (
     vcov,
 )
 from pyglm.models.glm import glm, model_matrix
+from pyglm.models.multinom import multinom
+from pyglm.models.negative_binomial import glm_nb
 from pyglm.models.result import GLMResult
+from pyglm.models.side_by_side import compare
 
 __all__ = [
     "AIC",
@@ -62,6 +65,7 @@ __all__ = [
     "anova",
     "binomial",
     "coef",
+    "compare",
     "confint",
     "deviance",
     "drop1",
@@ -69,9 +73,11 @@ __all__ = [
     "gaussian",
     "glm",
     "glm_control",
+    "glm_nb",
     "inverse_gaussian",
     "logLik",
     "model_matrix",
+    "multinom",
     "negative_binomial",
     "nobs",
     "poisson",

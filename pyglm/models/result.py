@@ -2,9 +2,12 @@
 
 from pyglm.models.analysis import Analysis
 from pyglm.models.diagnostics import Diagnostics
+from pyglm.models.plotting import Plotting
+from pyglm.models.reporting import Reporting
+from pyglm.models.simulation import Simulation
 
 
-class GLMResult(Analysis, Diagnostics):
+class GLMResult(Analysis, Diagnostics, Simulation, Plotting, Reporting):
     """A fitted model. It never changes, and it prints as R prints a fit.
 
     Values for each row are Series or frames under the index of the rows used; from a Dask frame
