@@ -221,8 +221,9 @@ def test_names_that_are_not_text():
 
 
 @pytest.mark.parametrize(("name", "text"), [("weights", "k"), ("offset", "x"), ("subset", "b")])
-def test_a_series_is_aligned_by_index(name, text):
-    shuffled = CLEAN[text].sample(frac=1, random_state=0)
+@pytest.mark.parametrize("wrap", [pd.Series, pd.DataFrame])
+def test_a_series_is_aligned_by_index(name, text, wrap):
+    shuffled = wrap(CLEAN[text].sample(frac=1, random_state=0))
     assert_same(glm("y ~ m", CLEAN, **{name: shuffled}), glm("y ~ m", CLEAN, **{name: text}))
 
 
@@ -243,6 +244,11 @@ def test_a_variable_in_env_acts_as_a_column():
     fit = glm("y ~ x + I(x^2)", CLEAN[["y"]], env={"x": CLEAN.x[::-1]})
     assert_same(fit, glm("y ~ x + I(x^2)", CLEAN))
     np.testing.assert_allclose(fit.predict(CLEAN[:2]), fit.fitted_values[:2])
+
+
+def test_mixed_objects_are_text():
+    names = model_matrix("~ 0 + v", {"v": [True, 1, "a", 1.0, None]}).columns.tolist()
+    assert names == ["v1", "va", "vTRUE"]
 
 
 def test_large_spline_bases_equal_small_ones():

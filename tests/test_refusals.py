@@ -90,6 +90,7 @@ def test_a_formula_error_points_at_the_place(formula, place, message):
         ("s ~ k", DATA.assign(s="yes"), {"family": binomial}, ["'yes' in every row"]),
         ("s ~ k", DATA, {}, ["response s", "text"]),
         ("y ~ k", with_cell("k", [1]), {}, ["k", "list"]),
+        ("y ~ k", with_cell("k", 10**400), {}, ["k", "out of range"]),
         ("y ~ k", DATA.assign(k=1j), {}, ["k", "complex"]),
         ("y ~ k", {"y": [1, 2], "k": [1, 2, 3]}, {}, ["y has 2", "k has 3"]),
         ("y ~ k", DATA.to_numpy(), {}, ["ndarray"]),

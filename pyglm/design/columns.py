@@ -17,6 +17,13 @@ _SCALARS = (str, numbers.Real, decimal.Decimal, datetime.date, datetime.time, np
 
 def read_column(column: "pd.Series[Any]", name: str) -> Vector:
     """Dates and times come out in seconds: the scope learns from all rows whether they are days."""
+    try:
+        return _read(column, name)
+    except (OverflowError, pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta) as error:
+        raise DataError(f"{name} holds a value out of range ({error}). Correct it.") from None
+
+
+def _read(column: "pd.Series[Any]", name: str) -> Vector:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         data = column.to_numpy()
@@ -85,6 +92,7 @@ def _objects(column: "pd.Series[Any]", name: str) -> Vector:
                 )
         if all(isinstance(value, numbers.Real | decimal.Decimal) for value in present):
             return Vector("number", _floats(column))
+        column = column.map(label_of, na_action="ignore")  # Or True and 1 would merge.
     codes, distinct = pd.factorize(column)
     return _labelled(Vector("text", narrow(codes, len(distinct))), distinct)
 

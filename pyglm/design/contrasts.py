@@ -53,7 +53,7 @@ def requested(value: object, label: str) -> Contrast:
     if isinstance(value, str):
         return named(value)
     given = as_vector(
-        np.array(value) if isinstance(value, list) else value, f"contrasts[{label!r}]"
+        np.array(value, dtype=object) if isinstance(value, list) else value, f"contrasts[{label!r}]"
     )
     if given.is_coded:
         raise PyglmError(f"the contrasts for {label} must be a name or a matrix of numbers.")

@@ -91,7 +91,10 @@ class Schema:
 
 @lru_cache(maxsize=64)
 def _index(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(names, dtype=str)
+    try:
+        return pd.Index(names, dtype=str)
+    except UnicodeEncodeError as error:
+        raise DataError(f"{error.object!r} is not valid text: check the file's encoding.") from None
 
 
 def learn_schema(

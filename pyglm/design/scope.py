@@ -101,7 +101,7 @@ class Scope:
 
     def _aligned(self, values: object, what: str) -> object:
         index = self.table.index
-        if not isinstance(values, pd.Series) or values.index.equals(index):
+        if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(index):
             return values
         if values.index.is_unique and values.index.nlevels == index.nlevels:
             places = values.index.get_indexer(index)
@@ -269,6 +269,8 @@ def as_vector(value: Any, name: str) -> Vector:
     if library_of(value) == "polars":
         value = as_table(value.to_frame() if hasattr(value, "to_frame") else value).to_pandas()
         value = value.iloc[:, 0] if value.shape[1] == 1 else value
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[None]
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, pd.DataFrame) or getattr(value, "ndim", 1) == 2:
@@ -277,7 +279,8 @@ def as_vector(value: Any, name: str) -> Vector:
         if not parts or any(part.is_coded for part in parts):
             raise DataError(f"{name} has several columns, so it must hold numbers only.")
         names = tuple(map(str, frame.columns)) if isinstance(value, pd.DataFrame) else ()
-        return Vector("number", np.column_stack([part.floats for part in parts]), columns=names)
+        kind: vectors.Kind = parts[0].kind if len(parts) == 1 else "number"
+        return Vector(kind, np.column_stack([part.floats for part in parts]), columns=names)
     try:
         column = pd.Series(value, copy=True)
     except (ValueError, TypeError) as error:

@@ -15,6 +15,8 @@ from pyglm.rformat import as_character
 
 Kind: TypeAlias = Literal["number", "logical", "text", "factor"]
 DAY = 86_400.0
+_FEW = 1_000
+"""Fewer values than this are quicker to sort than to hash."""
 MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),
     *("August", "September", "October", "November", "December"),
@@ -113,11 +115,22 @@ def narrow(codes: Ints, levels: int) -> Ints:
     return codes.astype(np.min_scalar_type(-levels - 1), copy=False)
 
 
+def distinct_values(vector: Vector) -> NDArray[Any]:
+    """Sorted, and without NaN."""
+    data = vector.data.ravel()
+    values = data.copy() if data.size < _FEW else pd.unique(data)
+    values.sort()
+    is_new = values == values
+    is_new[1:] &= values[1:] != values[:-1]
+    return np.asarray(values[is_new])
+
+
 def distinct_numbers(vector: Vector) -> tuple[Ints, NDArray[Any]]:
     """Codes into the distinct values of a vector of numbers or logicals."""
     data = vector.data.ravel()
-    if data.size == 1 and data[0] == data[0]:
-        return np.zeros(1, np.int8), data
+    if data.size < _FEW and vector.is_clean():
+        values = distinct_values(vector)
+        return values.searchsorted(data), values
     return pd.factorize(data)
 
 

@@ -1,9 +1,7 @@
 """Functions that make factors or change their levels."""
 
 import numpy as np
-import pandas as pd
 
-from pyglm.arrays import Floats
 from pyglm.design import limits, vectors
 from pyglm.design.arguments import Arguments, r_function
 from pyglm.design.collation import sort_key
@@ -20,15 +18,11 @@ def check_level_count(node: Node, count: int) -> None:
         )
 
 
-def _distinct(x: Vector) -> Floats:
-    return np.unique(x.data) if len(x.data) < 1000 else pd.unique(x.data)
-
-
 def _levels_present(call: Arguments, node: Node, x: Vector) -> tuple[str, ...]:
     """The levels that R's factor() gives: those that occur, in the order natural to their kind."""
     if not x.is_coded:
-        values = np.unique(np.concatenate(call.gather(node, _distinct)))
-        values = values[~np.isnan(values)]
+        found = call.gather(node, vectors.distinct_values)
+        values = found[0] if len(found) == 1 else np.unique(np.concatenate(found))
         check_level_count(node, len(values))
         return tuple(dict.fromkeys(vectors.labels_of_numbers(x, values)))
     found_in_parts = call.gather(node, vectors.used_levels)
