@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ from pyglm.design.strays import refuse_numbers_as_text, share_of_numbers
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import Contrast
 from pyglm.errors import DataError
+from pyglm.rformat import labels as index_of
 
 INTERCEPT = "(Intercept)"
 _LOGICAL_LEVELS = ("FALSE", "TRUE")
@@ -85,16 +86,8 @@ class Schema:
 
     @property
     def index(self) -> pd.Index:
-        """The names, for results. Share it only through views."""
-        return _index(tuple(self.names))
-
-
-@lru_cache(maxsize=64)
-def _index(names: tuple[str, ...]) -> pd.Index:
-    try:
-        return pd.Index(names, dtype=str)
-    except UnicodeEncodeError as error:
-        raise DataError(f"{error.object!r} is not valid text: check the file's encoding.") from None
+        """The names, for results."""
+        return index_of(self.names)
 
 
 def learn_schema(

@@ -18,7 +18,7 @@ from pyglm.fitting.model import Model
 from pyglm.fitting.solution import RowValues
 from pyglm.inference.probabilities import normal_cutoff
 from pyglm.inference.sandwich import Covariance
-from pyglm.rformat import Frame
+from pyglm.rformat import Frame, labels
 from pyglm.sources.block import Block
 from pyglm.sources.recipe import open_source
 from pyglm.sources.sample import Sample
@@ -117,7 +117,9 @@ def effect(
     rows = {"link": link, "ratio": np.exp(link), "response": response}
     if model.family.link.name not in ("logit", "log"):
         del rows["ratio"]
-    return Frame(np.array(list(rows.values())), list(rows), ["estimate", "lower", "upper"])
+    return Frame(
+        np.array(list(rows.values())), labels(rows), labels(["estimate", "lower", "upper"])
+    )
 
 
 def _require_estimable(model: Model, gradient: Floats, sizes: Floats) -> None:

@@ -55,10 +55,11 @@ def covariance(model: Model, kind: str | None = None, cluster: object = None) ->
 
 
 def _squared_scores(rows: RowValues, root: Floats, power: int, block: Block) -> Floats:
-    squares = np.square(rows.working(block)[1])
+    weights, scores = rows.working(block)
+    squares = np.square(scores)
     if not power:
         return squares
-    hat = leverages(rows, root, block)
+    hat = leverages(weights, root, block)
     if (hat == 1).any():
         raise FitError(
             f"HC{power + 1} is not defined here, because a row has leverage 1: it alone "

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyglm.rformat import Frame, Report, Tabular, anova_table
+from pyglm.rformat import Frame, Report, Tabular, anova_table, labels
 
 
 class AnovaTable(Tabular):
@@ -20,12 +20,12 @@ class AnovaTable(Tabular):
     def __init__(self, heading: str, rows: Sequence[str], columns: Mapping[str, ArrayLike]) -> None:
         self.heading = heading
         self._rows, self._columns = list(rows), list(columns)
-        self._values = np.column_stack([np.asarray(c, dtype=float) for c in columns.values()])
+        self._values = np.array(list(columns.values()), dtype=float).T
 
     @property
     def table(self) -> Frame:
         """The numbers, under R's labels."""
-        return Frame(self._values.copy(), self._rows, self._columns)
+        return Frame(self._values, labels(self._rows), labels(self._columns), copy=True)
 
     def __str__(self) -> str:
         body = anova_table(self._rows, self._columns, self._values)

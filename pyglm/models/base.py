@@ -41,7 +41,7 @@ class Estimates(Immutable):
 
     def _by_coefficient(self, values: Floats) -> "pd.Series[float]":
         known = np.where(self._model.solution.estimated, values, np.nan)
-        return pd.Series(known, self._model.schema.index.view(), copy=False)
+        return pd.Series(known, self._model.schema.index, copy=False)
 
     @property
     def coefficients(self) -> "pd.Series[float]":

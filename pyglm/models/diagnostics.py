@@ -51,7 +51,8 @@ class Diagnostics(Estimates):
         >>> round(float(fit.hatvalues().sum()), 6)
         2.0
         """
-        return self._model.source.per_row(influence_of(self._model).hatvalues, fill=0.0)
+        influence, source = influence_of(self._model)
+        return source.per_row(influence.hatvalues, fill=0.0)
 
     def rstandard(self, type: str = "deviance") -> Any:
         """The "deviance" or "pearson" residuals, each over its standard error.
@@ -60,7 +61,8 @@ class Diagnostics(Estimates):
         True
         """
         one_of("type", type, ["deviance", "pearson"])
-        return self._model.source.per_row(partial(influence_of(self._model).rstandard, type))
+        influence, source = influence_of(self._model)
+        return source.per_row(partial(influence.rstandard, type))
 
     def rstudent(self) -> Any:
         """Roughly, the root of the fall in deviance when each row is deleted.
@@ -68,7 +70,8 @@ class Diagnostics(Estimates):
         >>> int((fit.rstudent().abs() > 2).sum())
         0
         """
-        return self._model.source.per_row(influence_of(self._model).rstudent)
+        influence, source = influence_of(self._model)
+        return source.per_row(influence.rstudent)
 
     def cooks_distance(self) -> Any:
         """How far deleting each row would move the estimates.
@@ -76,7 +79,8 @@ class Diagnostics(Estimates):
         >>> bool(fit.cooks_distance().max() < 1)
         True
         """
-        return self._model.source.per_row(influence_of(self._model).cooks_distance)
+        influence, source = influence_of(self._model)
+        return source.per_row(influence.cooks_distance)
 
     def dffits(self) -> Any:
         """How far deleting each row would move its own linear predictor, in standard errors.
@@ -84,7 +88,8 @@ class Diagnostics(Estimates):
         >>> len(fit.dffits())
         189
         """
-        return self._model.source.per_row(influence_of(self._model).dffits)
+        influence, source = influence_of(self._model)
+        return source.per_row(influence.dffits)
 
     def covratio(self) -> Any:
         """The factor by which deleting each row would change the covariance's determinant.
@@ -92,7 +97,8 @@ class Diagnostics(Estimates):
         >>> round(float(fit.covratio().median()))
         1
         """
-        return self._model.source.per_row(influence_of(self._model).covratio)
+        influence, source = influence_of(self._model)
+        return source.per_row(influence.covratio)
 
     def dfbeta(self) -> Any:
         """How much each row adds to each coefficient.
@@ -111,9 +117,9 @@ class Diagnostics(Estimates):
         return self._changes(scaled=True)
 
     def _changes(self, *, scaled: bool) -> Any:
-        influence = influence_of(self._model)
+        influence, source = influence_of(self._model)
         names = [self._model.schema.names[j] for j in influence.estimated]
-        return self._model.source.per_row(partial(influence.dfbeta, scaled), names, len(names), 0.0)
+        return source.per_row(partial(influence.dfbeta, scaled), names, len(names), 0.0)
 
     def vif(self) -> Frame:
         """The generalized variance inflation factor of each term, as `car::vif`.

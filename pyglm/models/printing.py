@@ -10,7 +10,15 @@ import pandas as pd
 from pyglm.design.quantiles import quantiles
 from pyglm.fitting.model import Model
 from pyglm.models.notes import faults
-from pyglm.rformat import format_number, format_numbers, named_vector, signif, wrap_call, zap_small
+from pyglm.rformat import (
+    format_number,
+    format_numbers,
+    labels,
+    named_vector,
+    signif,
+    wrap_call,
+    zap_small,
+)
 
 _QUARTILES = ("Min", "1Q", "Median", "3Q", "Max")
 _FEW_RESIDUAL_DF = 5
@@ -66,10 +74,10 @@ def deviance_residuals(model: Model) -> "pd.Series[float]":
         listed: pd.Series[float] = model.source.per_row(residuals)
         return listed.set_axis(_row_names(model, listed.index))
     quartiles = quantiles(partial(model.source.gather, residuals), np.linspace(0, 1, 5))
-    return pd.Series(quartiles, _QUARTILES)
+    return pd.Series(quartiles, labels(_QUARTILES))
 
 
 def residuals_block(residuals: "pd.Series[float]") -> str:
     cells = format_numbers(zap_small(residuals.to_numpy(), 5), 4)
     cells = [cell.replace("NA", "  ") for cell in cells]
-    return f"Deviance Residuals: \n{named_vector(residuals.index, cells, gap=2)}\n"
+    return f"Deviance Residuals: \n{named_vector(residuals.index.tolist(), cells, gap=2)}\n"

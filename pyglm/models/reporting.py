@@ -102,7 +102,8 @@ class Reporting(Estimates):
             added = {"_fitted": predicted["fit"], "_se_fit": predicted["se_fit"]}
         if newdata is not None:
             return _beside(as_table(newdata).to_pandas(), added)
-        influence, per_row = influence_of(self._model), self._model.source.per_row
+        influence, source = influence_of(self._model)
+        per_row = source.per_row
         added |= {
             "_resid": self.residuals(type_residuals),
             "_hat": per_row(influence.hatvalues, fill=0.0),

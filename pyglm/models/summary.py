@@ -19,6 +19,7 @@ from pyglm.rformat import (
     coefficient_table,
     format_number,
     format_numbers,
+    labels,
     wrap_call,
 )
 from pyglm.sources.source import quietly
@@ -76,7 +77,7 @@ class Summary(Tabular):
         names = [
             name for name, kept in zip(self._model.schema.names, estimated, strict=True) if kept
         ]
-        return Frame(self._values[estimated], names, self._columns)
+        return Frame(self._values[estimated], labels(names), labels(self._columns))
 
     @property
     def null_deviance(self) -> float:

@@ -27,14 +27,15 @@ class _Rows:
     """What the panels show of each row of positive weight."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self._influence = model, influence_of(model)
+        self.model = model
+        self._influence, self._source = influence_of(model)
         self._kept = collected(model.source, Block.prior_weights) > 0
         self.predictors = self._of(model.solution.rows.predictors)
         self.pearson = self._of(partial(model.solution.rows.residuals, "pearson"))
         self.leverage = self._of(self._influence.hatvalues)
 
     def _of(self, visit: Callable[[Block], Floats]) -> Floats:
-        return collected(self.model.source, visit)[self._kept]
+        return collected(self._source, visit)[self._kept]
 
     def standardized(self, kind: str) -> Floats:
         return self._of(partial(self._influence.rstandard, kind))

@@ -1,6 +1,7 @@
 """Numbers and tables as R's console prints them at a width of 80."""
 
 from pyglm.rformat.calls import wrap_call, wrap_formula
+from pyglm.rformat.labels import labels
 from pyglm.rformat.layout import display_width, matrix, named_vector, numeric_matrix
 from pyglm.rformat.markup import Frame, Report, Tabular
 from pyglm.rformat.numbers import as_character, format_number, format_numbers, format_p_values
@@ -19,6 +20,7 @@ __all__ = [
     "format_number",
     "format_numbers",
     "format_p_values",
+    "labels",
     "matrix",
     "named_vector",
     "numeric_matrix",

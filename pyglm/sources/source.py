@@ -13,6 +13,7 @@ import pandas as pd
 from pyglm.arrays import Floats
 from pyglm.design.selection import Rows
 from pyglm.linalg import one_blas_thread
+from pyglm.rformat import labels
 from pyglm.sources.block import Block
 from pyglm.sources.layout import Layout
 
@@ -135,9 +136,10 @@ class MemorySource:
         mine, theirs = self._masks.used, other._masks.used
         if self._index.equals(other._index) and not np.array_equal(mine, theirs):  # type: ignore[arg-type]
             return None
-        parts = np.split(
-            other._values(visit), np.cumsum([b.rows for b in self.blocks[:-1]], dtype=int)
-        )
+        if other is self:
+            parts = self.total(lambda block: [visit(block)])
+        else:
+            parts = np.split(other._values(visit), np.cumsum([b.rows for b in self.blocks])[:-1])
         blocks = [b._replace(extra=part) for b, part in zip(self.blocks, parts, strict=True)]
         return MemorySource(blocks, self._index, self._masks, self._pads, self._tuning)
 
@@ -158,4 +160,4 @@ class MemorySource:
             values[used] = complete
         if columns is None:
             return pd.Series(values, index.view(), copy=False)
-        return pd.DataFrame(values, index.view(), pd.Index(columns), copy=False)
+        return pd.DataFrame(values, index.view(), labels(columns), copy=False)

@@ -1,0 +1,17 @@
+"""Labels for pandas results."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import pandas as pd
+
+
+def labels(names: Iterable[object]) -> pd.Index:
+    """An index of its own for one result. Building one anew costs more than a small table does."""
+    view: pd.Index = _shared(tuple(names)).view()
+    return view
+
+
+@lru_cache(maxsize=128)
+def _shared(names: tuple[object, ...]) -> pd.Index:
+    return pd.Index(names, dtype=None if names else str)
