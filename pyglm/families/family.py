@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
 from pyglm.families.distributions import Distribution
 from pyglm.families.links import Link
 from pyglm.families.tails import TAILS, Tails
@@ -87,7 +87,9 @@ class Family:
 
     @cached_property
     def tails(self) -> Tails | None:
-        return TAILS.get(self.link.name) if isinstance(self.variance, Proportion) else None
+        if not isinstance(self.variance, Proportion) or self.link.name not in TAILS:
+            return None
+        return TAILS[self.link.name]._replace(is_binary=isinstance(self.variance, Binary))
 
     @cached_property
     def unclamped(self) -> tuple[float, float]:
@@ -120,6 +122,11 @@ class Family:
             return self.tails.cost(y, eta).value
         halves, low = self.variance.half_deviance(y, mu), self.unclamped[0]
         return halves if low == -math.inf else halves + y * np.maximum(low - eta, 0.0)
+
+    def is_saturated(self, y: Floats, eta: Floats) -> Bools:
+        """The rows fitted so well that all that is left of their weights is the clamps' doing."""
+        low, high = self.unclamped
+        return ((eta < low) & (y == 0)) | ((eta > high) & (y == 1))
 
     def hidden_cost(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
         """What the clamps take off the half deviance of each grossly misfitted row."""

@@ -32,6 +32,12 @@ def _probit_success(eta: Floats) -> Cost:
     return Cost(-special.log_ndtr(eta), -pull, np.clip(pull * (pull + eta), 0.0, 1.0))
 
 
+def _cauchit_success(eta: Floats) -> Cost:
+    angle, spread = np.arctan2(1.0, -eta), 1 + eta * eta
+    pull = 1 / (angle * spread)
+    return Cost(-np.log(angle / math.pi), -pull, pull * (pull + 2 * eta / spread))
+
+
 def _hazard(eta: Floats) -> Floats:
     return np.exp(np.clip(eta, -700.0, 700.0))
 
@@ -53,10 +59,15 @@ class Tails(NamedTuple):
     failure: Callable[[Floats], Cost] | None
     """None where it mirrors success."""
     trusted: tuple[float, float]
-    """The linear predictors whose probability stays 1e-13 from 0 and 1."""
+    """The linear predictors at which no clamp acts, and the probability has digits to spare."""
+    is_binary: bool = False
 
     def cost(self, y: Floats, eta: Floats) -> Cost:
         """Of a proportion, over that of its best fit: half its deviance."""
+        if self.is_binary and not self.failure:
+            sides = 2 * y - 1
+            own = self.success(sides * eta)
+            return own._replace(slope=sides * own.slope)
         yes, no = self.success(eta), self.failure(eta) if self.failure else self.success(-eta)
         rest, side = 1 - y, 1 if self.failure else -1
         return Cost(
@@ -69,5 +80,6 @@ class Tails(NamedTuple):
 TAILS = {
     "logit": Tails(_logit_success, None, (-30.0, 30.0)),
     "probit": Tails(_probit_success, None, (-7.35, 7.35)),
+    "cauchit": Tails(_cauchit_success, None, (-3e7, 3e7)),
     "cloglog": Tails(_cloglog_success, _cloglog_failure, (-30.0, 3.4)),
 }

@@ -175,7 +175,10 @@ class Overdispersed(Variance):
 
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
         terms = _y_log_ratio(y, mu)
-        terms -= (y + self.theta) * np.log1p((y - mu) / (mu + self.theta))
+        # log((y + theta) / (mu + theta)), to full precision for a huge theta or a huge mean.
+        gap = y - mu
+        logarithm = np.log1p(np.abs(gap) / (np.minimum(y, mu) + self.theta))
+        terms -= (y + self.theta) * np.copysign(logarithm, gap)
         return terms
 
     def start(self, y: Floats) -> Floats:

@@ -79,6 +79,13 @@ class Deviance:
         self._last: Step | None = None
         self._null_space = aliasing.null_space if aliasing else None
         self._tolerance = 0.0 if aliasing else ALIAS_TOLERANCE
+        self._may_diverge = False
+        if aliasing:
+            self._note_conditioning(aliasing)
+
+    def _note_conditioning(self, factorization: Factorization) -> None:
+        if factorization.is_well_conditioned and self.terms.family.unreachable_edges:
+            self._may_diverge = True
 
     def _reusable(self) -> Step | None:
         last = self._last
@@ -99,9 +106,16 @@ class Deviance:
         products = state.information.assemble(self._layout)
         working = partial(self.terms.working, point)
         step = least_squares.solve(
-            self.source, self.free, working, state.score, products, self._tolerance
+            self.source,
+            self.free,
+            working,
+            state.score,
+            products,
+            self._tolerance,
+            self._may_diverge,
         )
         if step is not None:
+            self._note_conditioning(step.factorization)
             self._last = step = self._with_aliased_at_zero(point, step)
         return step
 
@@ -121,6 +135,11 @@ class Deviance:
 
 def starting_predictor(family: Family, block: Block) -> Floats:
     """R's start: the response, moved off the edge of its range."""
+    return family.link.apply(family.start(block.y, block.weights))
+
+
+def first_predictor(family: Family, block: Block) -> Floats:
+    """R's own fit of a cbind response starts from the trials, and its refits from the weights."""
     trials = block.weights if block.trials is None else block.trials
     return family.link.apply(family.start(block.y, trials))
 

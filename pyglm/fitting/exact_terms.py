@@ -10,10 +10,13 @@ from pyglm.fitting.deviance import RowTerms
 from pyglm.fitting.loop import Point
 from pyglm.sources.block import Block
 
+_LEAST_WEIGHT = 1e-200
+"""Keeps a column in the model when all its rows are fitted perfectly."""
+
 
 @dataclass(frozen=True)
-class ExactTerms(RowTerms):
-    """The true deviance and score, with the expected information."""
+class ClampedTerms(RowTerms):
+    """The true deviance, with R's derivatives."""
 
     centre: float = 0.0
     """A valid linear predictor. Rows of zero weight get it, so that they constrain nothing."""
@@ -28,11 +31,16 @@ class ExactTerms(RowTerms):
         halves = self.family.exact_half_deviance(block.y, eta, mu)
         return 2.0 * float(halves @ block.prior_weights())
 
+
+class ExactTerms(ClampedTerms):
+    """The true deviance and score, with the expected information."""
+
     def derivatives(self, block: Block, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
         expected, scores = super().derivatives(block, eta, mu)
         if tails := self.family.tails:
             scores = -tails.cost(block.y, eta).slope * block.prior_weights()
-        return expected, scores
+        counts = ~self.family.is_saturated(block.y, eta)
+        return expected * counts, scores * counts
 
 
 @dataclass(frozen=True)
@@ -66,13 +74,17 @@ class NewtonTerms(ExactTerms):
         return super().deviance(block, eta, mu) + self._barrier(eta)
 
     def derivatives(self, block: Block, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
-        expected, scores = super().derivatives(block, eta, mu)
         if tails := self.family.tails:
-            observed = tails.cost(block.y, eta).curvature * block.prior_weights()
+            cost, weights = tails.cost(block.y, eta), block.prior_weights()
+            observed, scores = cost.curvature * weights, -cost.slope * weights
         else:
+            expected, scores = super().derivatives(block, eta, mu)
             observed = self.family.observed_weights(eta, mu, expected, scores)
-        # Where the likelihood is not concave, a little curvature keeps the step downhill.
-        return self._with_barrier(eta, np.maximum(observed, 1e-6 * expected), scores)
+            # Where the likelihood is not concave, a little curvature keeps the step downhill.
+            observed = np.maximum(observed, 1e-6 * expected)
+        if self.family.unclamped[0] > -math.inf:  # Far out, a misfitted row's cost is straight.
+            observed = np.maximum(observed, 1e-4 * np.abs(scores) / (1 + np.abs(eta)))
+        return self._with_barrier(eta, observed + _LEAST_WEIGHT * block.prior_weights(), scores)
 
 
 class InwardTerms(NewtonTerms):

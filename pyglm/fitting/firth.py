@@ -12,7 +12,7 @@ from pyglm.fitting.control import DEFAULT_MAXIT
 from pyglm.fitting.deviance import Deviance, RowTerms
 from pyglm.fitting.loop import Point, Rule, State, Step, iterate
 from pyglm.fitting.model import Model
-from pyglm.fitting.solution import Solution
+from pyglm.fitting.solution import RowValues, Solution, is_clamped
 from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
 
@@ -43,6 +43,9 @@ class PenalizedDeviance:
         if step is None or step.factorization.rank < self._whole.free.sum():
             return State(math.inf)
         penalized = state.deviance - step.factorization.log_determinant()
+        if is_clamped(family := self._whole.terms.family, state):
+            rows = RowValues(family, point.coefficients, point, is_clamped=True)
+            penalized += rows.hidden_deviance(self._whole.source)
         return state._replace(deviance=penalized, information=step.factorization)
 
     def step(self, point: Point, state: State) -> Step | None:
@@ -70,11 +73,18 @@ class FirthModel(Model):
         if run is None:
             raise FitError("the design has values too large to fit. Rescale its columns.")
         self._estimable = run.step.factorization
-        point = Point(start.coefficients * self._estimable.estimated) if start else run.point
+        point = self._better(run.point, start) if start else run.point
         solution = self._climb(self._estimable.estimated, point, self.control.trace)
         factorization = solution.factorization._replace(null_space=self._estimable.null_space)
         step = solution.run.step._replace(factorization=factorization)
         return solution._replace(run=solution.run._replace(step=step))
+
+    def _better(self, own: Point, given: Point) -> Point:
+        """Far from the estimate the penalty is all rounding error, so a bad start is set aside."""
+        given = Point(given.coefficients * self._estimable.estimated)
+        whole = self.likelihood.objective(self._estimable.estimated, own.coefficients)
+        objective = PenalizedDeviance(whole, whole.free)
+        return min(own, given, key=lambda point: objective.evaluate(point, True).deviance)
 
     @quietly
     def fit_columns(self, free: Bools, start: Point | None = None) -> Solution:
@@ -87,7 +97,7 @@ class FirthModel(Model):
     def _climb(self, free: Bools, start: Point, trace: bool) -> Solution:
         whole = self.likelihood.objective(self._estimable.estimated, start.coefficients)
         most = self.control.maxit if self.control.maxit < DEFAULT_MAXIT else _MOST_STEPS
-        rule = Rule(most, decrement=1e-5 * self.control.epsilon, trace=trace)
+        rule = Rule(most, decrement=1e-2 * self.control.epsilon, trace=trace)
         with self.source.exclusive():
             run = iterate(PenalizedDeviance(whole, free), start, rule)
         if run is None:
@@ -96,8 +106,7 @@ class FirthModel(Model):
 
     @cached_property
     def deviance(self) -> float:
-        objective = self.likelihood.objective(self.solution.estimated, self.solution.coefficients)
-        return objective.evaluate(self.solution.run.point, False).deviance
+        return self.likelihood.deviance_at(self.solution.run.point)
 
     @cached_property
     def divergence(self) -> None:

@@ -19,7 +19,9 @@ Working: TypeAlias = Callable[[Block], tuple[Floats, Floats]]
 _MOST_INFLATION = 1e6
 """Cholesky loses a digit for each factor of ten in a variance inflation, so this keeps ten."""
 _MOST_INFLATION_WHEN_HUGE = 1e10
-_CHEAP_QR, _HUGE_QR = 1e7, 2e11
+_MOST_INFLATION_WHEN_DIVERGING = 1e14
+"""The digits lost are those of the infinite coefficients, which have none to lose."""
+_CHEAP_QR, _SLOW_QR, _HUGE_QR = 1e7, 2e9, 2e11
 
 
 def solve(
@@ -29,21 +31,28 @@ def solve(
     score: Floats,
     products: CrossProducts,
     tolerance: float = ALIAS_TOLERANCE,
+    may_diverge: bool = False,
 ) -> Step | None:
     """The regression on the `free` columns, given its sums. None where those are not finite.
 
-    A `tolerance` of 0 says that the columns are known to be independent.
+    A `tolerance` of 0 says that the columns are known to be independent. `may_diverge` says that
+    they were well conditioned under earlier weights, which separation may be taking to zero.
     """
     products = products.select(free)
     cost = source.rows * len(products.columns) ** 2 + source.rows * len(products.levels) ** 2
+    if factorization := cholesky(products, _MOST_INFLATION):
+        return step_from(factorization, score)
     most_inflation = _MOST_INFLATION if cost < _HUGE_QR else _MOST_INFLATION_WHEN_HUGE
-    factorization = cholesky(products, most_inflation)
+    if may_diverge and cost > _SLOW_QR:
+        most_inflation = _MOST_INFLATION_WHEN_DIVERGING
+    if most_inflation > _MOST_INFLATION:
+        factorization = cholesky(products, most_inflation)
     may_be_aliased = factorization is None and tolerance and cost > _CHEAP_QR
     if may_be_aliased and np.isfinite(products.matrix).all():
         factorization = _without_aliased(source, free, working, products, most_inflation)
     if factorization is None:
         return _by_qr(source, free, working, tolerance)
-    if cost >= _HUGE_QR:
+    if most_inflation > _MOST_INFLATION:
         factorization = factorization._replace(is_well_conditioned=False)
     return step_from(factorization, score)
 
@@ -77,6 +86,9 @@ def _without_aliased(
     source: Source, free: Bools, working: Working, products: CrossProducts, most_inflation: float
 ) -> Factorization | None:
     """Exact dependence, as from an empty cell, can be confirmed far more cheaply than by QR."""
+    if not products.squares(centred=True).any():
+        width, every = len(free), np.eye(len(free))[:, free]
+        return Factorization(np.empty((width, 0)), None, np.zeros(width, bool), np.empty(0), every)
     suspects, null_space = dependent_columns(products)
     independent = free.copy()
     independent[suspects] = False

@@ -11,6 +11,8 @@ from pyglm.sources.block import Block
 from pyglm.sources.source import Extent
 
 _SMALLEST_FRACTION = 2.0**-80
+_SMALLEST_FRACTION_OF_BLEND = 2.0**-16
+"""A blend that can move no more than this is pressed against a boundary that it cannot pass."""
 _ROUNDING = 1e-13
 
 
@@ -118,7 +120,7 @@ def iterate(objective: Objective, point: Point, rule: Rule) -> Run | None:
             if rule.accepts(point, state.deviance, reached.deviance):
                 break
             fraction, was_halved = fraction / 2, True
-            if fraction < _SMALLEST_FRACTION:
+            if fraction < (_SMALLEST_FRACTION_OF_BLEND if point.guess else _SMALLEST_FRACTION):
                 return run
         if rule.trace:
             print(f"Deviance = {format_number(reached.deviance)} Iterations - {iteration}")

@@ -14,11 +14,13 @@ from pyglm.fitting.deviance import Deviance, RowTerms, constant_predictor, start
 from pyglm.fitting.exact_terms import ExactTerms
 from pyglm.fitting.least_squares import equally_weighted, regress
 from pyglm.fitting.loop import Point, Rule, Run, iterate
-from pyglm.fitting.rescue import Rescue, central_predictor, clearance, is_drifting
-from pyglm.fitting.separation import find_separation
+from pyglm.fitting.rescue import Rescue, central_predictor, clearance, is_moving
+from pyglm.fitting.separation import is_plainly_finite, search_for_separation
 from pyglm.fitting.solution import Solution, is_clamped
 from pyglm.fitting.totals import Totals
 from pyglm.sources.source import Source, quietly
+
+_MOST_PUSHES, _STEPS_IN_PUSH = 8, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,33 +78,69 @@ class Likelihood:
                 run = self._refined(objective, run)
             if run and not run.converged and self.control.maxit < DEFAULT_MAXIT:
                 return Solution(self.family, run)
-            if run:
-                solution = Solution(self.family, run)
-                if hidden := solution.rows.hidden_deviance(self.source):
-                    run = run._replace(
-                        state=run.state._replace(deviance=solution.deviance + hidden)
-                    )
-                elif self._stands(run, free):
-                    return solution
+            if run and (hidden := Solution(self.family, run).rows.hidden_deviance(self.source)):
+                run = run._replace(state=run.state._replace(deviance=run.state.deviance + hidden))
+            elif run and (solution := self._if_sound(run, free)):
+                return solution
             return self._rescued(run, free, np.where(free, 0.0, start.coefficients))
 
     def _refined(self, objective: Deviance, run: Run) -> Run:
         """R stops a near-perfect linear fit after one solve. A second removes its rounding."""
         return iterate(objective, run.point, Rule(1, math.inf)) or run
 
-    def _stands(self, run: Run, free: Bools) -> bool:
+    def _if_sound(self, run: Run, free: Bools) -> Solution | None:
         """R's test is met by a stalled or diverged iteration too, so ask for a small last step."""
-        if run.was_halved or self._has_lost_rank(run, free):
-            return False
+        if run.was_halved or self._is_near_boundary(run) or self._has_lost_rank(run, free):
+            return None
         if not run.converged:
-            is_descending = run.state.deviance < run.solved_state.deviance
-            is_near_limit = run.step.decrement < 1e-5 * (run.state.deviance + 10)
-            return is_descending and is_near_limit and self._is_separated(run)
-        if self._is_near_boundary(run) or is_drifting(self.source, self.family, run):
-            return False
-        tolerance = max(1e-5, 1e3 * self.control.epsilon)
-        excess = run.step.decrement / tolerance - run.state.deviance
-        return excess <= 0 or excess <= self._negligible
+            return self._if_separated(run)
+        excess = run.step.decrement / max(1e-5, 1e3 * self.control.epsilon) - run.state.deviance
+        if excess > 0 and excess > self._negligible:
+            return None
+        if self.family.has_plateau and is_moving(self.source, self.family, run):
+            return None
+        solution, is_stalled = self._checked(Solution(self.family, run))
+        return None if is_stalled or self._leans_on_clamps(solution) else solution
+
+    def _leans_on_clamps(self, solution: Solution) -> bool:
+        """Whether a row is so far out that even a clamped weight distorts the standard errors."""
+        extent = solution.run.state.predictors
+        assert extent is not None
+        is_far = max(-extent.low, extent.high) > 1e5
+        return is_far and not solution.divergence and is_clamped(self.family, solution.run.state)
+
+    def _if_separated(self, run: Run) -> Solution | None:
+        """R's last iterate, if more steps would only lengthen the infinite coefficients."""
+        if not self.family.unreachable_edges or run.state.deviance >= run.solved_state.deviance:
+            return None
+        solution = self._checked(Solution(self.family, run))[0]
+        if solution.divergence is None:
+            return None
+        is_complete = solution.divergence.perfect_rows == self.totals.nobs
+        is_near_limit = run.step.decrement < 1e-5 * run.state.deviance
+        return solution if is_complete or is_near_limit else None
+
+    def _checked(self, solution: Solution) -> tuple[Solution, bool]:
+        """With any separation, and whether it has instead stalled on the way to a finite maximum.
+
+        A well-fitted row with a huge value holds back each step for long after it has stopped
+        adding to the deviance.
+        """
+        if is_plainly_finite(self.source, solution, self.totals):
+            return solution._replace(is_checked=True), False
+        divergence = search_for_separation(self.source, solution, self.totals)
+        may_stall = divergence is None and not solution.on_boundary
+        is_stalled = may_stall and is_moving(self.source, self.family, solution.run)
+        return solution._replace(is_checked=True, divergence=divergence), is_stalled
+
+    def _past_stalls(self, rescue: Rescue, solution: Solution) -> Solution:
+        for _ in range(_MOST_PUSHES):
+            solution, is_stalled = self._checked(solution)
+            if not is_stalled:
+                return solution
+            pushed = rescue.from_coefficients(solution.coefficients, _STEPS_IN_PUSH)
+            solution = pushed or solution
+        return solution._replace(run=solution.run._replace(converged=False))
 
     def _has_lost_rank(self, run: Run, free: Bools) -> bool:
         """Whether extreme working weights have made independent columns look aliased."""
@@ -111,9 +149,6 @@ class Likelihood:
             return False
         step = regress(self.source, free, equally_weighted)
         return step is not None and step.factorization.rank > found.rank
-
-    def _is_separated(self, run: Run) -> bool:
-        return find_separation(self.source, Solution(self.family, run), self.totals) is not None
 
     def _is_near_boundary(self, run: Run) -> bool:
         extent = run.state.predictors
@@ -132,15 +167,18 @@ class Likelihood:
                     f"the {self.family.link.name} link. Add an intercept, check the offset, "
                     "rescale extremely large values, or choose another link."
                 )
-            return safe
+            return self._past_stalls(rescue, safe)
         slack = 1e-6 * (run.state.deviance + 1e-2 * self._negligible)
         if safe is None or run.state.deviance < safe.deviance - slack:
             # The likelihood has several peaks, and R's iterate is on a higher one.
             safe = rescue.from_coefficients(run.point.coefficients)
         if safe is None:
             return Solution(self.family, run._replace(converged=False))
+        safe = self._past_stalls(rescue, safe)
         is_as_good = run.state.deviance <= safe.deviance + slack
         is_as_good &= run.step.factorization.rank == safe.rank
-        if run.converged and safe.run.converged and is_as_good:
-            return Solution(self.family, run, safe.on_boundary)
-        return safe
+        # In tiny units R stops after one step, with the weights of its start.
+        is_as_good &= run.solved_at.guess is None or run.state.deviance < self._negligible
+        own = safe._replace(run=run, is_exact=False)
+        is_as_good &= not self._leans_on_clamps(own)
+        return own if run.converged and safe.run.converged and is_as_good else safe

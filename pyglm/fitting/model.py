@@ -10,7 +10,7 @@ from pyglm.arrays import Bools, Floats
 from pyglm.errors import FitError
 from pyglm.families import Family, for_binary_response
 from pyglm.fitting.control import Control
-from pyglm.fitting.deviance import constant_predictor
+from pyglm.fitting.deviance import constant_predictor, first_predictor
 from pyglm.fitting.loop import Point
 from pyglm.fitting.maximum import Likelihood
 from pyglm.fitting.separation import Divergence, find_separation
@@ -41,7 +41,9 @@ class Model:
         self.solution = self._estimate(None if start is None else Point(start))
 
     def _estimate(self, start: Point | None) -> Solution:
-        return self.likelihood.maximize(np.ones(self.schema.width, bool), start, self.control.trace)
+        width = self.schema.width
+        start = start or Point(np.zeros(width), partial(first_predictor, self.likelihood.family))
+        return self.likelihood.maximize(np.ones(width, bool), start, self.control.trace)
 
     def fit_columns(self, free: Bools, start: Point | None = None) -> Solution:
         """A fit of the `free` coefficients, with the others at zero or as they are in `start`."""
@@ -76,6 +78,8 @@ class Model:
     @cached_property
     @quietly
     def divergence(self) -> Divergence | None:
+        if self.solution.is_checked:
+            return self.solution.divergence
         with self.source.exclusive():
             return find_separation(self.source, self.solution, self.totals)
 
@@ -91,7 +95,7 @@ class Model:
     @cached_property
     @quietly
     def standard_errors(self) -> Floats:
-        errors = np.sqrt(self.solution.factorization.inverse_diagonal() * self.dispersion)
+        errors = self.solution.factorization.standard_errors() * np.sqrt(self.dispersion)
         return np.where(self.solution.estimated, errors, np.nan)
 
     def covariance(self) -> Floats:

@@ -13,9 +13,10 @@ import numpy as np
 from pyglm.arrays import Bools, Floats
 from pyglm.families import Family
 from pyglm.fitting.deviance import Deviance, RowTerms, constant_predictor
-from pyglm.fitting.exact_terms import ExactTerms, InwardTerms, NewtonTerms
+from pyglm.fitting.exact_terms import ClampedTerms, ExactTerms, InwardTerms, NewtonTerms
+from pyglm.fitting.least_squares import equally_weighted, regress
 from pyglm.fitting.loop import Point, Rule, Run, iterate
-from pyglm.fitting.solution import Solution
+from pyglm.fitting.solution import RowValues, Solution, is_clamped
 from pyglm.fitting.totals import Totals
 from pyglm.sources.block import Block
 from pyglm.sources.source import Extent, Source
@@ -47,14 +48,23 @@ def clearance(family: Family, predictors: Extent | None) -> float:
 def _relative_moves(family: Family, run: tuple[Floats, Floats], block: Block) -> Extent:
     coefficients, increment = run
     eta = block.predictor(coefficients)
-    moves = block.times(increment) / (1.0 if family.link.name == "log" else eta)
+    if family.unreachable_edges:
+        scale = 0.02 * (
+            1 + np.abs(eta)
+        )  # A probit's or a cloglog's tail is crossed in short steps.
+    else:
+        scale = np.ones(1) if family.link.name == "log" else eta
+    moves = block.times(increment) / scale
     return Extent(np.abs(moves[block.prior_weights() > 0]))
 
 
-def is_drifting(source: Source, family: Family, run: Run) -> bool:
-    """Whether the deviance has settled only because some mean is on its way to 0 or infinity."""
-    if not family.has_plateau:
-        return False
+def _unsaturated(rows: RowValues, block: Block) -> tuple[Floats, Floats]:
+    weights, zeros = equally_weighted(block)
+    return weights * ~rows.family.is_saturated(block.y, rows.predictors(block)), zeros
+
+
+def is_moving(source: Source, family: Family, run: Run) -> bool:
+    """Whether the deviance has settled only because some row is crossing a plateau."""
     last = (run.point.coefficients, run.step.increment)
     return not source.total(partial(_relative_moves, family, last)).high < 0.1
 
@@ -105,34 +115,51 @@ class Rescue:
             coefficients[0] -= max(extent.high - self.centre - 2, 0.0)
         return self.from_coefficients(coefficients)
 
-    def from_coefficients(self, coefficients: Floats) -> Solution | None:
+    def from_coefficients(self, coefficients: Floats, forced: int = 0) -> Solution | None:
+        """The first `forced` steps are taken however little they gain."""
         if self._entry is None:
             return None
+        family = self.family
         aliasing = self._entry.step.factorization
         if aliasing.null_space is not None:
             aliased = self.free & ~aliasing.estimated
             coefficients = coefficients - aliasing.null_space @ coefficients[aliased]
-        run, on_boundary = self._descend(Point(coefficients))
+        newton = self._objective(NewtonTerms(family, self.centre))
+        run = iterate(newton, Point(coefficients), Rule(forced, decrement=0.0)) if forced else None
+        run, on_boundary = self._descend(run.point if run else Point(coefficients))
         if run is None:
             return None
-        drifts = not on_boundary and is_drifting(self.source, self.family, run)
-        # The covariance comes from the expected information, as it does in R.
-        objective = self._objective(ExactTerms(self.family, self.centre))
-        point, state = run.point, objective.evaluate(run.point, True)
-        step = objective.step(point, state) or run.step
-        converged = run.converged and not drifts
-        finished = Run(point, state, step, point, state, run.iterations, converged, run.was_halved)
-        return Solution(self.family, finished, on_boundary, drifts)
+        drifts = family.has_plateau and not on_boundary and is_moving(self.source, family, run)
+        run = run._replace(converged=run.converged and not drifts)
+        return self._with_covariance(Solution(family, run, on_boundary, drifts))
+
+    def _with_covariance(self, solution: Solution) -> Solution:
+        """From the expected information, as in R."""
+        run = solution.run
+        is_exact = not is_clamped(self.family, run.state) or self._needs_no_clamps(solution)
+        terms = ExactTerms if is_exact else ClampedTerms
+        objective = self._objective(terms(self.family, self.centre))
+        state = objective.evaluate(run.point, True)
+        step = objective.step(run.point, state)
+        run = run._replace(state=state, step=step or run.step, solved_at=run.point)
+        return solution._replace(run=run._replace(solved_state=state), is_exact=is_exact)
+
+    def _needs_no_clamps(self, solution: Solution) -> bool:
+        """Under separation, only the clamps keep the information on some columns above 0."""
+        step = regress(self.source, solution.estimated, partial(_unsaturated, solution.rows))
+        return step is not None and step.factorization.rank == solution.rank
 
     def _descend(self, point: Point) -> tuple[Run | None, bool]:
         """The last run as the barrier is lowered, and whether it is pressed against that."""
         size = self.spread + self.floor
         height = 0.1 * size / self.source.rows if math.isfinite(self._reach) else 0.0
+        # Under separation a Cauchy tail gives each digit only for ten times the coefficients.
+        precision = _LEAST_PRECISION if self.family.link.name == "cauchit" else _PRECISION
         best, steps, gap, is_pressed = None, 0, math.inf, False
         while True:
-            is_last = height <= _PRECISION * size
+            is_last = height <= precision * size
             terms = NewtonTerms(self.family, self.centre, height, self._reach)
-            rule = Rule(_MOST_STEPS, decrement=_PRECISION * size if is_last else height)
+            rule = Rule(_MOST_STEPS, decrement=precision * size if is_last else height)
             run = iterate(self._objective(terms), point, rule)
             is_good_enough = best and best.converged and 0 < height < _LEAST_PRECISION * size
             if run is None or (is_good_enough and not run.converged):

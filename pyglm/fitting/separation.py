@@ -2,12 +2,12 @@
 
 Estimates are finite when X'u = 0 for some u that has, on every row at an edge of the response's
 range, the sign of that row's residual. A small last step provides such a u, which settles nearly
-every fit at no cost. Otherwise the rows that do provide one are set aside as anchors, and linear
-programmes search the few directions that those leave free.
+every fit at no cost. Otherwise the rows that do provide one are set aside as anchors. Among the
+directions that those leave free, the fit's own is tried first, and then linear programmes search.
 """
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,10 @@ import numpy as np
 from pyglm.arrays import Bools, Floats
 from pyglm.families import Family
 from pyglm.fitting.cone import Cone, strictly_met, unit_rows
-from pyglm.fitting.least_squares import regress
+from pyglm.fitting.least_squares import Working, regress
 from pyglm.fitting.solution import RowValues, Solution
 from pyglm.fitting.totals import Totals
-from pyglm.linalg import Triangle
+from pyglm.linalg import Factorization, Triangle
 from pyglm.sources.block import Block, Gram
 from pyglm.sources.source import Extent, Source
 
@@ -31,49 +31,52 @@ _ANCHORING_ROUNDS = 6
 class Divergence:
     undetermined: Bools
     perfect_rows: int
-    cone: Cone = field(repr=False)
-    basis: Floats = field(repr=False)
+    search: "_Search" = field(repr=False)
 
     def diverges(self, column: int, sign: float) -> bool:
         """Whether this coefficient can go to infinity on this side at no cost in likelihood."""
         if not self.undetermined[column]:
             return False
-        gains = sign * self.basis[column] / np.abs(self.basis[column]).max()
-        return bool(gains @ self.cone.best(gains)[0] > 1e-7)
+        moves = self.search.demands.basis[column]
+        gains = sign * moves / np.abs(moves).max()
+        return bool(gains @ self.search.cone.best(gains)[0] > 1e-7)
 
 
 def find_separation(source: Source, solution: Solution, totals: Totals) -> Divergence | None:
-    if not solution.family.unreachable_edges or not solution.rank:
+    if is_plainly_finite(source, solution, totals):
         return None
-    if _last_step_is_small(source, solution, totals):
+    return search_for_separation(source, solution, totals)
+
+
+def search_for_separation(source: Source, solution: Solution, totals: Totals) -> Divergence | None:
+    anchors, found = _anchor(source, solution)
+    if found is None or found.null_space is None:
         return None
-    anchors, free_directions = _anchor(source, solution)
-    if free_directions is None:
-        return None
-    basis = _whitened(source, free_directions, totals.nobs)
-    demands = _Demands(anchors, basis)
-    cone = Cone(source, demands, basis.shape[1])
-    directions = cone.strict_directions()
+    search = _Search(source, anchors, found.null_space, totals.nobs)
+    # The way that the fit was going nearly always is the answer, and is far cheaper to check.
+    for heading in (solution.run.step.increment, solution.coefficients):
+        direction = found.null_space @ heading[solution.estimated & ~found.estimated]
+        imperfect = partial(anchors.not_improved_by, direction)
+        step = regress(source, solution.estimated, imperfect)
+        if step and step.factorization.rank == found.rank:
+            return search.divergence(imperfect, solution.estimated, found)
+    directions = search.cone.strict_directions()
     if not directions:
         return None
-    imperfect = partial(demands.imperfect, directions)
+    imperfect = partial(search.demands.imperfect, directions)
     step = regress(source, solution.estimated, imperfect)
-    if step is None or step.factorization.null_space is None:
-        return None
-    gram, remaining = source.total(partial(_sizes, imperfect))
-    sizes = np.abs(step.factorization.null_space)
-    sizes *= np.sqrt(gram.assemble(source.layout).squares())[:, None]
-    undetermined = np.asarray((sizes > 1e-7 * sizes.max(axis=0)).any(axis=1))
-    return Divergence(undetermined, totals.nobs - remaining, cone, basis)
+    return search.divergence(imperfect, solution.estimated, step.factorization) if step else None
 
 
 def _moves(increment: Floats, block: Block) -> Extent:
     return Extent(block.times(increment))
 
 
-def _last_step_is_small(source: Source, solution: Solution, totals: Totals) -> bool:
-    """Whether the step changed the sign of no residual at an edge."""
+def is_plainly_finite(source: Source, solution: Solution, totals: Totals) -> bool:
+    """Whether the last step was so small that it changed the sign of no residual at an edge."""
     run, family = solution.run, solution.family
+    if not family.unreachable_edges or not len(solution.factorization.pivots):
+        return True
     predictors = run.solved_state.predictors
     if run.solved_at.guess is not None or predictors is None:
         return False
@@ -129,24 +132,29 @@ class _Anchors(NamedTuple):
             return np.sign(kept), np.zeros(block.rows)
         return kept * np.where(sides != 0, np.abs(scores), 1.0), kept * scores
 
+    def not_improved_by(self, direction: Floats, block: Block) -> tuple[Floats, Floats]:
+        """Unit weight on each row but the loose ones that `direction` clearly improves."""
+        is_improved = self.loose_sides(block) * block.times(direction) > 1e-4
+        return np.sign(block.prior_weights()) * ~is_improved, np.zeros(block.rows)
+
     def sign_changes(self, increment: Floats, block: Block) -> int:
         sides, _, is_loose = self._parts(block)
         return int(np.count_nonzero((sides * block.times(increment) > 0.5) & ~is_loose))
 
 
-def _anchor(source: Source, solution: Solution) -> tuple[_Anchors, Floats | None]:
-    """The anchors, and the directions that they leave free."""
-    anchors = _Anchors(solution.rows)
+def _anchor(source: Source, solution: Solution) -> tuple[_Anchors, Factorization | None]:
+    """The anchors, and their regression: its null space is what they leave free."""
+    anchors = _Anchors(solution.rows, (solution.run.step.increment / _SMALLEST_WORKING_RESIDUAL,))
     for _ in range(_ANCHORING_ROUNDS):
         step = regress(source, solution.estimated, anchors.working)
         if step is None:
             break
         if not source.total(partial(anchors.sign_changes, step.increment)):
-            return anchors, step.factorization.null_space
+            return anchors, step.factorization
         anchors = anchors._replace(rejected_steps=(*anchors.rejected_steps, step.increment))
     anchors = _Anchors(solution.rows, trusts_edges=False)
     step = regress(source, solution.estimated, anchors.working)
-    return anchors, step.factorization.null_space if step else None
+    return anchors, step.factorization if step else None
 
 
 def _moved_rows(directions: Floats, block: Block) -> Triangle:
@@ -183,5 +191,39 @@ class _Demands:
         return weights, np.zeros(block.rows)
 
 
-def _sizes(imperfect: "partial[tuple[Floats, Floats]]", block: Block) -> tuple[Gram, int]:
-    return block.gram(np.sign(block.prior_weights())), int(imperfect(block)[0].sum())
+def _sizes(imperfect: Working, block: Block) -> tuple[Gram, int]:
+    weights = imperfect(block)[0]
+    return block.gram(weights), int(weights.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """The directions that the anchors leave free."""
+
+    source: Source
+    anchors: _Anchors
+    directions: Floats
+    nobs: int
+
+    @cached_property
+    def demands(self) -> _Demands:
+        return _Demands(self.anchors, _whitened(self.source, self.directions, self.nobs))
+
+    @property
+    def cone(self) -> Cone:
+        return Cone(self.source, self.demands, self.directions.shape[1])
+
+    def divergence(
+        self, imperfect: Working, fitted: Bools, left: Factorization
+    ) -> Divergence | None:
+        """From the rows that cannot be predicted perfectly, and what they leave undetermined."""
+        gram, remaining = self.source.total(partial(_sizes, imperfect))
+        if remaining == self.nobs or left.null_space is None:
+            return None
+        layout = self.source.layout
+        squares = gram.assemble(layout).squares(centred=True)
+        if layout.centres is not None:
+            squares += remaining * np.square(layout.centres)
+        sizes = np.abs(left.null_space) * np.sqrt(squares)[:, None]
+        undetermined = (sizes > 1e-7 * sizes.max(axis=0)).any(axis=1) | (fitted & ~left.estimated)
+        return Divergence(undetermined, self.nobs - remaining, self)

@@ -1,7 +1,7 @@
 """An estimate, and what it says about each row."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from pyglm.linalg import Factorization
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source
 
+if TYPE_CHECKING:
+    from pyglm.fitting.separation import Divergence
+
 
 class Solution(NamedTuple):
     family: Family
@@ -19,6 +22,11 @@ class Solution(NamedTuple):
     on_boundary: bool = False
     is_drifting: bool = False
     """The likelihood keeps rising as some mean goes to 0 or infinity, so it has no maximum."""
+    is_exact: bool = False
+    """Whether rows fitted beyond the link's clamps were given no weight, where R leaves a trace."""
+    is_checked: bool = False
+    """Whether `divergence` has been looked for."""
+    divergence: "Divergence | None" = None
 
     @property
     def coefficients(self) -> Floats:
@@ -45,7 +53,7 @@ class Solution(NamedTuple):
     @property
     def rows(self) -> "RowValues":
         clamped = is_clamped(self.family, self.run.state)
-        return RowValues(self.family, self.coefficients, self.run.solved_at, clamped)
+        return RowValues(self.family, self.coefficients, self.run.solved_at, clamped, self.is_exact)
 
 
 def is_clamped(family: Family, state: State) -> bool:
@@ -61,6 +69,7 @@ class RowValues(NamedTuple):
     solved_at: Point
     is_clamped: bool = False
     """Whether some linear predictor is so far out that the link clamps its mean."""
+    is_exact: bool = False
 
     def predictors(self, block: Block) -> Floats:
         return block.predictor(self.coefficients)
@@ -72,7 +81,10 @@ class RowValues(NamedTuple):
         """The working weights of the last solve, which R uses for all inference."""
         eta = self.solved_at.predictors(block, block)[0]
         mu = self.family.link.inverse(eta)
-        return _where_weighted(block, self.family.working(eta, mu, block.y, block.weights)[0])
+        weights = self.family.working(eta, mu, block.y, block.weights)[0]
+        if self.is_exact and self.is_clamped:
+            weights = weights * ~self.family.is_saturated(block.y, eta)
+        return _where_weighted(block, weights)
 
     def residuals(self, kind: str, block: Block) -> Floats:
         eta = self.predictors(block)

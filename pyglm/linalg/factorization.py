@@ -43,6 +43,12 @@ class Factorization(NamedTuple):
         diagonal: Floats = np.vecdot(self.root, self.root)
         return diagonal if self.extra is None else diagonal + self.extra
 
+    def standard_errors(self) -> Floats:
+        """At unit dispersion. They are finite even where their squares are not."""
+        if self.is_well_conditioned or self.extra is not None:
+            return np.sqrt(self.inverse_diagonal())
+        return column_norms(self.root.T)
+
     def full_root(self) -> Floats:
         """A matrix whose product with its own transpose is the inverse."""
         if self.extra is None:
@@ -52,6 +58,12 @@ class Factorization(NamedTuple):
     def log_determinant(self) -> float:
         """Of X'WX."""
         return -2.0 * float(np.log(np.abs(self.pivots)).sum())
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """Without overflow."""
+    norms: Floats = np.hypot.reduce(matrix, axis=0, initial=0.0)
+    return norms
 
 
 def uncentre(coefficients: Floats, centres: Floats | None) -> Floats:

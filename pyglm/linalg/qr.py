@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pyglm.arrays import Floats, Ints
-from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization, uncentre
+from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization, column_norms, uncentre
 
 
 def upper_triangle(rows: Floats) -> Floats:
@@ -29,7 +29,7 @@ class Triangle:
             upper[:, :-1] if centres is None else upper[:, :-1] + upper[:, :1] * centres[columns]
         )
         # A column of zeros is a constant once centred, and leaves that constant's rounding error.
-        floor = tolerance * np.maximum(_norms(design), 1e-2 * _norms(upper[:, :-1]))
+        floor = tolerance * np.maximum(column_norms(design), 1e-2 * column_norms(upper[:, :-1]))
         kept = np.ones(len(columns) + 1, bool)
         while True:
             places = np.flatnonzero(kept[:-1])
@@ -39,23 +39,17 @@ class Triangle:
             if not len(failing):
                 break
             if not tolerance and len(upper) >= len(places):
-                upper[failing, failing] = np.spacing(_norms(upper[:, failing]))
+                upper[failing, failing] = np.spacing(column_norms(upper[:, failing]))
                 break
             # Whatever the accepted columns already explain goes at once, the first failure too.
             rank, later = failing[0], places[failing[0] :]
-            kept[later] = _norms(upper[rank:, later]) > floor[later]
+            kept[later] = column_norms(upper[rank:, later]) > floor[later]
             kept[later[0]] = False
             rest = np.append(later[kept[later]], len(columns))
             tail = upper_triangle(upper[rank:, rest])
             upper[rank:, np.append(later, len(columns))] = 0.0
             upper[rank : rank + len(tail), rest] = tail
         return _factored(upper[: len(places)], width, columns, places, centres)
-
-
-def _norms(matrix: Floats) -> Floats:
-    """Of the columns, without overflow."""
-    norms: Floats = np.hypot.reduce(matrix, axis=0, initial=0.0)
-    return norms
 
 
 def _factored(
@@ -69,7 +63,7 @@ def _factored(
     solved[columns[aliased], np.arange(rank, len(columns))] = 1.0
     estimated = np.zeros(width, bool)
     estimated[columns[places]] = True
-    root, null_space = np.hsplit(uncentre(solved, centres), [rank])
+    root, null_space = np.hsplit(uncentre(solved, centres if rank else None), [rank])
     pivots = 1 / upper[:, places].diagonal()
     null = null_space if len(aliased) else None
     return Factorization(root, None, estimated, pivots, null, False), upper[:, -1]

@@ -1,0 +1,1 @@
+"""Scripts for developers, and the independent checks that they share with the tests."""
