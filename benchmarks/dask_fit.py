@@ -114,9 +114,9 @@ def race_blocks(results):
     return [
         _table([row(*key, result) for key, result in results.items()], headers),
         f"Speed-up over the fastest peer, with a target of {LEAST_SPEED_UP}x:",
-        f"- Both read on each pass: {speed_up('streamed', 'streamed')}.\n"
-        f"- Both hold the data in memory: {speed_up('persisted', *MODES)}.\n"
-        f"- pyglm reads on each pass, and the peer need not: {speed_up('streamed', *MODES)}.",
+        f"- Reading on each pass, against peers that do: {speed_up('streamed', 'streamed')}.\n"
+        f"- With `persist()`, against any peer: {speed_up('persisted', *MODES)}.\n"
+        f"- Reading on each pass, against any peer: {speed_up('streamed', *MODES)}.",
     ]
 
 

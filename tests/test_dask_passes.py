@@ -67,16 +67,22 @@ def test_results_by_row_read_nothing_until_they_are_computed(folder, reads):
     assert reads == [{"x", "f"}] * FILES
 
 
-def test_files_pair_up_whichever_columns_are_read(folder):
+@pytest.mark.parametrize("filesystem", ["fsspec", "arrow"])
+def test_files_pair_up_whichever_columns_are_read(folder, filesystem):
     def answers(data):
+        data = data.astype({"y": float, "z": float})  # Below a step, Dask may merge the files.
         small, large = glm("y ~ 1", data, poisson), glm("y ~ z + f + g + w + id", data, poisson)
         scored = data.assign(small=small.predict(data), large=large.predict(data))
         return anova(small, large).table, scored
 
-    table, scored = answers(dd.read_parquet(folder))
+    table, scored = answers(dd.read_parquet(folder, filesystem=filesystem))
     expected_table, expected = answers(pd.read_parquet(folder))
     np.testing.assert_allclose(table, expected_table, rtol=1e-8)
-    np.testing.assert_allclose(scored.compute()[["small", "large"]], expected[["small", "large"]])
+    # The Arrow reader may list the files in any order.
+    ours, theirs = (
+        rows.sort_values("z")[["small", "large"]] for rows in (scored.compute(), expected)
+    )
+    np.testing.assert_allclose(ours, theirs)
 
 
 def test_a_pickled_fit_works_and_holds_no_rows(tmp_path):

@@ -108,6 +108,10 @@ class DaskSource:
         )
 
     def beside(self, other: Source, visit: Callable[[Block], Floats]) -> "DaskSource | None":
+        if other is self:
+            return DaskSource(
+                partial(_with_own, self._build, visit), self._projections, self.layout
+            )
         if other.rows != self.rows:
             return None
         if not isinstance(other, DaskSource):
@@ -144,6 +148,15 @@ def _summaries(
 ) -> list[T]:
     source = build(*partition)
     return source.gather(visit, summarize) if source.rows else []
+
+
+def _with_own(
+    build: Callable[..., MemorySource], visit: Callable[[Block], Floats], *partition: Any
+) -> MemorySource:
+    source = build(*partition)
+    paired = source.beside(source, visit)
+    assert paired is not None
+    return paired
 
 
 def _paired(
