@@ -79,7 +79,8 @@ def fault_of(fit, problem):
             return "separation misjudged"
     if not fit.separation and not fit.converged:
         return None if runs_off(problem, estimates.to_numpy()) else "no convergence"
-    if not np.isclose(fit.deviance, problem.deviance(estimates.to_numpy()), TOLERANCE, 1e-9):
+    rounding = 1e-9 + 1e-15 * (np.abs(problem.x) @ np.abs(estimates.to_numpy())).max()
+    if not np.isclose(fit.deviance, problem.deviance(estimates.to_numpy()), TOLERANCE, rounding):
         return "the deviance is not that of the coefficients"
     floor = 1e-3 if fit.separation else 1e-7  # Separation leaves only a limit to approach.
     return None if is_minimum(problem, estimates.to_numpy(), floor) else "not a maximum"

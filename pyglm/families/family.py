@@ -126,7 +126,8 @@ class Family:
     def is_saturated(self, y: Floats, eta: Floats) -> Bools:
         """The rows fitted so well that all that is left of their weights is the clamps' doing."""
         low, high = self.unclamped
-        return ((eta < low) & (y == 0)) | ((eta > high) & (y == 1))
+        saturated: Bools = ((eta < low) & (y == 0)) | ((eta > high) & (y == 1))
+        return saturated
 
     def hidden_cost(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
         """What the clamps take off the half deviance of each grossly misfitted row."""

@@ -62,7 +62,8 @@ def _normal_density(eta: Floats, mu: Floats) -> Floats:
 
 def _gumbel_density(eta: Floats, mu: Floats) -> Floats:
     hazard = np.exp(np.minimum(eta, 700.0))
-    return np.maximum(hazard * np.exp(-hazard), EPSILON)
+    density: Floats = hazard * np.exp(-hazard)
+    return np.maximum(density, EPSILON, out=density)
 
 
 def _inside_unit(mu: Floats) -> Floats:

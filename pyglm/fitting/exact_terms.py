@@ -10,8 +10,8 @@ from pyglm.fitting.deviance import RowTerms
 from pyglm.fitting.loop import Point
 from pyglm.sources.block import Block
 
-_LEAST_WEIGHT = 1e-200
-"""Keeps a column in the model when all its rows are fitted perfectly."""
+_TRACE = 1e-16
+"""Of weight, which bounds the step of a column whose rows are all fitted perfectly."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ class NewtonTerms(ExactTerms):
         return super().deviance(block, eta, mu) + self._barrier(eta)
 
     def derivatives(self, block: Block, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
+        observed: Floats
+        scores: Floats
         if tails := self.family.tails:
             cost, weights = tails.cost(block.y, eta), block.prior_weights()
             observed, scores = cost.curvature * weights, -cost.slope * weights
@@ -84,7 +86,8 @@ class NewtonTerms(ExactTerms):
             observed = np.maximum(observed, 1e-6 * expected)
         if self.family.unclamped[0] > -math.inf:  # Far out, a misfitted row's cost is straight.
             observed = np.maximum(observed, 1e-4 * np.abs(scores) / (1 + np.abs(eta)))
-        return self._with_barrier(eta, observed + _LEAST_WEIGHT * block.prior_weights(), scores)
+            observed += _TRACE * block.prior_weights() / (1 + eta * eta)
+        return self._with_barrier(eta, observed, scores)
 
 
 class InwardTerms(NewtonTerms):

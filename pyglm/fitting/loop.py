@@ -11,7 +11,7 @@ from pyglm.sources.block import Block
 from pyglm.sources.source import Extent
 
 _SMALLEST_FRACTION = 2.0**-80
-_SMALLEST_FRACTION_OF_BLEND = 2.0**-16
+_SMALLEST_FRACTION_OF_BLEND = 2.0**-50
 """A blend that can move no more than this is pressed against a boundary that it cannot pass."""
 _ROUNDING = 1e-13
 
@@ -80,6 +80,11 @@ class Rule(NamedTuple):
             return abs(after - before) < self.epsilon * (abs(after) + 0.1)
         return step.decrement <= self.decrement
 
+    def is_stuck(self, before: float, after: float, fraction: float) -> bool:
+        """Whether a line search that insists on descent has found only rounding error."""
+        is_idle = fraction < 1e-9 and before - after <= _ROUNDING * abs(before)
+        return is_idle and self.decrement is not None
+
     def accepts(self, point: Point, before: float, after: float) -> bool:
         if self.decrement is None or point.guess is not None:
             return math.isfinite(after)
@@ -128,7 +133,7 @@ def iterate(objective: Objective, point: Point, rule: Rule) -> Run | None:
             converged = rule.stops(state.deviance, reached.deviance, step)
             converged &= rule.decrement is None or point.guess is None
             run = Run(trial, reached, step, point, state, iteration, converged, was_halved)
-            if converged:
+            if converged or rule.is_stuck(state.deviance, reached.deviance, fraction):
                 break
         point, state = trial, reached
     return run

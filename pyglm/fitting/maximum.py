@@ -94,13 +94,16 @@ class Likelihood:
             return None
         if not run.converged:
             return self._if_separated(run)
-        excess = run.step.decrement / max(1e-5, 1e3 * self.control.epsilon) - run.state.deviance
-        if excess > 0 and excess > self._negligible:
+        if not self._ends_in_small_step(run):
             return None
         if self.family.has_plateau and is_moving(self.source, self.family, run):
             return None
         solution, is_stalled = self._checked(Solution(self.family, run))
         return None if is_stalled or self._leans_on_clamps(solution) else solution
+
+    def _ends_in_small_step(self, run: Run) -> bool:
+        excess = run.step.decrement / max(1e-5, 1e3 * self.control.epsilon) - run.state.deviance
+        return excess <= 0 or excess <= self._negligible
 
     def _leans_on_clamps(self, solution: Solution) -> bool:
         """Whether a row is so far out that even a clamped weight distorts the standard errors."""
@@ -177,8 +180,9 @@ class Likelihood:
         safe = self._past_stalls(rescue, safe)
         is_as_good = run.state.deviance <= safe.deviance + slack
         is_as_good &= run.step.factorization.rank == safe.rank
-        # In tiny units R stops after one step, with the weights of its start.
-        is_as_good &= run.solved_at.guess is None or run.state.deviance < self._negligible
+        # In tiny units R stops early, and its covariance has the weights of a step before that.
+        is_singular = safe.on_boundary or bool(safe.divergence) or safe.deviance < self._negligible
+        is_as_good &= is_singular or self._ends_in_small_step(run)
         own = safe._replace(run=run, is_exact=False)
         is_as_good &= not self._leans_on_clamps(own)
         return own if run.converged and safe.run.converged and is_as_good else safe

@@ -83,7 +83,7 @@ def is_plainly_finite(source: Source, solution: Solution, totals: Totals) -> boo
     # No row moves by more of its residual than the decrement is of its Pearson statistic.
     mu = family.link.inverse(np.array([predictors.low, predictors.high]))
     pearson = min(
-        (mean - edge) ** 2 / variance
+        (mean - edge) ** 2 / (variance or 1e-300)
         for mean, variance in zip(mu.tolist(), family.variance(mu).tolist(), strict=True)
         for edge, _ in family.unreachable_edges
     )
