@@ -164,7 +164,7 @@ def _root(
     function: Callable[[float], float], below: tuple[float, float], above: tuple[float, float]
 ) -> float:
     """By secants, with bisection wherever those leave the bracket or the function is infinite."""
-    recent = [below, above]
+    recent, width = [below, above], above[0]
     for _ in range(100):
         (a, fa), (b, fb) = recent
         guess = b - fb * (b - a) / (fb - fa) if math.isfinite(fa + fb) and fa != fb else math.nan
@@ -172,7 +172,7 @@ def _root(
             return guess
         if not below[0] < guess < above[0]:
             guess = (below[0] + above[0]) / 2
-        if above[0] - below[0] <= 1e-9 * above[0]:
+        if above[0] - below[0] <= 1e-8 * width:
             break
         latest = (guess, function(guess))
         below, above = (latest, above) if latest[1] < 0 else (below, latest)

@@ -54,7 +54,14 @@ def faults(model: Model) -> list[tuple[str, type[PyglmWarning]]]:
     if separation := separation_of(model):
         found.append((_separation_note(model, separation), SeparationWarning))
     run = model.solution.run
-    if not run.converged:
+    if model.solution.is_drifting:
+        note = (
+            "The fit did not converge, because the likelihood has no maximum: some fitted means "
+            "run off to 0 or infinity. Look for a group whose mean the link cannot reach, or "
+            "choose another link."
+        )
+        found.append((note, ConvergenceWarning))
+    elif not run.converged:
         advice = "" if separation else " Raise maxit in glm_control(), or give other start= values."
         note = f"The fit did not converge in {run.iterations} iterations: it is not the maximum."
         found.append((note + advice, ConvergenceWarning))

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import pandas as pd
 
+from pyglm.errors import DataError
+
 
 def labels(names: Iterable[object]) -> pd.Index:
     """An index of its own for one result. Building one anew costs more than a small table does."""
@@ -14,4 +16,7 @@ def labels(names: Iterable[object]) -> pd.Index:
 
 @lru_cache(maxsize=128)
 def _shared(names: tuple[object, ...]) -> pd.Index:
-    return pd.Index(names, dtype=None if names else str)
+    try:
+        return pd.Index(names, dtype=None if names else str)
+    except UnicodeEncodeError as error:
+        raise DataError(f"{error.object!r} is not valid text: check the file's encoding.") from None
