@@ -101,12 +101,7 @@ def caller() -> tuple[FrameType, int]:
 
 def _is_internal(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package in (
-        "pyglm",
-        "functools",
-        "contextlib",
-        "numpy",
-    )  # The others wrap our functions.
+    return package in ("pyglm", "functools", "contextlib")  # The last two wrap our functions.
 
 
 held_warnings: ContextVar[list[tuple[str, type[PyglmWarning]]] | None] = ContextVar(

@@ -334,7 +334,7 @@ def test_what_needs_all_rows_in_one_place_is_refused(method):
 
 @pytest.mark.parametrize("other", [ROWS, cut(ROWS, [300]), cut(ROWS, [1, 2, 3, 4, 5, 6])])
 def test_models_on_other_partitions_are_not_compared(fits, other):
-    with pytest.raises(DataError, match="partitioned differently"):
+    with pytest.raises(DataError, match="Refit both to the same"):
         anova(fits[0], glm("y ~ x", other, poisson))
 
 

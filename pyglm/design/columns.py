@@ -23,15 +23,24 @@ def read_column(column: "pd.Series[Any]", name: str) -> Vector:
         raise DataError(f"{name} holds a value out of range ({error}). Correct it.") from None
 
 
+def read_plain(values: Any) -> Vector | None:
+    """From the array behind a column, if that holds NumPy numbers or categories."""
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        if not dtype.isnative or (dtype.kind == "f" and dtype.itemsize != 8):
+            return Vector("number", values.astype(np.float64))
+        borrowed = values.view()
+        borrowed.setflags(write=False)
+        return Vector("number", borrowed)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _labelled(Vector("factor", values.codes, (), bool(dtype.ordered)), dtype.categories)
+    return None
+
+
 def _read(column: "pd.Series[Any]", name: str) -> Vector:
     dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        data = column.to_numpy()
-        is_plain = dtype.kind != "f" or dtype == np.float64
-        return Vector("number", data if is_plain and dtype.isnative else data.astype(np.float64))
-    if isinstance(dtype, pd.CategoricalDtype):
-        factor = Vector("factor", column.array.codes, ordered=bool(dtype.ordered))
-        return _labelled(factor, dtype.categories)
+    if plain := read_plain(column.to_numpy() if isinstance(dtype, np.dtype) else column.array):
+        return plain
     if isinstance(dtype, pd.SparseDtype):
         return read_column(pd.Series(np.asarray(column.array)), name)
     if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from pyglm.design.columns import read_column
 from pyglm.design.tables import WITNESS_ROWS, Table
 from pyglm.design.vectors import Vector, narrow
 
@@ -28,7 +29,7 @@ class PolarsTable(Table):
     def vector(self, name: str) -> Vector:
         column = self._polars.get_column(name)
         if column.dtype not in (pl.String, pl.Categorical):
-            return super().vector(name)
+            return read_column(self.column(name), name)
         # The first rows usually show every label, and spare a search of the rest.
         for rows in (column.head(20_000), column):
             labels = rows.drop_nulls().unique(maintain_order=True).cast(pl.String)

@@ -16,7 +16,8 @@ def quantiles(gather: Gather, probabilities: Floats) -> Floats:
 
     def sketch(values: Floats) -> tuple[Floats, Ints, Floats]:
         ordered = np.sort(values)
-        ranks = np.unique(np.linspace(0, len(values) - 1, min(len(values), _SKETCH)).astype(int))
+        marks = min(len(values), _SKETCH)
+        ranks = np.arange(marks) * (len(values) - 1) // max(marks - 1, 1)
         # The answer itself, should this part turn out to be the only one.
         own = np.concatenate(_neighbours(len(values), probabilities)[:2]) if len(values) else ranks
         return ordered[ranks], ranks, ordered[own]
@@ -26,7 +27,7 @@ def quantiles(gather: Gather, probabilities: Floats) -> Floats:
     below, above, share = _neighbours(count, probabilities)
     wanted = np.concatenate([below, above])
     found = parts[0][2] if len(parts) == 1 else _order_statistics(gather, parts, wanted)
-    low, high = np.split(np.asarray(found, dtype=float), 2)
+    low, high = found[: len(below)], found[len(below) :]
     between: Floats = (1 - share) * low + share * high
     return np.where((low == high) | (share == 0), low, between)
 

@@ -1,7 +1,7 @@
 """The columns of a design, learned once from the data and then applied to any rows."""
 
 import itertools
-import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -99,18 +99,17 @@ def learn_schema(
     }
     terms, width = [], int(formula.has_intercept)
     for term, in_full in zip(formula.terms, _coded_in_full(formula, variables), strict=True):
-        members = [variables[node.label] for node in term.variables]
-        codings = tuple(_coding(variable, variable.node.label in in_full) for variable in members)
-        count = math.prod(
-            len(coding.names if coding else variable.suffixes)
-            for variable, coding in zip(members, codings, strict=True)
-        )
+        codings, count = [], 1
+        for node in term.variables:
+            variable = variables[node.label]
+            codings.append(coding := _coding(variable, node.label in in_full))
+            count *= len(coding.names if coding else variable.suffixes)
         if width + count > limits.COLUMNS:
             raise DataError(
                 f"with {term.label} the design has {width + count:,} columns, and the limit is "
                 f"{limits.COLUMNS:,}. Use fewer terms, or merge levels."
             )
-        terms.append(TermColumns(term, codings, range(width, width + count)))
+        terms.append(TermColumns(term, tuple(codings), range(width, width + count)))
         width += count
     return Schema(formula, variables, tuple(terms), width)
 
@@ -125,23 +124,20 @@ def _coding(variable: Variable, in_full: bool) -> Coding | None:
 
 def _coded_in_full(formula: Formula, variables: Mapping[str, Variable]) -> list[set[str]]:
     """For each term, the factors that get a column for every level instead of contrasts."""
-    result = []
+    factors = {label for label, variable in variables.items() if variable.levels is not None}
+    result: list[set[str]] = []
     needs_stand_in = not formula.has_intercept
-    containing: dict[str, set[int]] = {label: set() for label in variables}
+    containing: dict[str, set[int]] = defaultdict(set)
     for number, term in enumerate(formula.terms):
-        labels = [node.label for node in term.variables]
-        factors = [label for label in labels if variables[label].levels is not None]
-        in_full = {
-            factor
-            for factor in factors
-            if len(labels) > 1
-            and not set.intersection(*(containing[v] for v in labels if v != factor))
-        }
-        if factors and needs_stand_in:
-            in_full.add(factors[0])
+        in_full = set()
+        for factor in factors & term.members if len(term.members) > 1 else ():
+            if not set.intersection(*(containing[other] for other in term.members - {factor})):
+                in_full.add(factor)
+        if needs_stand_in and factors & term.members:
+            in_full.add(next(node.label for node in term.variables if node.label in factors))
             needs_stand_in = False
         result.append(in_full)
-        for label in labels:
+        for label in term.members:
             containing[label].add(number)
     return result
 

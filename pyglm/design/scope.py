@@ -12,7 +12,7 @@ import pandas as pd
 from pyglm.arrays import Bools
 from pyglm.design import vectors
 from pyglm.design.columns import holds_days, read_column
-from pyglm.design.syntax import Call, Name, Node
+from pyglm.design.syntax import Call, Name, Node, as_name
 from pyglm.design.tables import Table, as_table, library_of
 from pyglm.design.vectors import DAY, Vector
 from pyglm.errors import DataError, PyglmError, listing, suggestion
@@ -76,14 +76,16 @@ class Scope:
 
     def with_env(self, env: Mapping[str, Any] | None) -> Self:
         """The same rows with nothing learned."""
-        scope = self.with_columns({}, replacing=True)
-        scope.env, scope.memory = _snapshot(env), {}
+        scope = self.with_columns({})
+        scope.env, scope.memory, scope.cache = _snapshot(env), {}, {}
         return scope
 
-    def with_columns(self, columns: Mapping[str, Vector], *, replacing: bool = False) -> Self:
+    def with_columns(self, columns: Mapping[str, Vector]) -> Self:
+        """Whatever was computed from other columns is kept."""
         scope = copy.copy(self)
         scope.given = {**self.given, **columns}
-        scope.cache, scope.selected = {} if replacing else dict(self.cache), {}
+        stale, scope.selected = [as_name(name) for name in columns], {}
+        scope.cache = {k: v for k, v in self.cache.copy().items() if not any(s in k for s in stale)}
         return scope
 
     def attach(self, name: str, values: object) -> Self:
@@ -95,9 +97,7 @@ class Scope:
                 f"{what} has {vector.data.size:,} values, but the data has {self.rows:,} rows. "
                 "Give one value a row, or an R expression over the columns."
             )
-        scope = self.with_columns({name: vector._replace(data=vector.data.ravel(), per_row=True)})
-        scope.cache = {label: v for label, v in scope.cache.items() if name not in label}
-        return scope
+        return self.with_columns({name: vector._replace(data=vector.data.ravel(), per_row=True)})
 
     def _aligned(self, values: object, what: str) -> object:
         index = self.table.index

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyglm.design.columns import read_column
+from pyglm.design.columns import read_column, read_plain
 from pyglm.design.vectors import Vector, text
 from pyglm.errors import DataError, listing
 
@@ -65,16 +65,21 @@ class Table:
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
-    def column(self, name: str) -> "pd.Series[Any]":
+    def _position(self, name: str) -> int:
         if len(self.positions) < len(self.names) and (count := Counter(self.names)[name]) > 1:
             raise DataError(
                 f"the data has {count} columns named {name!r} (duplicate column names). "
                 "Rename or drop all but one."
             )
-        return self._column(self.positions[name])
+        return self.positions[name]
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        return self._column(self._position(name))
 
     def vector(self, name: str) -> Vector:
-        return read_column(self.column(name), name)
+        # pandas has no public way to a column without a Series, which costs a tenth of a small fit.
+        values = self._frame._get_column_array(self._position(name))  # type: ignore[operator]
+        return read_plain(values) or read_column(self.column(name), name)
 
     def _column(self, position: int) -> "pd.Series[Any]":
         key = self._keys[position]
@@ -111,7 +116,7 @@ class ListsTable(Table):
             return text(values)
         if types <= {int, float} and (numbers := np.array(values)).dtype != object:
             return Vector("number", numbers)
-        return super().vector(name)
+        return read_column(self.column(name), name)
 
     def _column(self, position: int) -> "pd.Series[Any]":
         return pd.Series(self._lists[self.names[position]])

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 from pyglm.errors import PyglmError, one_of
@@ -156,13 +156,20 @@ FAMILIES: dict[str, Callable[..., Family]] = {
 }
 
 
+@cache
+def _with_default_link(make: Callable[[], Family]) -> Family:
+    return make()
+
+
 def as_family(family: FamilyLike) -> Family:
     """The family meant by `binomial`, `binomial("probit")` or `"binomial"`."""
     if isinstance(family, str):
         name = "Gamma" if family == "gamma" else family.replace(".", "_")
         return FAMILIES[one_of("family", name, FAMILIES)]()
-    if isinstance(family, Family) or any(family is make for make in FAMILIES.values()):
-        return family()
+    if isinstance(family, Family):
+        return family
+    if callable(family) and family is FAMILIES.get(getattr(family, "__name__", "")):
+        return _with_default_link(family)
     raise PyglmError(
         f"family must be one of pyglm's, such as binomial, binomial('probit') or 'binomial', "
         f"not a {type(family).__name__}. The order is glm(formula, data, family)."

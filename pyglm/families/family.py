@@ -115,7 +115,7 @@ class Family:
 
     def deviance(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
         halves = self.variance.half_deviance(y, mu)
-        return 2.0 * float(np.add.reduce(halves) if weights is None else halves @ weights)
+        return 2.0 * float(np.add.reduce(halves) if weights is None else halves.dot(weights))
 
     def exact_half_deviance(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
         if self.tails:

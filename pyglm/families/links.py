@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, highest
 from pyglm.errors import PyglmError
 
 EPSILON = float(np.finfo(float).eps)
@@ -44,7 +44,7 @@ def _named(name: str, unfloored: bool) -> Link:
 
 def _logistic(eta: Floats) -> Floats:
     size = np.abs(eta)
-    if not np.maximum.reduce(size, axis=None, initial=0.0) <= _LOGIT_LIMIT:
+    if not highest(size) <= _LOGIT_LIMIT:
         eta = np.where(size > _LOGIT_LIMIT, np.copysign(-math.log(EPSILON), eta), eta)
     odds = np.exp(eta)
     odds /= odds + 1.0

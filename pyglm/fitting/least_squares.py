@@ -59,7 +59,7 @@ def solve(
 
 def step_from(factorization: Factorization, score: Floats) -> Step | None:
     increment = factorization.solve(score)
-    decrement = float(increment @ score)
+    decrement = float(increment.dot(score))
     return Step(increment, decrement, factorization) if decrement - decrement == 0 else None
 
 

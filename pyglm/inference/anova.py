@@ -60,8 +60,10 @@ def _response_line(model: Model) -> str:
 def sequential_anova(model: Model, test: str | bool | None) -> AnovaTable:
     test, terms = default_test(model, test), model.schema.formula.terms
     with model.source.exclusive():
-        fits = [submodel(model, columns_without(model, terms[k:])) for k in range(len(terms))]
-        fits.append(whole(model))
+        fits = [whole(model)]
+        for k in reversed(range(len(terms))):
+            near = None if test == "Rao" else fits[0]
+            fits.insert(0, submodel(model, columns_without(model, terms[k:]), near))
         scores = [rao(model, *pair) for pair in pairwise(fits)] if test == "Rao" else None
     deviances = np.array([fit.deviance for fit in fits])
     residual_df = model.totals.nobs - np.array([fit.rank for fit in fits], dtype=float)
@@ -117,10 +119,8 @@ def _after_others(model: Model, term: Term, test: str) -> tuple[float, int]:
         unscaled, b = model.solution.factorization.inverse(), model.solution.coefficients
         both, higher = (b[t] @ np.linalg.solve(unscaled[np.ix_(t, t)], b[t]) for t in tested)
         return float(both - higher), int(tested[0].sum() - tested[1].sum())
-    larger, smaller = (
-        submodel(model, with_term) if relatives else whole(model),
-        submodel(model, without),
-    )
+    larger = submodel(model, with_term, whole(model)) if relatives else whole(model)
+    smaller = submodel(model, without, None if test == "Rao" else larger)
     change = rao(model, smaller, larger) if test == "Rao" else smaller.deviance - larger.deviance
     return float(np.maximum(change, 0.0)), larger.rank - smaller.rank
 

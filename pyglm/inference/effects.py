@@ -54,7 +54,7 @@ class _Setting:
         if self.shifted:
             column = columns.get(self.shifted) or evaluate(syntax.name(self.shifted), scope)
             columns[self.shifted] = column._replace(data=column.floats + self.by)
-        return scope.with_columns(columns, replacing=True)
+        return scope.with_columns(columns)
 
 
 def _held(scope: Scope, name: str, value: Any) -> Vector:

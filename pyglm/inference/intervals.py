@@ -13,6 +13,7 @@ from pyglm.fitting.deviance import predictor_at
 from pyglm.fitting.loop import Point
 from pyglm.fitting.model import Model
 from pyglm.inference.probabilities import normal_cutoff
+from pyglm.inference.submodels import may_start_anywhere
 from pyglm.rformat import format_numbers
 from pyglm.sources.source import quietly
 
@@ -34,20 +35,32 @@ class _Profile:
         self._model, self._column = model, column
         self._free = model.solution.estimated.copy()
         self._free[column] = False
-        self._last = model.solution.coefficients
+        self._last, self._error = model.solution.coefficients, model.standard_errors[column]
         self.is_regular = True
+        self._trend: Floats | None = None
+        """How the other coefficients follow this one, where a start may be chosen freely."""
+        if may_start_anywhere(model):
+            along = model.solution.factorization.solve(1.0 * ~self._free * model.solution.estimated)
+            self._trend = along / along[column]
+
+    def _start(self, value: float) -> Point:
+        if self._trend is not None:
+            return Point(self._last + (value - self._last[self._column]) * self._trend)
+        coefficients = self._last.copy()
+        coefficients[self._column] = value
+        return Point(coefficients, partial(predictor_at, self._last))
 
     def __call__(self, value: float) -> float:
         """Infinite where the model admits no such value. Each fit starts from the one before."""
-        model, coefficients = self._model, self._last.copy()
-        coefficients[self._column] = value
+        model = self._model
         try:
-            fit = model.fit_columns(
-                self._free, Point(coefficients, partial(predictor_at, self._last))
-            )
+            fit = model.fit_columns(self._free, self._start(value))
         except FitError:
             self.is_regular = False
             return math.inf
+        moved = fit.coefficients - self._last
+        if self._trend is not None and abs(moved[self._column]) > 1e-3 * self._error:
+            self._trend = moved / moved[self._column]
         self._last = fit.coefficients
         self.is_regular &= fit.run.converged
         rise = (fit.deviance - model.solution.deviance) / model.dispersion

@@ -90,8 +90,9 @@ def _named_test(model: Model, test: str | None) -> str:
 
 
 def deletions(model: Model, terms: Sequence[Term], test: str | None, k: float) -> Columns:
+    near = None if test == "Rao" else whole(model)
     with model.source.exclusive():
-        fits = [submodel(model, columns_without(model, [term])) for term in terms]
+        fits = [submodel(model, columns_without(model, [term]), near) for term in terms]
         return _columns(model, model, whole(model), fits, -1, _named_test(model, test), k)
 
 
@@ -104,7 +105,9 @@ def additions(model: Model, terms: Sequence[Term], test: str | None, k: float) -
     union.divergence = model.divergence
     with union.source.exclusive():
         base = submodel(union, columns_without(union, terms))
-        fits = [submodel(union, base.columns | ~columns_without(union, [term])) for term in terms]
+        fits = [
+            submodel(union, base.columns | ~columns_without(union, [term]), base) for term in terms
+        ]
         return _columns(model, union, base, fits, 1, _named_test(model, test), k)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +11,9 @@ from pyglm.arrays import Bools
 from pyglm.design.formula import Term
 from pyglm.design.schema import Schema
 from pyglm.errors import ConvergenceWarning, FitError, one_of, warn
+from pyglm.fitting.deviance import predictor_at
 from pyglm.fitting.least_squares import Working, regress
+from pyglm.fitting.loop import Point
 from pyglm.fitting.model import Model
 from pyglm.fitting.solution import Solution
 from pyglm.sources.source import Source, quietly
@@ -44,9 +47,21 @@ class Submodel(NamedTuple):
         return self.solution.rank if self.solution else int(self.columns.sum())
 
 
-def submodel(model: Model, columns: Bools) -> Submodel:
+def may_start_anywhere(model: Model) -> bool:
+    """Whether a refit's deviance does not depend on its start, so that it need not take R's.
+
+    Under a canonical link the steps are Newton's, and the last leaves no error that shows.
+    """
+    return model.family.is_canonical and not model.divergence
+
+
+def submodel(model: Model, columns: Bools, near: Submodel | None = None) -> Submodel:
+    """`near` is a similar fit to start from, for tests that use only the deviance."""
+    start = None
+    if near and near.solution and may_start_anywhere(model) and not model.is_penalized:
+        start = Point(np.zeros(len(columns)), partial(predictor_at, near.solution.coefficients))
     try:
-        solution = model.fit_columns(columns)
+        solution = model.fit_columns(columns, start)
     except FitError as error:
         warn(f"a smaller model has no fit, so its test is missing: {error}", ConvergenceWarning)
         return Submodel(columns, None)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from pyglm.arrays import Bools, Floats, Ints
+from pyglm.arrays import Bools, Floats, Ints, highest
 from pyglm.linalg.factorization import Factorization, uncentre
 from pyglm.linalg.products import CrossProducts
 
@@ -27,8 +27,9 @@ def cholesky(products: CrossProducts, most_inflation: float) -> Factorization | 
         inverse = lapack.dtrtri(upper, overwrite_c=True)[0]
         size = products.matrix.diagonal()
         if centres is not None:  # A column that barely varies about its centre may be aliased.
-            size = size + (1e-22 * most_inflation * size[0]) * np.square(centres[columns])
-        if not np.maximum.reduce(np.vecdot(inverse, inverse) * size) < most_inflation:
+            own = centres[columns]
+            size = size + own * own * (1e-22 * most_inflation * size.item(0))
+        if not highest(np.vecdot(inverse, inverse) * size) < most_inflation:
             return None
     root, estimated = np.zeros((width, len(columns))), np.zeros(width, bool)
     root[columns], estimated[columns] = inverse, True

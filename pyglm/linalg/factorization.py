@@ -30,7 +30,7 @@ class Factorization(NamedTuple):
         return int(np.count_nonzero(self.estimated))
 
     def solve(self, right: Floats) -> Floats:
-        solution = self.root @ (self.root.T @ right)
+        solution: Floats = self.root.dot(self.root.T.dot(right))
         return solution if self.extra is None else solution + (self.extra * right.T).T
 
     def inverse(self) -> Floats:
@@ -69,5 +69,5 @@ def column_norms(matrix: Floats) -> Floats:
 def uncentre(coefficients: Floats, centres: Floats | None) -> Floats:
     """Turn coefficients of centred columns into the design's own, in place."""
     if centres is not None:
-        coefficients[0] -= centres @ coefficients
+        coefficients[0] -= centres.dot(coefficients)
     return coefficients

@@ -26,14 +26,16 @@ class CrossProducts(NamedTuple):
     diagonal: Floats = _NOTHING
 
     def select(self, wanted: Bools) -> "CrossProducts":
-        if wanted.all():
+        if np.count_nonzero(wanted) == self.width:
             return self
         # Only a model with the intercept can absorb the centres.
         whole = self if wanted[0] else self._uncentred()
-        kept, kept_levels = wanted[self.columns], wanted[self.levels]
-        selected = whole._replace(columns=self.columns[kept], matrix=whole.matrix[kept][:, kept])
+        kept = wanted[self.columns].nonzero()[0]
+        matrix = whole.matrix.take(kept, 0).take(kept, 1)
+        selected = CrossProducts(self.width, self.columns[kept], matrix, whole.centres)
         if not len(self.levels):
             return selected
+        kept_levels = wanted[self.levels]
         return selected._replace(
             levels=self.levels[kept_levels],
             cross=whole.cross[kept_levels][:, kept],

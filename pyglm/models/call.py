@@ -206,6 +206,8 @@ def _is_array(value: object) -> bool:
 
 
 def _snapshot(value: Any) -> Any:
+    if isinstance(value, str) or callable(value):
+        return value
     if isinstance(value, dict):
         return {key: _snapshot(entry) for key, entry in value.items()}
     if isinstance(

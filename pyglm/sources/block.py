@@ -63,8 +63,8 @@ class Block(NamedTuple):
         layout = self.layout
         dense = coefficients.copy() if layout.is_plain else coefficients[layout.dense_columns]
         if layout.centres is not None and not centred:
-            dense[0] += layout.centres @ coefficients
-        product = self.dense.T @ dense
+            dense[0] += layout.centres.dot(coefficients)
+        product: Floats = self.dense.T.dot(dense)
         for (codes, values), group in zip(self.groups, layout.groups, strict=True):
             part = group.spread(coefficients).take(codes, axis=0)
             product += part if values is None else (part.T * values).T
@@ -90,7 +90,7 @@ class Block(NamedTuple):
     def sums(self, by_row: Floats) -> Floats:
         """X.T @ by_row."""
         layout = self.layout
-        sums = self.dense @ by_row
+        sums: Floats = self.dense.dot(by_row)
         if not layout.is_plain:
             dense, sums = sums, np.zeros(layout.width)
             sums[layout.dense_columns] = dense
@@ -151,7 +151,7 @@ def _narrow_product(left: Floats, right: Floats) -> Floats:
     columns, rows = left.shape
     strips = rows // STRIP
     if strips < 4 or not columns:
-        return left @ right.T
+        return np.asarray(left.dot(right.T))
     whole = strips * STRIP
     lefts = left[:, :whole].reshape(columns, strips, STRIP).transpose(1, 0, 2)
     rights = right[:, :whole].reshape(columns, strips, STRIP).transpose(1, 2, 0)

@@ -18,7 +18,7 @@ from pyglm.sources.dask_passes import Parcel
 from pyglm.sources.dask_rows import DaskRows, Projection
 from pyglm.sources.layout import Layout
 from pyglm.sources.recipe import Recipe
-from pyglm.sources.source import MemorySource, Source, add
+from pyglm.sources.source import MIXED_SOURCES, MemorySource, Source, add
 
 T = TypeVar("T")
 
@@ -115,7 +115,7 @@ class DaskSource:
         if other.rows != self.rows:
             return None
         if not isinstance(other, DaskSource):
-            raise DataError(_UNPAIRED)
+            raise DataError(MIXED_SOURCES)
         (mine,), (theirs,) = self._projections, other._projections
         if mine.partitions != theirs.partitions:
             raise DataError(_UNPAIRED)

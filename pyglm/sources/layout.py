@@ -19,6 +19,8 @@ _ALL_DENSE_CELLS = 30_000
 _SHARED_CELLS = 512
 """Factors share one set of codes while their cells are this few: one count then serves them all."""
 _FEWEST_GROUPED_COLUMNS = 4
+_MOST_GROUPS = 40
+"""Every pair of groups costs a count, so beyond these the smallest are quicker dense."""
 
 Values: TypeAlias = Mapping[str, NDArray[Any]]
 Multiplier: TypeAlias = tuple[str, int | None]
@@ -95,19 +97,23 @@ class Layout:
 
 
 def _pieces(schema: Schema, entry: TermColumns) -> list[Piece]:
+    factors: dict[str, Coding] = {}
+    numbers: dict[str, int] = {}
+    for node, coding in zip(entry.term.variables, entry.codings, strict=True):
+        if coding:
+            factors[node.label] = coding
+        else:
+            numbers[node.label] = len(schema.variables[node.label].suffixes)
+    if sum(numbers.values()) == len(numbers):
+        return [Piece(tuple(dict.fromkeys(numbers).items()), factors, entry.columns)]
     labels = [node.label for node in entry.term.variables]
-    pairs = list(zip(labels, entry.codings, strict=True))
-    factors = {label: coding for label, coding in pairs if coding}
-    suffixes = {label: schema.variables[label].suffixes for label, coding in pairs if not coding}
-    if all(len(names) == 1 for names in suffixes.values()):
-        return [Piece(tuple((label, None) for label in suffixes), factors, entry.columns)]
-    shape = [len(coding.names if coding else suffixes[label]) for label, coding in pairs]
+    shape = [numbers.get(label) or len(factors[label].names) for label in labels]
     positions = np.reshape(entry.columns, shape, order="F")
     pieces = []
-    for choice in itertools.product(*(range(len(names)) for names in suffixes.values())):
-        chosen = dict(zip(suffixes, choice, strict=True))
+    for choice in itertools.product(*map(range, numbers.values())):
+        chosen = dict(zip(numbers, choice, strict=True))
         columns = positions[tuple(chosen.get(label, slice(None)) for label in labels)]
-        multipliers = tuple((k, j if len(suffixes[k]) > 1 else None) for k, j in chosen.items())
+        multipliers = tuple((k, j if numbers[k] > 1 else None) for k, j in chosen.items())
         pieces.append(Piece(multipliers, factors, np.ravel(columns, order="F").tolist()))
     return pieces
 
@@ -144,22 +150,27 @@ def _is_worth_grouping(pieces: Sequence[Piece]) -> bool:
     return columns >= _FEWEST_GROUPED_COLUMNS and cells <= max(_SHARED_CELLS, 16 * columns)
 
 
+def _bundles(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """The pieces to keep as codes, a list for each group, the largest last."""
+    bundles: list[list[Piece]] = []
+    for piece in (piece for piece in pieces if piece.factors):
+        home = next((bundle for bundle in bundles[-50:] if _can_share([*bundle, piece])), None)
+        if home is None:
+            bundles.append([piece])
+        else:
+            home.append(piece)
+    worthwhile = filter(_is_worth_grouping, bundles)
+    return sorted(worthwhile, key=lambda b: sum(len(p.columns) for p in b))[-_MOST_GROUPS:]
+
+
 def plan_layout(schema: Schema, rows: int) -> Layout:
     pieces = [piece for entry in schema.terms for piece in _pieces(schema, entry)]
-    bundles: list[list[Piece]] = []
+    groups: tuple[GroupLayout, ...] = ()
     if rows * schema.width > _ALL_DENSE_CELLS:
-        for piece in (piece for piece in pieces if piece.factors):
-            home = next((b for b in bundles[-50:] if _can_share([*b, piece])), None)
-            if home is None:
-                bundles.append([piece])
-            else:
-                home.append(piece)
-        bundles = list(filter(_is_worth_grouping, bundles))
-    # Every pair of groups costs a count, so past a few dozen the smallest are quicker dense.
-    bundles = sorted(bundles, key=lambda bundle: sum(len(p.columns) for p in bundle))[-40:]
-    grouped = {id(piece) for bundle in bundles for piece in bundle}
-    dense = tuple(piece for piece in pieces if id(piece) not in grouped)
+        bundles = _bundles(pieces)
+        grouped = {id(piece) for bundle in bundles for piece in bundle}
+        pieces = [piece for piece in pieces if id(piece) not in grouped]
+        groups = tuple(map(_group, bundles))
     intercept = schema.formula.has_intercept
-    columns = [0] * intercept + [column for piece in dense for column in piece.columns]
-    groups = tuple(map(_group, bundles))
-    return Layout(schema.width, intercept, dense, np.array(columns, np.intp), groups)
+    columns = [0] * intercept + [column for piece in pieces for column in piece.columns]
+    return Layout(schema.width, intercept, tuple(pieces), np.array(columns, np.intp), groups)

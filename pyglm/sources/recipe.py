@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce, singledispatch
 from typing import Any
 
@@ -65,7 +65,7 @@ class Recipe:
 
     def _response(self, scope: Scope, rows: Rows) -> Response:
         if self.response is None:
-            return Response(np.broadcast_to(np.nan, rows.size), None)
+            return Response(np.zeros(rows.size), None)
 
         def row(among_used: int) -> str:
             return scope.table.row(rows.position(among_used))
@@ -103,6 +103,8 @@ class Recipe:
         if self.centres and layout.centres is None and layout.has_intercept and first.rows:
             layout = _centred(layout, first.dense)
             first = Block(layout, *first[1:])
+        if rows.size <= size:
+            return [first]
         return [first, *self.tuning.map(block, range(size, rows.size, size))]
 
 
@@ -152,14 +154,13 @@ def _fill(dense: Floats, layout: Layout, values: Values) -> None:
     row = int(layout.has_intercept)
     dense[:row] = 1.0
     for piece in layout.pieces:
-        columns = dense[row : row + len(piece.columns)]
-        row += len(piece.columns)
+        here = slice(row, row := row + len(piece.columns))
         if not piece.factors:
-            columns[...] = _product(piece.multipliers, values)
+            dense[here] = _product(piece.multipliers, values)
         elif piece.multipliers:
-            np.multiply(piece.coded(values), _product(piece.multipliers, values), out=columns)
+            np.multiply(piece.coded(values), _product(piece.multipliers, values), out=dense[here])
         else:
-            columns[...] = piece.coded(values)
+            dense[here] = piece.coded(values)
     if layout.centres is not None:
         dense -= layout.centres[layout.dense_columns, None]
 
@@ -182,10 +183,11 @@ def _owned(values: Any) -> Any:
 
 def _centred(layout: Layout, dense: Floats) -> Layout:
     """Centre `dense` in place on typical values. Unlike a mean, a median keeps 0 and 1 exact."""
-    sample = np.sort(dense[:, :: dense.shape[1] // 32 + 1])
+    sample = dense[:, :: dense.shape[1] // 32 + 1].copy()
+    sample.sort()
     typical = sample[:, sample.shape[1] // 2]
     typical[0] = 0.0
     dense -= typical[:, None]
     centres = np.zeros(layout.width)
     centres[layout.dense_columns] = typical
-    return replace(layout, centres=centres)
+    return Layout(layout.width, True, layout.pieces, layout.dense_columns, layout.groups, centres)

@@ -4,14 +4,16 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
+from contextvars import ContextVar
+from functools import reduce, wraps
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, highest, lowest
 from pyglm.design.selection import Rows
+from pyglm.errors import DataError
 from pyglm.linalg import one_blas_thread
 from pyglm.rformat import labels
 from pyglm.sources.block import Block
@@ -19,8 +21,29 @@ from pyglm.sources.layout import Layout
 
 T = TypeVar("T")
 U = TypeVar("U")
-quietly = np.errstate(all="ignore")
-"""A decorator. Overflow and 0/0 are expected on the way, and results are checked instead."""
+P = ParamSpec("P")
+_is_quiet = ContextVar("is_quiet", default=False)
+MIXED_SOURCES = (
+    "one model was fitted in memory and another on a Dask frame, so their rows cannot be paired. "
+    "Refit both to the same frame."
+)
+
+
+def quietly(function: Callable[P, T]) -> Callable[P, T]:
+    """Overflow and 0/0 are expected on the way, and results are checked instead."""
+
+    @wraps(function)
+    def quiet(*args: P.args, **kwargs: P.kwargs) -> T:
+        if _is_quiet.get():
+            return function(*args, **kwargs)
+        token = _is_quiet.set(True)
+        try:
+            with np.errstate(all="ignore"):
+                return function(*args, **kwargs)
+        finally:
+            _is_quiet.reset(token)
+
+    return quiet
 
 
 class Source(Protocol):
@@ -68,8 +91,7 @@ class Extent:
     __slots__ = ("high", "low")
 
     def __init__(self, values: Floats) -> None:
-        self.low = float(np.minimum.reduce(values, initial=np.inf))
-        self.high = float(np.maximum.reduce(values, initial=-np.inf))
+        self.low, self.high = lowest(values), highest(values)
 
     def __add__(self, other: "Extent") -> "Extent":
         both = Extent(np.array([self.low, other.low]))
@@ -131,7 +153,9 @@ class MemorySource:
         return [summarize(self._values(visit))]
 
     def beside(self, other: Source, visit: Callable[[Block], Floats]) -> "MemorySource | None":
-        if not isinstance(other, MemorySource) or other.rows != self.rows:
+        if not isinstance(other, MemorySource):
+            raise DataError(MIXED_SOURCES)
+        if other.rows != self.rows:
             return None
         mine, theirs = self._masks.used, other._masks.used
         if self._index.equals(other._index) and not np.array_equal(mine, theirs):  # type: ignore[arg-type]

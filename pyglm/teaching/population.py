@@ -42,7 +42,7 @@ def _drawn_columns(response: Node) -> list[str]:
 
 def _with_numbers(scope: Scope, columns: Mapping[str, Floats]) -> Scope:
     vectors = {name: Vector("number", values, per_row=True) for name, values in columns.items()}
-    return scope.with_columns(vectors, replacing=True)
+    return scope.with_columns(vectors)
 
 
 class Population:
