@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyglm.arrays import Bools, Floats, Ints
 from pyglm.linalg import CrossProducts
+from pyglm.sources import scratch
 from pyglm.sources.layout import Layout
 
 STRIP = 512
@@ -103,16 +104,15 @@ class Block(NamedTuple):
 
     def gram(self, weights: Floats) -> "Gram":
         """The parts of X'WX, for weights that are not negative."""
-        dense = self.dense
-        own: Floats
-        if len(dense) > _NARROW:
-            rooted = dense * np.sqrt(weights)
-            own = rooted @ rooted.T
-            weighted = dense * weights if self.groups else rooted
-        else:
-            weighted = dense * weights
-            own = _narrow_product(weighted, dense)
-        return Gram(own, *self._group_products(weights, weighted)) if self.groups else Gram(own)
+        dense, is_wide = self.dense, len(self.dense) > _NARROW
+        scaled = scratch.borrow(dense)
+        np.multiply(dense, np.sqrt(weights) if is_wide else weights, out=scaled)
+        gram = Gram(scaled @ scaled.T if is_wide else _narrow_product(scaled, dense))
+        if self.groups:
+            weighted = np.multiply(dense, weights, out=scaled) if is_wide else scaled
+            gram = Gram(gram.dense, *self._group_products(weights, weighted))
+        scratch.give_back(scaled)
+        return gram
 
     def _group_products(self, weights: Floats, weighted: Floats) -> list[tuple[Floats, ...]]:
         layout = self.layout

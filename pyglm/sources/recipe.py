@@ -127,7 +127,7 @@ def _block_rows(layout: Layout, rows: int) -> int:
     """Enough rows to outweigh the cost of a call and of the tables of cells, in even blocks."""
     cells = [group.coding.levels for group in layout.groups]
     tables = sum(a * b for a, b in itertools.combinations(cells, 2))
-    size = max(min(_BLOCK_NUMBERS // max(len(layout.dense_columns), 1), 2**15), 2048, tables)
+    size = max(min(_BLOCK_NUMBERS // max(len(layout.dense_columns), 1), 2**16), 2048, tables)
     if rows <= size:
         return size
     blocks = 2 * -(-rows // (2 * size))
