@@ -27,12 +27,14 @@ class PartitionTable(Table):
         self._number = number
         self.read: set[str] = set()
 
-    def column(self, name: str) -> "pd.Series[Any]":
+    def _position(self, name: str) -> int:
         self.read.add(name)
-        column = super().column(name)
+        return super()._position(name)
+
+    def vector(self, name: str) -> Vector:
+        vector = super().vector(name)
         # An array that came over the network may be unaligned, which SciPy refuses.
-        is_aligned = not isinstance(column.dtype, np.dtype) or column.to_numpy().flags.aligned
-        return column if is_aligned else column.copy()
+        return vector if vector.data.flags.aligned else vector._replace(data=vector.data.copy())
 
     def row(self, position: int) -> str:
         """Labels often start again in each partition, so they alone do not name a row."""
