@@ -134,7 +134,12 @@ def test_polars_text_with_a_level_that_comes_late(kind):
 
 def test_polars_needs_no_pyarrow():
     script = """
-import sys; sys.modules["pyarrow"] = None
+import sys
+class NoPyarrow:  # pandas 3.0.0 trips over the shorter sys.modules["pyarrow"] = None
+    def find_spec(name, *_):
+        if name == "pyarrow":
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, NoPyarrow)
 import datetime, polars as pl, pyglm
 frame = pl.DataFrame({
     "s": ["a", "b", "a", None], "b": [True, None, False, True], "k": [1, 2, 3, None],
