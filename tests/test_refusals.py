@@ -166,6 +166,12 @@ def test_new_data_of_the_wrong_kind_is_named(new, parts):
         glm("y ~ age + b", DATA).predict(new)
 
 
+def test_a_dict_of_dask_columns_is_not_computed():
+    lazy = pytest.importorskip("dask.dataframe").from_pandas(DATA, npartitions=2)
+    with pytest.raises(DataError, match=naming("age", "Dask DataFrame", ".compute()")):
+        glm("y ~ age", {"y": DATA.y, "age": lazy.age})
+
+
 def test_text_that_spells_numbers_predicts_as_those_numbers():
     fit = glm("y ~ age + b + factor(k)", DATA)
     np.testing.assert_allclose(fit.predict(DATA.astype(str)), fit.fitted_values)

@@ -158,6 +158,12 @@ def as_table(data: object) -> Table:
 
 
 def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    for name, values in columns.items():
+        if library_of(values) == "dask":
+            raise DataError(
+                f"{name} is held by Dask, and a dict would bring all its rows into memory. "
+                "Pass the Dask DataFrame itself as the data, or call .compute() on each column."
+            )
     lengths = {
         name: len(v)
         for name, v in columns.items()
