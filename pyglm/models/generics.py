@@ -1,10 +1,13 @@
 """R's function spellings. Each passes its arguments to the method or attribute of that meaning."""
 
 import math
+from numbers import Real
 from typing import Any
 
 from pyglm.errors import PyglmError, warn
 from pyglm.models.immutable import Immutable
+from pyglm.models.multinom_summary import MultinomialSummary
+from pyglm.models.summary import Summary
 from pyglm.rformat import Frame
 
 
@@ -26,11 +29,15 @@ def summary(fit: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def coef(fit: Any) -> Any:
-    """The estimates.
+    """The estimates of a fit, or the table of a summary.
 
     >>> round(float(coef(fit)["age"]), 5)
     -0.05115
+    >>> coef(summary(fit)).columns.tolist()
+    ['Estimate', 'Std. Error', 'z value', 'Pr(>|z|)']
     """
+    if isinstance(fit, Summary | MultinomialSummary):
+        return fit.coefficients
     return _part(fit, "coefficients")
 
 
@@ -44,11 +51,15 @@ def vcov(fit: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def confint(fit: Any, *args: Any, **kwargs: Any) -> Any:
-    """Profile-likelihood intervals.
+    """Profile-likelihood intervals. As in R, the names of coefficients may come before the level.
 
+    >>> confint(fit, "age", 0.9).index.tolist()
+    ['age']
     >>> confint(fit).columns.tolist()
     ['2.5 %', '97.5 %']
     """
+    if args and not isinstance(args[0], Real):
+        return _part(fit, "confint")(*args[1:], parm=args[0], **kwargs)
     return _part(fit, "confint")(*args, **kwargs)
 
 
