@@ -274,9 +274,41 @@ def test_a_damaged_number_is_never_passed_over(command):
             assert_matches_r(fit_of("lecture"), output("lecture", "logLik(fit)") + "\n" + text)
 
 
-def test_numbers_of_unknown_outputs_are_pointed_out():
-    with pytest.warns(PyglmWarning, match=r"not compared: '\[1\] 12.5'"):
-        assert_matches_r(fit_of("lecture"), output("lecture") + "\n> BIC(fit)\n[1] 12.5")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[1] 12.5",
+        "X-squared = 9.1, df = 8, p-value = 0.33",
+        "Null deviance : 999 on 188 degrees of freedom",
+        '[ reached getOption("max.print") -- omitted 3 rows ]',
+    ],
+)
+def test_numbers_of_unknown_outputs_are_pointed_out(line):
+    with pytest.warns(PyglmWarning, match=f"not compared: '{re.escape(line)}'"):
+        assert_matches_r(fit_of("lecture"), f"{output('lecture')}\n> other(fit)\n{line}")
+
+
+@pytest.mark.parametrize(
+    ("function", "right", "wrong"),
+    [
+        ("AIC", "235.912", "235.914"),
+        ("BIC", "242.3955", "242.3957"),
+        ("deviance", "231.912", "231.91201"),
+        ("df.residual", "187", "188"),
+        ("nobs", "189", "188"),
+    ],
+)
+def test_a_single_number_is_known_by_its_command(function, right, wrong):
+    fit = fit_of("lecture").update("low ~ age")
+    assert_matches_r(fit, f"> {function}(fit)\n[1] {right}")
+    assert failure(fit, f"> {function}(fit)\n[1] {wrong}")
+
+
+def test_earlier_commands_say_nothing_about_an_output():
+    fit = fit_of("lecture").update("low ~ age")
+    before = "> d <- d[d$age > 0, ]\n> d$z <- exp(d$age)\n> coef(fit)\n"
+    assert_matches_r(fit, before + "(Intercept) age\n0.38458192 -0.05115294")
+    assert failure(fit, before + "(Intercept)\n0.38458192") == ["age: R has none, pyglm has it"]
 
 
 def test_the_call_does_not_hide_what_follows_it():
@@ -294,3 +326,8 @@ def test_wrong_arguments():
 def test_numpy_may_be_set_to_raise():
     with np.errstate(all="raise"):
         assert_matches_r(fit_of("aliased"), output("aliased"))
+
+
+def test_r_prints_a_backslash_twice():
+    fit = pyglm.glm("y ~ f", {"y": [1, 3, 4, 6], "f": ["a", "a", "b\\c", "b\\c"]})
+    assert_matches_r(fit, "(Intercept) fb\\\\c\n2 3")

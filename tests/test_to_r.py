@@ -112,10 +112,12 @@ MODELS = {
     "firth": lambda: logit("outcome ~ factor(ptl) + chosen", method="firth", weights="race"),
     "firth offset": lambda: logit("low ~ age", method="firth", offset="smoke/2"),
     "glm_nb": lambda: glm_nb("ftv ~ chosen", d, link="sqrt", init_theta=2, subset="age > 16"),
+    "glm_nb offset": lambda: glm_nb("ftv ~ smoke", d, offset="log(age)"),
     "multinom": lambda: multinom("chosen ~ text", d, weights="race", contrasts={"text": "sum"}),
 }
 # logistf and nnet stop their searches sooner than glm does.
-TOLERANCES = {"firth": 1e-5, "firth offset": 1e-5, "glm_nb": 1e-6, "multinom": 1e-3}
+TOLERANCES = {"firth": 1e-5, "firth offset": 1e-5, "multinom": 1e-3}
+TOLERANCES |= dict.fromkeys(["glm_nb", "glm_nb offset"], 1e-6)
 
 RUNNER = """
 results <- lapply(jsonlite::read_json("code.json"), function(code) tryCatch({
@@ -191,10 +193,15 @@ def test_levels_come_first_in_their_order():
     ]
 
 
+def test_glm_nb_takes_its_offset_in_the_formula():
+    code = MODELS["glm_nb offset"]().to_r("d")
+    assert code.endswith("glm.nb(ftv ~ smoke + offset(log(age)), data = d)")
+
+
 def test_step_keeps_its_rows():
     fit = stepped()
     assert "gappy" not in fit.formula
-    assert "complete.cases(gappy)" in fit.to_r()
+    assert "(complete.cases(gappy) | NA)" in fit.to_r()
 
 
 def test_a_dask_fit_gives_the_same_code():

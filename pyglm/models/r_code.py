@@ -6,6 +6,7 @@ from pyglm.design import syntax
 from pyglm.design.collation import sort_key
 from pyglm.design.contrasts import coding
 from pyglm.design.evaluator import per_row
+from pyglm.design.reader import read
 from pyglm.design.scope import Scope, as_vector
 from pyglm.design.syntax import Chain, Name, Node
 from pyglm.design.vectors import Vector
@@ -46,6 +47,9 @@ def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
     rows = {"weights": request.weights, "subset": _subset(sample), "offset": request.offset}
     given = {name: node for name, node in rows.items() if node}
     nodes = [*request.selection().variables, *given.values()]
+    formula = call.formula.text
+    if call.function == "glm.nb" and "offset" in given:  # It has no such argument.
+        formula += f" + offset({given.pop('offset').label})"
     function, arguments = _function_and_arguments(call, sample, frame, given)
     listed = "".join(f", {name} = {text}" for name, text in arguments.items() if text)
     called = [function, arguments.get("family", "").partition("(")[0], *_functions(nodes, scope)]
@@ -54,7 +58,7 @@ def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
         *(f"library({name})" for name in libraries),
         *_collation(sample, nodes),
         *_definitions(nodes, sample, frame),
-        f"{function}({call.formula.text}{listed})",
+        f"{function}({formula}{listed})",
     ]
     return "\n".join(
         wrap_call(text).replace(" \n", "\n") if len(text) > _LINE else text for text in statements
@@ -69,7 +73,11 @@ def _subset(sample: Sample) -> Node | None:
     if not gaps:
         return subset
     complete = syntax.call("complete.cases", [None] * len(gaps), gaps, syntax.Place())
-    return syntax.joined("&", [syntax.prefix("(", subset), complete]) if subset else complete
+    # With NA in place of FALSE, R too counts the row as deleted due to missingness.
+    usable = syntax.joined("|", [complete, read("NA")])
+    return (
+        syntax.joined("&", [syntax.prefix("(", n) for n in (subset, usable)]) if subset else usable
+    )
 
 
 def _functions(nodes: Sequence[Node], scope: Scope) -> list[str]:

@@ -24,7 +24,7 @@ from pyglm.testing.subject import Fit, Subject, cell_name
 
 _TEST_COLUMN = r"Estimate|Values|Value/SE|Std\. Err(?:or|\.)|[zt] value|Pr\(>\|[zt]\|\)"
 _INTERVAL_HEADER = re.compile(r"(?:(\S.*?) )??(?:([\d.]+ %) )?([\d.]+ %)")
-_EXCERPT = re.compile(r"\[|\b(?:head|tail)\(|\bparm\b|confint[.\w]*\([\w.]+, *(?:[\"'\d]|c\()")
+_EXCERPT = re.compile(r"[\w)]\[|\b(?:head|tail)\(|\bparm\b|confint[.\w]*\([\w.]+, *(?:[\"'\d]|c\()")
 
 
 def _is_excerpt(paste: Paste) -> bool:

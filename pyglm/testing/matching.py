@@ -8,7 +8,7 @@ from typing import TypeAlias
 from pyglm.errors import PyglmError, PyglmWarning, listing, warn
 from pyglm.sources.source import quietly
 from pyglm.testing import deviance_tables, estimates, totals
-from pyglm.testing.paste import Paste, ends_in_number
+from pyglm.testing.paste import Paste, has_number
 from pyglm.testing.printed import Comparison
 from pyglm.testing.subject import Subject
 
@@ -28,9 +28,10 @@ _BY_START: dict[str, Reader] = {
     "Model: .*, link: ": totals.family_and_link,
     **{sentence.start: sentence.read for sentence in totals.SENTENCES},
 }
-# Lines that end in a number but state no result: the legend, formulas, code and progress.
+# Lines that hold a number but state no result: the legend, progress, code and formulas.
 _REMARK = re.compile(
-    r"Signif|0 \S+ 0\.001|Response:|(?:iter|initial|final) |.*(?:~|<-|=| [-+] |0\.1 \W+ 1$)"
+    r"Signif|0 \S+ 0\.001|.*0\.1 \W+ 1$|Response:|(?:iter|initial|final|# weights:) "
+    r"|[\w.:]+\(.*\)$|.*(?:~|<-| [-+] )"
 )
 _NNET_ADVICE = (
     "nnet can stop far from the maximum, and misjudge the errors, when predictors differ much in "
@@ -43,6 +44,8 @@ def _reader(paste: Paste, subject: Subject) -> Reader | None:
     for start, reader in _BY_START.items():
         if re.match(start, line):
             return reader
+    if line.startswith("[1] ") and totals.asked_for(paste):
+        return totals.single_number
     if estimates.tests_header(line):
         return estimates.tests
     if estimates.intervals_header(line):
@@ -63,9 +66,9 @@ def _read(paste: Paste, subject: Subject) -> tuple[list[Comparison], list[str]]:
             if reader is not totals.family_and_link:
                 paste.preamble = ""
             continue
-        if ends_in_number(line := paste.peek()) and not _REMARK.match(line):
+        if has_number(line := paste.peek()) and not _REMARK.match(line):
             skipped.append(line)
-        paste.preamble += paste.take() + "\n"
+        paste.pass_over()
     return found, skipped
 
 
@@ -73,9 +76,10 @@ def assert_matches_r(fit: object, text: str) -> None:
     """Check every number in `text`, pasted from R's console, to the digits that R printed.
 
     `text` holds any of: a summary, a printed fit, `anova`, `drop1`, `add1`, `car::Anova`, `coef`,
-    `coef(summary())`, `vcov`, `logLik` and `confint`. For an `anova` between models, `fit` is a
-    list of the fits or pyglm's own table. The AssertionError lists every mismatch. Text with
-    nothing to compare, or with an output that cannot be read, raises a PyglmError.
+    `coef(summary())`, `vcov`, `logLik`, `confint` and, under its command, a number such as `AIC`.
+    For an `anova` between models, `fit` is a list of the fits or pyglm's own table. The
+    AssertionError lists every mismatch. Text with nothing to compare, or with an output that
+    cannot be read, raises a PyglmError.
 
     >>> assert_matches_r(fit, '''
     ... > coef(fit)

@@ -14,7 +14,7 @@ _PROMPT = re.compile(r"R?>(?: ?[^\W\d]| [(#.`?]|$)")
 _STARS = r"(?: (?:\*{1,3}|\.))?"
 _CELL = re.compile(rf"(?<!\S){NUMBER}(?!\S)")
 _ALL_NUMBERS = re.compile(rf"{NUMBER}(?: {NUMBER})*")
-_LAST_NUMBER = re.compile(rf"(?:^| ){NUMBER}{_STARS}$")
+_ANY_NUMBER = re.compile(rf"(?:^|[ =]){NUMBER}(?:[ ,;]|$)")
 
 
 class Line(NamedTuple):
@@ -54,8 +54,8 @@ def numbers_in(text: str) -> list[str]:
     return _CELL.findall(text) if _ALL_NUMBERS.fullmatch(text) else []
 
 
-def ends_in_number(text: str) -> bool:
-    return bool(_LAST_NUMBER.search(text))
+def has_number(text: str) -> bool:
+    return bool(_ANY_NUMBER.search(text))
 
 
 def split_names(text: str, known: Collection[str]) -> list[str]:
@@ -82,7 +82,7 @@ class Paste:
     def __init__(self, text: str) -> None:
         self._lines, self._position = _lines(text), 0
         self.preamble = ""
-        """The commands and messages since the last output: they say what the next one is."""
+        """The last command and the messages after it: they say what the next output is."""
 
     def __bool__(self) -> bool:
         return self._position < len(self._lines)
@@ -95,6 +95,13 @@ class Paste:
     def take(self) -> str:
         self._position += 1
         return self._lines[self._position - 1].text
+
+    def pass_over(self) -> None:
+        """Take a line that is no part of an output."""
+        line = self._lines[self._position]
+        if line.is_command and not line.text.startswith("+"):
+            self.preamble = ""
+        self.preamble += self.take() + "\n"
 
     def take_rest(self) -> None:
         self._position = len(self._lines)

@@ -90,8 +90,8 @@ def words(name: str, theirs: str, ours: str) -> Comparison:
 
 
 def squeezed(text: object) -> str:
-    """Pasting changes runs of spaces, so names are compared without them."""
-    return " ".join(str(text).split())
+    """Pasting changes runs of spaces and R doubles a backslash, so names are compared without."""
+    return re.sub(r"\\+", r"\\", " ".join(str(text).split()))
 
 
 def _numbered(entries: Iterable[tuple[object, T]]) -> dict[tuple[str, int], T]:

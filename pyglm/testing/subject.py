@@ -110,7 +110,7 @@ class Subject:
         if not self.table and not (results and all(isinstance(r, Immutable) for r in results)):
             raise PyglmError(
                 "assert_matches_r needs a fit, a list of fits or an anova table, not "
-                f"{given!r:.40}. The order is assert_matches_r(fit, text)."
+                f"a {type(given).__name__}. The order is assert_matches_r(fit, text)."
             )
         self.fits = [Fit(result) for result in results]
         self._current = self.fits[-1] if self.fits else None

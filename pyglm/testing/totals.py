@@ -37,6 +37,8 @@ _QUANTITIES: dict[str, Callable[[Fit], Expected | float]] = {
     "residual degrees of freedom": lambda fit: fit.glm.df_residual,
     "observations deleted": lambda fit: fit.glm._model.sample.incomplete,
     "AIC": lambda fit: fit.result.aic,
+    "BIC": lambda fit: fit.result.bic,
+    "observations": lambda fit: fit.result.nobs,
     "Fisher scoring iterations": lambda fit: fit.glm.iter,
     "theta": lambda fit: getattr(fit.result, "theta", math.nan),
     "Std. Err. of theta": lambda fit: getattr(fit.result, "theta_se", math.nan),
@@ -83,6 +85,25 @@ SENTENCES = (
     Sentence("2 x log-likelihood:", " #", ("2 x log-likelihood",)),
     Sentence(r".log Lik\..", r" # \(df=#\)", ("log likelihood", "parameters")),
 )
+
+
+_ASKED_BY = {
+    "AIC": "AIC",
+    "BIC": "BIC",
+    "deviance": "residual deviance",
+    "df.residual": "residual degrees of freedom",
+    "nobs": "observations",
+}
+
+
+def asked_for(paste: Paste) -> str | None:
+    """What the last command asked for, if it is the likes of `AIC(fit)`."""
+    command = re.fullmatch(r"(?:R?> ?)?([\w.]+)\([\w.]+\)\n", paste.preamble)
+    return _ASKED_BY.get(command[1]) if command else None
+
+
+def single_number(paste: Paste, subject: Subject) -> list[Comparison]:
+    return Sentence(r"\[1\]", " #", (asked_for(paste) or "",)).read(paste, subject)
 
 
 def _family(fit: Fit) -> str:
