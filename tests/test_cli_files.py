@@ -126,7 +126,7 @@ REFUSED = {
     "bare decimal commas": (saved(float_format="%.2f").replace(".", ","), "line 2 has 8", "--sep"),
     "open quote": (with_line(7, '"{}'.format), "line 7", "quote"),
     "two open quotes": (CLEAN.replace("m5,", '"m5,').replace("m9,", '"m9,'), "line 7", "quote"),
-    "header again": (CLEAN + CLEAN, "'age' in line 191", "not a number"),
+    "header again": (CLEAN + CLEAN, "line 191 repeats the header"),
     "lines after breaks": (
         "Title\n\n" + saved(with_cell("age", "?").replace({"m0": "a\nb"})),
         "line 8",
@@ -299,3 +299,18 @@ def test_excel_asks_which_of_two_sheets(tmp_path):
 def test_a_missing_extra_says_what_to_install(name, module, extra, file, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     assert f'pip install ".[{extra}]"' in failure(FORMULA, file("", name))
+
+
+def test_a_repeated_header_is_not_a_row_of_levels(file):
+    joined = file("ill,Group\nno,a\nyes,a\nno,b\nyes,b\n" * 2)
+    assert "line 6 repeats the header" in failure("ill ~ group", joined, "--family", "binomial")
+
+
+def test_excel_rows_of_unequal_length_give_no_warning(tmp_path):
+    assert as_json(FORMULA, workbook(tmp_path / "a.xlsx", data=BIRTHS))["warnings"] == []
+
+
+def test_the_index_of_a_parquet_folder_is_a_column(tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    dd.from_pandas(BIRTHS.set_index("kg"), npartitions=2).to_parquet(tmp_path)
+    assert estimates(FORMULA, tmp_path) == EXPECTED

@@ -21,7 +21,7 @@ from pyglm.errors import DataError
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\n])"?[,;\t ]*\n', re.IGNORECASE)
-_CONTROL = re.compile("[\0\x1b]")
+_ENCODING_ADVICE = "Give its encoding, as in --encoding cp1252 (Windows) or --encoding utf-16."
 # Since 3.1 pandas reads every digit by default, and objects to being asked.
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__[:4] == "3.0." else {}
 
@@ -91,18 +91,20 @@ def _open_quote(line: int) -> DataError:
 
 
 def _decoded(raw: bytes, encoding: str) -> str:
-    advice = "Give its encoding, as in --encoding cp1252 (Windows) or --encoding utf-16."
     try:
-        text = io.TextIOWrapper(io.BytesIO(raw), encoding).read().removeprefix("\ufeff")
+        return io.TextIOWrapper(io.BytesIO(raw), encoding).read().removeprefix("\ufeff")
     except UnicodeError:
-        raise DataError(f"the file is not {encoding} text. {advice}") from None
-    if ("\0" in text or "\x1b" in text) and (found := _CONTROL.search(text)):
-        line = text.count("\n", 0, found.start()) + 1
+        raise DataError(f"the file is not {encoding} text. {_ENCODING_ADVICE}") from None
+
+
+def _refuse_nul(text: str) -> None:
+    """pandas would silently end the cell there."""
+    if (found := text.find("\0")) >= 0:
+        line = text.count("\n", 0, found) + 1
         raise DataError(
-            f"line {line} has the control character {found[0]!r}. Remove it, unless the file is "
-            f"not {encoding} text. {advice}"
+            f"line {line} has the control character NUL. Remove it, unless the file is in another "
+            f"encoding. {_ENCODING_ADVICE}"
         )
-    return text
 
 
 def _separated(text: str, needs: Needs, settings: Settings) -> _Lines:
@@ -124,7 +126,9 @@ def _separated(text: str, needs: Needs, settings: Settings) -> _Lines:
 
 
 def read_delimited(raw: bytes, needs: Needs, settings: Settings) -> Grid:
-    lines = _separated(_decoded(raw, settings.encoding), needs, settings)
+    text = _decoded(raw, settings.encoding)
+    _refuse_nul(text)
+    lines = _separated(text, needs, settings)
     rows = [record.fields for record in lines.head]
     if all(record.is_empty for record in lines.head):
         raise DataError("the file is empty" + (" after --skip." if settings.skip else "."))

@@ -97,6 +97,7 @@ def table_of(grid: Grid, needs: Needs, settings: Settings) -> Data:
     roles, body = needs.roles(grid.header), grid.body
     if body.empty:
         raise DataError("there are no rows below the header.")
+    _refuse_second_header(grid)
     columns = {}
     for number, name in enumerate(grid.header):
         column = body[number]
@@ -113,6 +114,18 @@ def table_of(grid: Grid, needs: Needs, settings: Settings) -> Data:
     if needs.has_dot:
         _mention_unnamed(grid)
     return Data(frame.loc[:, frame.columns != ""], grid.place)
+
+
+def _refuse_second_header(grid: Grid) -> None:
+    """Files joined end to end repeat their header, which would pass for a row of levels."""
+    rows = grid.body
+    named = [(number, name) for number, name in enumerate(grid.header) if name]
+    for number, name in named:
+        if pd.api.types.is_numeric_dtype(rows[number]):
+            return
+        rows = rows[rows[number].isin([name, name.lower(), name.upper(), name.title()])]
+    if len(named) > 1 and len(rows):
+        raise DataError(f"{grid.locate(rows.index[0])} repeats the header. Delete it.")
 
 
 def _mention_unnamed(grid: Grid) -> None:

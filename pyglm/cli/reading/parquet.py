@@ -43,6 +43,8 @@ def read_parquet_folder(path: Path, needs: Needs) -> Data:
     try:
         # Workers may have another working folder.
         frame = dd.read_parquet(path.resolve())  # type: ignore[attr-defined,unused-ignore]
+        if frame.index.name in needs.names.difference(frame.columns):
+            frame = frame.reset_index()
         stored = list(frame.columns)
     except ValueError as error:
         raise DataError(f"the folder cannot be read as Parquet files: {error}") from None

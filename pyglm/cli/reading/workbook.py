@@ -77,10 +77,11 @@ def _grid(rows: list[list[Cell]], needs: Needs, settings: Settings) -> Grid:
         raise DataError("the sheet is empty.")
     position = grid.header_position(head, needs, settings)
     grid.check_header(head, position, needs, f"row {first + position}")
-    table = pd.DataFrame(rows, range(first, first + len(rows)), dtype=object).iloc[position + 1 :]
+    width = max(map(len, rows))
+    padded = [row + [""] * (width - len(row)) for row in rows]
+    table = pd.DataFrame(padded, range(first, first + len(rows)), dtype=object).iloc[position + 1 :]
     body = table.mask(table == "").dropna(how="all")
-    header = needs.respelled(grid.labels(head[position]))
-    header += [""] * (body.shape[1] - len(header))
+    header = needs.respelled(grid.labels(padded[position]))
     locate = "row {}".format
     if settings.skip_footer is None:
         body = grid.without_notes(body, locate)
