@@ -185,3 +185,12 @@ def test_a_notebook_is_not_flooded_by_a_long_table():
     assert curve._repr_html_().count("<tr>") == 201
     assert curve.to_html().count("<tr>") == len(curve.table) + 1 > 1000
     assert curve._repr_html_().endswith(f"<p>{curve}</p>")
+
+
+def test_compare_says_when_aics_do_not_compare():
+    def beside(data, family=binomial):
+        return compare(glm("low ~ age", birthwt[:150], binomial), glm("low ~ age", data, family))
+
+    assert "do not compare" not in str(beside(birthwt[:150][::-1]))
+    assert "differ in their rows" in str(beside(birthwt[-150:]))
+    assert "discrete and continuous" in str(beside(birthwt[:150], "gaussian"))

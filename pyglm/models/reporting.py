@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,48 @@ from pyglm.errors import PyglmError, listing, one_of, warn
 from pyglm.inference.influence import influence_of
 from pyglm.models.base import Estimates
 from pyglm.models.r_code import r_code
-from pyglm.rformat import Frame
+from pyglm.rformat import Frame, Tabular
 from pyglm.sources.sample import Sample
 from pyglm.sources.source import quietly
 
 
-class Reporting(Estimates):
+class SummaryExports:
+    """A fit exports its summary."""
+
+    summary: Callable[..., Any]
+
+    def _summarized(self) -> Tabular:
+        return cast("Tabular", self.summary())
+
+    def to_markdown(self) -> str:
+        """The summary as Markdown.
+
+        >>> "| age " in fit.to_markdown()
+        True
+        """
+        return self._summarized().to_markdown()
+
+    def to_latex(self) -> str:
+        r"""The summary as LaTeX.
+
+        >>> r"\begin{tabular}" in fit.to_latex()
+        True
+        """
+        return self._summarized().to_latex()
+
+    def to_html(self) -> str:
+        """The summary as HTML, which is also what a notebook shows.
+
+        >>> fit.to_html().startswith("<table>")
+        True
+        """
+        return self._summarized().to_html()
+
+    def _repr_html_(self) -> str:
+        return self._summarized()._repr_html_()
+
+
+class Reporting(Estimates, SummaryExports):
     confint: Callable[..., Frame]
 
     @quietly
@@ -122,33 +158,6 @@ class Reporting(Estimates):
         'glm(low ~ age, family = binomial, data = birthwt)'
         """
         return r_code(self._call, self._model.sample, data)
-
-    def to_markdown(self) -> str:
-        """The summary as Markdown.
-
-        >>> "| age " in fit.to_markdown()
-        True
-        """
-        return self.summary().to_markdown()
-
-    def to_latex(self) -> str:
-        r"""The summary as LaTeX.
-
-        >>> r"\begin{tabular}" in fit.to_latex()
-        True
-        """
-        return self.summary().to_latex()
-
-    def to_html(self) -> str:
-        """The summary as HTML, which is also what a notebook shows.
-
-        >>> fit.to_html().startswith("<table>")
-        True
-        """
-        return self.summary().to_html()
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def _own_rows(sample: Sample) -> pd.DataFrame:

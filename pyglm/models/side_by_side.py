@@ -11,6 +11,7 @@ from pyglm.errors import PyglmError
 from pyglm.models.result import GLMResult
 from pyglm.models.summary import Summary
 from pyglm.rformat import LEGEND, Frame, Report, Tabular, format_number, matrix, stars
+from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
 
 
@@ -63,7 +64,10 @@ def compare(
     ...
     """
     if not fits or not all(isinstance(fit, GLMResult) for fit in fits):
-        raise PyglmError("compare takes fits from glm() or glm_nb(), as in compare(small, large).")
+        raise PyglmError(
+            "compare takes fits from glm() or glm_nb(), as in compare(small, large). "
+            "For multinom() fits, use anova(small, large) or glance()."
+        )
     if not isinstance(digits, int) or not 1 <= digits <= 15:
         raise PyglmError(f"digits must be a whole number from 1 to 15, not {digits!r}.")
     labels = _labels(names, len(fits))
@@ -127,7 +131,23 @@ def _notes(
     for fit, summary, label in zip(fits, summaries, labels, strict=True):
         notes.append(f"{label}: {fit.formula}; {fit.family.name}, {fit.family.link.name} link")
         notes += [f"{label}: {note}" for note in summary._notes()]
+    laws = filter(None, (fit.family.distribution for fit in fits))
+    if not _share_responses(fits):
+        notes.append("The models differ in their rows or response, so their AICs do not compare.")
+    elif len({law.has_scale for law in laws}) > 1:
+        notes.append("The models mix discrete and continuous families, so AICs do not compare.")
+    return notes
+
+
+def _response_sum(block: Block) -> float:
+    return float(block.y @ (block.prior_weights() > 0))
+
+
+@quietly
+def _share_responses(fits: Sequence[GLMResult]) -> bool:
+    """Judged by their names, their number and their sum, so the order of the rows is free."""
     responses = [fit._model.schema.formula.response for fit in fits]
     if len({(f.nobs, r and r.label) for f, r in zip(fits, responses, strict=True)}) > 1:
-        notes.append("The models differ in their rows or response, so their AICs do not compare.")
-    return notes
+        return False
+    sums = [fit._model.source.total(_response_sum) for fit in fits]
+    return bool(np.allclose(sums, sums[0], rtol=1e-10))
