@@ -97,6 +97,8 @@ def test_a_missing_value_drops_its_row_however_it_is_stored(names, kind):
         frame[name] = frame[name].astype(float)
     if "string_view" in str(frame[name].dtype):
         frame[name] = arrow(pa.string_view())(CLEAN[name].where(CLEAN.index != 3))
+    elif str(kind).startswith("Sparse[bool"):  # pandas 3.0.0 cannot reindex these
+        frame[name] = CLEAN[name].where(CLEAN.index != 3).astype(pd.SparseDtype(object, False))
     else:
         frame[name] = frame[name].drop(3).reindex(frame.index)
     assert_same(glm(FORMULA, frame, poisson), glm(FORMULA, CLEAN.drop(3), poisson))
