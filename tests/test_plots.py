@@ -158,6 +158,29 @@ def test_degenerate_fits_draw(formula, data, family):
     assert "Coefficient" in texts(fit.plot_coefficients(method="wald"))
 
 
+def test_curve_has_a_gap_where_the_model_says_nothing():
+    fit = glm("bwt ~ cut(age, c(0, 20, 37, 44, 50)) + log(age - 10)", BIRTHWT)
+    for line in fit.plot_curve(limits=(5, 55), true=fit.coefficients).lines[:2]:
+        x, y = line.get_data()
+        is_gap = (x <= 10) | ((x > 37) & (x <= 44)) | (x > 50)
+        np.testing.assert_array_equal(np.isnan(y), is_gap)
+        np.testing.assert_allclose(y[~is_gap], fit.predict({"age": x[~is_gap]}))
+
+
+@pytest.mark.parametrize("separated", [1, 3])
+def test_partial_separation_keeps_the_bands_of_the_other_groups(separated):
+    data = BIRTHWT.assign(low=BIRTHWT["low"] * (BIRTHWT["race"] != separated))
+    formula = "low ~ age + factor(race)"
+    ax = quiet_glm(formula, data, binomial).plot_curve("age", by="race")
+    assert [len(band.get_paths()) for band in ax.collections] == [
+        race != separated for race in (1, 2, 3)
+    ]
+    x, y = ax.collections[1].get_paths()[0].vertices.T
+    rest = glm(formula, data, binomial, subset=f"race != {separated}")
+    ends = rest.predict({"age": [14], "race": [2]}, "response", interval="confidence")
+    np.testing.assert_allclose(np.unique(y[x == 14]), ends.loc[0, ["lower", "upper"]], rtol=1e-3)
+
+
 def test_many_rows_become_few_marks_and_keep_the_outlier():
     rng = np.random.default_rng(1)
     x, y = rng.normal(size=(2, 100_000))
@@ -212,6 +235,8 @@ def test_plots_use_the_given_axes():
         (lambda: FIT.plot(7), "from 1 to 6"),
         (lambda: FIT.plot(ax="left"), "one panel"),
         (lambda: FIT.plot(1, ax="left"), "one matplotlib Axes"),
+        (lambda: FIT.plot_coefficients(exponentiate="no"), "True or False"),
+        (lambda: glm("bwt ~ log(age)", BIRTHWT).plot_curve(limits=(-9, -1)), "no prediction"),
         (lambda: FIT.plot_curve(), "one of age, lwt"),
         (lambda: FIT.plot_curve("agee"), "Did you mean 'age'"),
         (lambda: FIT.plot_curve("age", "probability"), "scale must be"),

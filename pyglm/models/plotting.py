@@ -89,6 +89,8 @@ class Plotting(Estimates):
         'Odds ratio, with 95% interval'
         """
         schema, link = self._model.schema, self.family.link.name
+        if exponentiate not in (None, True, False):
+            raise PyglmError(f"exponentiate must be True or False, not {exponentiate!r}.")
         if parm is None:
             parm = schema.names[schema.formula.has_intercept :] or schema.names
         wanted = [one_of("parm", name, schema.names) for name in np.ravel(parm).tolist()]

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
 from pyglm.design.syntax import Name, Node
 from pyglm.errors import FitError, one_of
 from pyglm.families import Family
 from pyglm.fitting.model import Model
-from pyglm.inference.prediction import predict
+from pyglm.inference.prediction import count_inestimable, predict
 from pyglm.plots import canvas, points
 from pyglm.plots.rows import collected
 from pyglm.plots.sweep import Sweep
@@ -86,7 +86,7 @@ def draw_estimate(ax: "Axes", sweep: Sweep, group: int, values: Floats) -> Any:
 def draw_truth(ax: "Axes", sweep: Sweep, scale: Scale, coefficients: Floats) -> Any:
     eta = collected(sweep.source, lambda block: block.predictor(coefficients))
     style = "x" if sweep.column.is_discrete else "--"
-    for group, values in enumerate(scale.of_predictor(eta).reshape(len(sweep.groups), -1)):
+    for group, values in enumerate(sweep.curves(scale.of_predictor(eta))[0]):
         x = _dodged(sweep, sweep.x, group)
         (line,) = ax.plot(x, values, style, color=canvas.BLACK, linewidth=1.2, zorder=5)
     return line
@@ -160,6 +160,29 @@ def _in_data_units(ax: "Axes") -> list[Any]:
     return [line for line in ax.lines if line.get_transform() == ax.transData]
 
 
+def _diverges(model: Model, sweep: Sweep) -> Bools:
+    """The rows whose prediction is not settled by the data that is not separated."""
+    if model.divergence is None:
+        return np.zeros(sweep.source.rows, bool)
+    free = model.divergence.search.demands.basis
+
+    def by_row(block: Block) -> Floats:
+        rows = (block.take(slice(row, row + 1)) for row in range(block.rows))
+        return np.array([count_inestimable(free, row) for row in rows], float)
+
+    return collected(sweep.source, by_row) > 0
+
+
+def _fitted_curves(
+    model: Model, sweep: Sweep, scale: Scale, level: float | None, diverges: Bools
+) -> Floats:
+    if level is None:
+        return sweep.curves(predict(model, sweep.source, scale.name, False, None, 0).to_numpy())
+    fitted = predict(model, sweep.source, scale.name, False, "confidence", level)
+    fitted.loc[diverges, ["lower", "upper"]] = np.nan
+    return sweep.curves(fitted[["fit", "lower", "upper"]].to_numpy())
+
+
 def draw_curve(
     model: Model,
     sweep: Sweep,
@@ -169,23 +192,19 @@ def draw_curve(
     ax: "Axes | None",
 ) -> "Axes":
     """With no `level` there is no band."""
-    is_separated = model.divergence is not None
-    has_band = level is not None and not is_separated
-    interval = "confidence" if has_band else None
-    fitted = predict(model, sweep.source, scale.name, False, interval, level or 0.0)
-    columns = (fitted[["fit", "lower", "upper"]] if has_band else fitted.to_frame()).to_numpy()
-    curves = columns.T.reshape(columns.shape[1], len(sweep.groups), -1)
+    diverges = _diverges(model, sweep)
+    curves = _fitted_curves(model, sweep, scale, None if diverges.all() else level, diverges)
     has_margin = ax is None and sweep.by is not None
     ax, data = canvas.panel(ax, 7.5 if has_margin else 6), _Data(model, sweep, scale)
     names = sweep.group_names() or [
-        f"fit, {canvas.percent(level)} band" if level and has_band else "fit"
+        f"fit, {canvas.percent(level)} band" if level and len(curves) > 1 else "fit"
     ]
     entries = [(draw_estimate(ax, sweep, g, curves[:, g]), name) for g, name in enumerate(names)]
     if true is not None:
         entries.append((draw_truth(ax, sweep, scale, true), "truth"))
     proportions = [marks for group in range(len(names)) if (marks := data.draw(ax, group))]
     entries += [(marks, "observed, grouped") for marks in proportions[:1]]
-    note = "Separated data: no finite estimate, so no band" if is_separated else ""
+    note = "Separated data: no band where the estimate is not finite" if diverges.any() else ""
     sweep.label(ax, scale.label(model.sample), note)
     if scale.name != "link" and not (model.family.is_binomial and scale.name == "response"):
         _keep_in_view(ax, curves[0])
@@ -205,7 +224,7 @@ def draw_band(
     ax: "Axes",
 ) -> None:
     """A curve with no data. `band` gives each row's linear predictor, and the two ends of it."""
-    middle, *ends = scale.of_predictor(collected(sweep.source, band).T)
+    middle, *ends = sweep.curves(scale.of_predictor(collected(sweep.source, band)))[:, 0]
     values = np.array([middle, np.minimum(*ends), np.maximum(*ends)])
     entries = [
         (draw_estimate(ax, sweep, 0, values), name),

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Floats, Ints
+from pyglm.arrays import Bools, Floats, Ints
 from pyglm.design import syntax, vectors
-from pyglm.design.evaluator import evaluate
+from pyglm.design.evaluator import evaluate, per_row
 from pyglm.design.scope import as_vector, conformed
 from pyglm.design.vectors import DAY, Vector
 from pyglm.errors import DataError, PyglmError, listing
 from pyglm.inference.effects import require_variable, variables_of
 from pyglm.plots import canvas
-from pyglm.sources.sample import OFFSET, Sample
+from pyglm.sources.sample import OFFSET, Sample, scope_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,7 +104,7 @@ def swept_variables(sample: Sample) -> list[str]:
 
 
 class Sweep:
-    """`source` has a run of rows along `x` for each of `groups`."""
+    """A run of rows along `x` for each of `groups`. `source` has those that can be predicted."""
 
     def __init__(
         self,
@@ -128,12 +128,26 @@ class Sweep:
         others = [Column(sample, name) for name in _inputs(sample) if name not in (variable, by)]
         self.held = [(column, _held_value(column, at)) for column in others]
         count = len(along) * len(self.groups)
-        rows = {column.name: column.written(value.repeat(count)) for column, value in self.held}
-        rows[variable] = self.column.written(np.tile(along, len(self.groups)))
+        values = {column: value.repeat(count) for column, value in self.held}
+        values[self.column] = np.tile(along, len(self.groups))
         if self.by:
-            rows[self.by.name] = self.by.written(self.groups.repeat(len(along)))
+            values[self.by] = self.groups.repeat(len(along))
+        self._is_known = _can_predict(sample, {c.name: c.written(v) for c, v in values.items()})
+        if not self._is_known.any():
+            raise DataError(
+                f"the model has no prediction along {variable} here: a term is undefined, or has "
+                "a level that was not seen in fitting. Change limits= or at=."
+            )
+        rows = {c.name: c.written(v[self._is_known]) for c, v in values.items()}
         offset = rows.pop(OFFSET.name, None)
         self.source = sample.new_rows(rows, offset)
+
+    def curves(self, values: Floats) -> Floats:
+        """Columns over the rows of `source`, by column, group and x. Gaps are NaN."""
+        columns = np.atleast_2d(values.T)
+        padded = np.full((len(columns), len(self._is_known)), np.nan)
+        padded[:, self._is_known] = columns
+        return padded.reshape(len(columns), len(self.groups), -1)
 
     def group_names(self) -> list[str]:
         return self.by.labels(self.groups) if self.by else []
@@ -163,6 +177,20 @@ class Sweep:
         if self.column.is_date:
             ax.xaxis_date()
             ax.tick_params("x", labelrotation=30)
+
+
+def _can_predict(sample: Sample, rows: Mapping[str, Any]) -> Bools:
+    """Not where a term is undefined, or has a level with no data, as an empty bin of `cut` is."""
+    scope = scope_of(rows, like=sample.scope)
+    is_known = np.ones(scope.rows, bool)
+    for variable in sample.schema.variables.values():
+        vector = per_row(variable.node, scope)
+        is_known &= ~vector.missing()
+        if levels := variable.levels:
+            is_known &= vectors.on_levels(vector, levels, extend=True).data < len(levels)
+    for offset in sample.formula.offsets:
+        is_known &= ~per_row(offset, scope).missing()
+    return is_known
 
 
 def _only_variable(sample: Sample) -> str:
