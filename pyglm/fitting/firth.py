@@ -49,7 +49,7 @@ class PenalizedDeviance:
         return state._replace(deviance=penalized, information=step.factorization)
 
     def step(self, point: Point, state: State) -> Step | None:
-        working = partial(_augmented, self._whole.terms, point, state.information.full_root())
+        working = partial(_augmented, self._whole.terms, point, state.information.row_root())
         return least_squares.regress(self._whole.source, self._free, working)
 
 

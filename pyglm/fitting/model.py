@@ -98,10 +98,6 @@ class Model:
         errors = self.solution.factorization.standard_errors() * np.sqrt(self.dispersion)
         return np.where(self.solution.estimated, errors, np.nan)
 
-    def covariance(self) -> Floats:
-        """Zero where aliased."""
-        return self.solution.factorization.inverse() * self.dispersion
-
     @cached_property
     @quietly
     def null_deviance(self) -> float:

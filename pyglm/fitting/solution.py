@@ -109,7 +109,7 @@ class RowValues(NamedTuple):
         return weights, _where_weighted(block, weights * self.residuals("working", block))
 
     def _hidden_deviance(self, block: Block) -> float:
-        block = _weighted_rows(block)
+        block = block.weighted()
         eta = self.predictors(block)
         hidden = self.family.hidden_cost(block.y, eta, self.family.link.inverse(eta))
         return 2.0 * float(hidden @ block.prior_weights())
@@ -119,7 +119,7 @@ class RowValues(NamedTuple):
         return source.total(self._hidden_deviance) if self.is_clamped else 0.0
 
     def _pearson(self, block: Block) -> float:
-        block = _weighted_rows(block)
+        block = block.weighted()
         if self.family.has_constant_weights:
             mu = self.means(block)
             squares = np.square(block.y - mu)
@@ -132,18 +132,13 @@ class RowValues(NamedTuple):
 
     def _log_lik(self, scale: float, block: Block) -> float:
         assert self.family.distribution is not None
-        block = _weighted_rows(block)
+        block = block.weighted()
         mu, weights = self.means(block), block.prior_weights()
         shares = self.family.distribution.log_density(block.y, mu, weights, block.trials, scale)
         return float(shares.sum())
 
     def log_lik(self, source: Source, scale: float) -> float:
         return source.total(partial(self._log_lik, scale)) - self.hidden_deviance(source) / 2
-
-
-def _weighted_rows(block: Block) -> Block:
-    """Rows of zero weight take no part in the fit, so their means need not be valid."""
-    return block if block.weights is None or block.weights.all() else block.take(block.weights > 0)
 
 
 def _where_weighted(block: Block, values: Floats) -> Floats:

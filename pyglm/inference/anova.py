@@ -12,6 +12,7 @@ from pyglm.errors import FitError
 from pyglm.fitting.model import Model
 from pyglm.inference import submodels
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
+from pyglm.inference.sandwich import Covariance
 from pyglm.inference.submodels import columns_without, rao, submodel, whole
 from pyglm.inference.tables import AnovaTable
 from pyglm.sources.source import quietly
@@ -64,7 +65,7 @@ def sequential_anova(model: Model, test: str | bool | None) -> AnovaTable:
         for k in reversed(range(len(terms))):
             near = None if test == "Rao" else fits[0]
             fits.insert(0, submodel(model, columns_without(model, terms[k:]), near))
-        scores = [rao(model, *pair) for pair in pairwise(fits)] if test == "Rao" else None
+        scores = [rao(*pair) for pair in pairwise(fits)] if test == "Rao" else None
     deviances = np.array([fit.deviance for fit in fits])
     residual_df = model.totals.nobs - np.array([fit.rank for fit in fits], dtype=float)
     columns = {
@@ -116,12 +117,12 @@ def _after_others(model: Model, term: Term, test: str) -> tuple[float, int]:
     )
     if test == "Wald":
         tested = [model.solution.estimated & ~columns for columns in (without, with_term)]
-        unscaled, b = model.solution.factorization.inverse(), model.solution.coefficients
-        both, higher = (b[t] @ np.linalg.solve(unscaled[np.ix_(t, t)], b[t]) for t in tested)
+        unscaled, b = Covariance(model.solution.factorization, 1.0), model.solution.coefficients
+        both, higher = (unscaled.wald(np.eye(len(b))[t], b[t]) for t in tested)
         return float(both - higher), int(tested[0].sum() - tested[1].sum())
     larger = submodel(model, with_term, whole(model)) if relatives else whole(model)
     smaller = submodel(model, without, None if test == "Rao" else larger)
-    change = rao(model, smaller, larger) if test == "Rao" else smaller.deviance - larger.deviance
+    change = rao(smaller, larger) if test == "Rao" else smaller.deviance - larger.deviance
     return float(np.maximum(change, 0.0)), larger.rank - smaller.rank
 
 

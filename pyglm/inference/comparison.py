@@ -1,7 +1,7 @@
 """Analysis of deviance between models, which must share their rows and be nested."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -9,10 +9,10 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.errors import DataError, FitError, warn
-from pyglm.fitting.least_squares import regress
+from pyglm.fitting.least_squares import equally_weighted, regress
 from pyglm.fitting.model import Model
 from pyglm.inference.anova import default_test, falls, significance_columns
-from pyglm.inference.submodels import score_statistic
+from pyglm.inference.submodels import rao, whole
 from pyglm.inference.tables import AnovaTable
 from pyglm.rformat import wrap_formula
 from pyglm.sources.block import Block
@@ -66,17 +66,13 @@ def _misfit_and_size(coefficients: Floats, block: Block) -> Floats:
     return np.array([misfit @ misfit, weights @ np.square(block.extra).sum(axis=1)])
 
 
-def _unit_weights(block: Block) -> tuple[Floats, Floats]:
-    return np.sign(block.prior_weights()), np.zeros(block.rows)
-
-
 @quietly
 def is_nested(smaller: Source, larger: Source) -> bool:
     """Whether the smaller's columns, and any difference in offsets, lie in the larger's span.
 
     A random mixture of an orthonormal basis lies there only if all of the basis does.
     """
-    own = regress(smaller, np.ones(smaller.layout.width, bool), _unit_weights)
+    own = regress(smaller, np.ones(smaller.layout.width, bool), equally_weighted)
     if own is None:
         return False
     basis = own.factorization.full_root() * math.sqrt(smaller.rows)
@@ -98,20 +94,9 @@ def is_nested(smaller: Source, larger: Source) -> bool:
     return False
 
 
-def _stacked(working: Callable[[Block], tuple[Floats, Floats]], block: Block) -> Floats:
-    return np.column_stack(working(block))
-
-
-def _from_extra(block: Block) -> tuple[Floats, Floats]:
-    assert block.extra is not None
-    return block.extra[:, 0], block.extra[:, 1]
-
-
 def _rao(first: Model, second: Model) -> float:
     smaller, larger = _by_size(first, second)
-    paired = larger.source.beside(smaller.source, partial(_stacked, smaller.solution.rows.working))
-    assert paired is not None
-    statistic = score_statistic(paired, larger.solution.estimated, _from_extra)
+    statistic = rao(whole(smaller), whole(larger))
     return statistic if smaller is first else -statistic
 
 

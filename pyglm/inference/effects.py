@@ -83,7 +83,8 @@ def _settings(sample: Sample, name: str, delta: Any, at: Mapping[str, Any]) -> l
 
 def _sums(rows: RowValues, weighted: bool, block: Block) -> tuple[float, Floats, Floats]:
     """The weight, the totals on the link and response scales, and their gradients."""
-    weights = block.prior_weights() if weighted else np.sign(block.prior_weights())
+    block = block.weighted()
+    weights = block.prior_weights() if weighted else np.ones(block.rows)
     eta = rows.predictors(block)
     mu = rows.family.link.inverse(eta)
     gradients = [block.sums(weights), block.sums(weights * rows.family.link.slope(eta, mu))]
@@ -112,7 +113,7 @@ def effect(
     )
     estimates, gradients = (after - before) / weight, (slopes_after - slopes_before) / weight
     _require_estimable(model, gradients[0], np.abs(slopes_after[0]) / weight)
-    errors = np.sqrt(np.maximum(np.vecdot(gradients @ covariance.matrix, gradients), 0.0))
+    errors = covariance.errors(gradients)
     link, response = estimates[:, None] + np.outer(errors, [0.0, -cutoff, cutoff])
     rows = {"link": link, "ratio": np.exp(link), "response": response}
     if model.family.link.name not in ("logit", "log"):

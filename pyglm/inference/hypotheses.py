@@ -1,7 +1,7 @@
 """Wald tests of linear hypotheses written in terms of the coefficients' names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from pyglm.inference.probabilities import chi_squared_tail, f_tail
 from pyglm.inference.sandwich import Covariance
 from pyglm.inference.tables import AnovaTable
 from pyglm.rformat import Frame, Report, Tabular, format_number, wrap_formula
+from pyglm.sources.source import quietly
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
@@ -88,29 +89,41 @@ def _spelled(row: Floats, names: Sequence[str]) -> str:
     return f"{' '.join(parts).removeprefix('+ ')} = {format_number(row[-1] + 0.0)}"
 
 
+def _equations(hypotheses: str | Sequence[str], names: Sequence[str]) -> Floats:
+    is_list = isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str)
+    texts = list(hypotheses) if is_list else [hypotheses]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise FormulaError("give one or more hypotheses as text, such as ['a = b', 'c = 0'].")
+    equations = np.array([_equation(str(text), names) for text in texts])
+    if not np.isfinite(equations).all():
+        raise FormulaError("a hypothesis divides by zero or has a number that is too large.")
+    return equations
+
+
+@quietly
 def linear_hypothesis(
     model: Model, hypotheses: str | Sequence[str], covariance: Covariance, test: str
 ) -> HypothesisTest:
     one_of("test", test, ["Chisq", "F"])
-    texts = [hypotheses] if isinstance(hypotheses, str) else list(hypotheses)
-    if not texts or not all(isinstance(text, str) for text in texts):
-        raise FormulaError("give one or more hypotheses as text, such as ['a = b', 'c = 0'].")
     names = model.schema.names
-    equations = np.array([_equation(text, names) for text in texts])
-    left, df = equations[:, :-1], len(texts)
+    equations = _equations(hypotheses, names)
+    left, df = equations[:, :-1], len(equations)
     if left[:, ~model.solution.estimated].any():
         raise FitError("a hypothesis names an aliased coefficient, which has no estimate to test.")
-    spread = left @ covariance.matrix @ left.T
-    scale = np.sqrt(spread.diagonal())
-    if not (scale > 0).all() or np.linalg.matrix_rank(spread / np.outer(scale, scale), 1e-13) < df:
+    sizes = np.abs(left).max(axis=1, keepdims=True, initial=0.0)
+    if not sizes.all() or np.linalg.matrix_rank(left / sizes) < df:
+        raise FitError("a hypothesis is empty or follows from the others. Leave it out.")
+    statistic = covariance.wald(left, left @ model.solution.coefficients - equations[:, -1])
+    if np.isnan(statistic):
         raise FitError(
-            "the hypotheses cannot be tested together: one is empty or follows from the others, "
-            "or there are too few clusters or residual degrees of freedom. Leave one out."
+            "the hypotheses cannot be tested: the fit is perfect, or there are too few clusters "
+            "or residual degrees of freedom for so many. Test fewer at once."
         )
-    gap = left @ model.solution.coefficients - equations[:, -1]
-    statistic = gap @ np.linalg.solve(spread, gap) / (df if test == "F" else 1)
+    statistic /= df if test == "F" else 1
     p_value = (
-        f_tail(statistic, df, model.df_residual) if test == "F" else chi_squared_tail(statistic, df)
+        f_tail(np.asarray(statistic), df, model.df_residual)
+        if test == "F"
+        else chi_squared_tail(statistic, df)
     )
     heading = "\n".join(
         [

@@ -97,13 +97,16 @@ _known: WeakKeyDictionary[Model, tuple[Influence, Source]] = WeakKeyDictionary()
 def influence_of(model: Model) -> tuple[Influence, Source]:
     """The measures, and the model's rows with what all of them need, which is computed once."""
     if model not in _known:
-        solution, root = model.solution, model.solution.factorization.full_root()
-        source = model.source.beside(model.source, partial(_ingredients, solution.rows, root))
+        solution, factorization = model.solution, model.solution.factorization
+        ingredients = partial(_ingredients, solution.rows, factorization.row_root())
+        source = model.source.beside(model.source, ingredients)
         assert source is not None
         totals = model.deviance, model.df_residual, model.dispersion
         estimated = np.flatnonzero(solution.estimated)
         _known[model] = (
-            Influence(root, estimated, *totals, model.family.has_unit_dispersion),
+            Influence(
+                factorization.full_root(), estimated, *totals, model.family.has_unit_dispersion
+            ),
             source,
         )
     return _known[model]

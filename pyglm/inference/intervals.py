@@ -24,7 +24,7 @@ _MOST_DOUBLINGS = 40
 def interval_labels(level: float) -> list[str]:
     ends = format_numbers([50 * (1 - level), 50 * (1 + level)], digits=3)
     if "e" in ends[0]:
-        ends = [f"{50 * (1 - level):.10f}".rstrip("0"), f"{50 * (1 + level):.10f}".rstrip("0")]
+        ends = [f"{50 * (1 + sign * level):.10f}".rstrip("0").rstrip(".") for sign in (-1, 1)]
     return [f"{end.strip()} %" for end in ends]
 
 
@@ -92,8 +92,9 @@ def profile_intervals(model: Model, columns: Sequence[int], level: float) -> Flo
 
 def _interval(model: Model, column: int, level: float, cutoff: float) -> Sequence[float]:
     estimate, divergence = model.solution.coefficients[column], model.divergence
-    if model.dispersion == 0:
-        return estimate, estimate
+    if model.dispersion == 0 or model.family.is_linear:  # The profile is exactly a parabola.
+        margin = cutoff * model.standard_errors[column]
+        return estimate - margin, estimate + margin
     is_irregular = model.solution.on_boundary or (divergence and divergence.undetermined[column])
     ends: Sequence[float] = (math.nan, math.nan)
     if not is_irregular and not model.is_penalized:

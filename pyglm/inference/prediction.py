@@ -12,8 +12,9 @@ from pyglm.errors import FitError, PyglmError, one_of, warn
 from pyglm.families import Family
 from pyglm.fitting.model import Model
 from pyglm.inference.probabilities import normal_cutoff
+from pyglm.linalg import Factorization
 from pyglm.sources.block import Block
-from pyglm.sources.source import Source
+from pyglm.sources.source import Source, quietly
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,13 @@ def predict(
         raise FitError(f"odds need the logit link, and this fit has {model.family.link.name}.")
     if source is not model.source:
         warn_inestimable(model.solution.factorization.null_space, source)
-    root = None
-    if se_fit or has_interval:
-        root = model.solution.factorization.full_root() * np.sqrt(model.dispersion)
     if kind == "terms":
         if has_interval:
             raise PyglmError('type="terms" has no intervals: ask for se_fit=True.')
-        return _terms(model, source, root)
+        return _terms(model, source, se_fit)
+    root = None
+    if se_fit or has_interval:
+        root = model.solution.factorization.row_root() * np.sqrt(model.dispersion)
     cutoff = normal_cutoff(level) if has_interval else None
     predictor = _Predictor(model.family, kind, model.solution.coefficients, root, cutoff)
     columns = ["fit", "se_fit", "lower", "upper"][: 4 if has_interval else 2]
@@ -90,7 +91,20 @@ def _column_sums(block: Block) -> Floats:
     return block.sums(np.ones(block.rows))
 
 
-def _terms(model: Model, source: Source, root: Floats | None) -> Any:
+def _term_variances(inverse: Factorization, own: Floats, means: Floats, block: Block) -> Floats:
+    """Of the centred columns that `own` marks, at unit dispersion."""
+    root = inverse.root * own[:, None]
+    rows = block.times(root) - means @ root
+    variances: Floats = np.vecdot(rows, rows)
+    if inverse.extra is not None:  # A row has at most one of these columns.
+        extra = inverse.extra * own
+        variances += np.square(block.times(np.sqrt(extra))) - 2 * block.times(extra * means)
+        variances += extra @ np.square(means)
+    return variances
+
+
+@quietly
+def _terms(model: Model, source: Source, se_fit: bool) -> Any:
     """Each term's part of the linear predictor, centred on its mean in the fitted rows."""
     schema, coefficients = model.schema, model.solution.coefficients
     means = np.zeros(schema.width)
@@ -99,20 +113,22 @@ def _terms(model: Model, source: Source, root: Floats | None) -> Any:
     belongs = np.zeros((schema.width, len(schema.terms)))
     for k, entry in enumerate(schema.terms):
         belongs[entry.columns, k] = 1.0
-    parts = belongs * coefficients[:, None]
+    parts, inverse = belongs * coefficients[:, None], model.solution.factorization
+    dispersion = model.dispersion if se_fit else 1.0
 
     def visit(block: Block) -> Floats:
         values = block.times(parts) - means @ parts
-        if root is None:
+        if not se_fit:
             return values
-        roots = (root * own[:, None] for own in belongs.T)
-        errors = [np.linalg.norm(block.times(own) - means @ own, axis=1) for own in roots]
+        errors = [
+            np.sqrt(dispersion * _term_variances(inverse, own, means, block)) for own in belongs.T
+        ]
         return np.column_stack([values, *errors])
 
     labels: Any = [entry.term.label for entry in schema.terms]
-    if root is not None:
+    if se_fit:
         labels = [(part, label) for part in ("fit", "se_fit") for label in labels]
-    frame = source.per_row(visit, labels, schema.width)
+    frame = source.per_row(visit, labels, inverse.root.shape[1] + len(labels))
     if isinstance(frame, pd.DataFrame):
         frame.attrs["constant"] = float(means @ coefficients)
     return frame

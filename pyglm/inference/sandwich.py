@@ -1,57 +1,89 @@
 """Robust covariances, as in R's sandwich package."""
 
-from dataclasses import replace
+import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
 
 from pyglm.arrays import Floats
-from pyglm.design import syntax
-from pyglm.design.evaluator import per_row
-from pyglm.design.reader import read
-from pyglm.design.scope import Scope
-from pyglm.design.selection import Rows, refuse_unusable
-from pyglm.design.syntax import Chain, Node
-from pyglm.errors import DataError, FitError, one_of
+from pyglm.errors import FitError, one_of
 from pyglm.fitting.model import Model
 from pyglm.fitting.solution import RowValues
+from pyglm.inference.clusters import clustered_meat
 from pyglm.inference.influence import leverages
+from pyglm.linalg import Factorization
+from pyglm.linalg.qr import upper_triangle
 from pyglm.sources.block import Block, Gram
-from pyglm.sources.recipe import open_source
 from pyglm.sources.source import quietly
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-_CLUSTER = syntax.name("(cluster)")
 
 
 class Covariance(NamedTuple):
-    matrix: Floats
-    """Zero where aliased."""
-    description: str
+    """Held in factors: the matrix itself squares the design's condition number."""
+
+    bread: Factorization
+    meat: Floats | float
+    """In the coordinates that make the bread the identity. The model's own is its dispersion."""
+    description: str = ""
     """Empty for the model's own."""
+    clusters: float = math.inf
+
+    @quietly
+    def matrix(self) -> Floats:
+        """Zero where aliased."""
+        if not isinstance(self.meat, np.ndarray):
+            return self.bread.inverse() * self.meat
+        root = self.bread.full_root()
+        return root @ self.meat @ root.T
+
+    @quietly
+    def errors(self, combinations: Floats | None = None) -> Floats:
+        """Of the coefficients, or of a combination of them in each row."""
+        rows = self.bread.full_root() if combinations is None else self.bread.whiten(combinations)
+        errors: Floats = np.sqrt(np.maximum(np.vecdot(np.dot(rows, self.meat), rows), 0.0))
+        return errors
+
+    @quietly
+    def wald(self, combinations: Floats, gaps: Floats) -> float:
+        """The statistic for independent combinations. NaN where their covariance is singular."""
+        if not len(gaps):
+            return 0.0
+        rows = self.bread.whiten(combinations)
+        triangle = upper_triangle(rows.T)
+        # The clusters' scores sum to zero, but only to within the fit's tolerance.
+        if len(gaps) >= self.clusters or not triangle.diagonal().all():
+            return math.nan
+        solve = partial(solve_triangular, triangle, trans="T", check_finite=False)
+        distances = solve(gaps)
+        if not isinstance(self.meat, np.ndarray):
+            return float(distances @ distances / self.meat) if self.meat > 0 else math.nan
+        basis = solve(rows)
+        sizes, axes = np.linalg.eigh(np.nan_to_num(basis @ self.meat @ basis.T, posinf=0, neginf=0))
+        is_regular = sizes[0] > 1e-13 * sizes[-1]
+        return float(np.square(distances @ axes) @ (1 / sizes)) if is_regular else math.nan
 
 
 @quietly
 def covariance(model: Model, kind: str | None = None, cluster: object = None) -> Covariance:
     if kind is None and cluster is None:
-        return Covariance(model.covariance(), "")
+        return Covariance(model.solution.factorization, model.dispersion)
     if model.is_penalized:
         raise FitError("robust errors are not defined for a Firth fit. Use its profile intervals.")
-    nobs, root = model.totals.nobs, model.solution.factorization.full_root()
+    nobs, count = model.totals.nobs, math.inf
     if cluster is None:
         kind = one_of("the type of covariance", kind, _LEVERAGE_POWERS)
-        meat, description = _meat(model, root, _LEVERAGE_POWERS[kind]), f"robust ({kind})"
+        meat, description = _meat(model, _LEVERAGE_POWERS[kind]), f"robust ({kind})"
     else:
         kind = one_of("with cluster=, the type of covariance", kind or "HC0", ["HC0", "HC1"])
-        meat, count = _clustered_meat(model, root, cluster)
+        meat, count = clustered_meat(model, cluster)
         by = f" by {cluster}" if isinstance(cluster, str) else ""
         description, nobs = f"clustered{by} ({count:,} clusters, {kind})", nobs - 1
     if kind == "HC1":
         meat = meat * nobs / np.float64(model.df_residual)
-    return Covariance(root @ meat @ root.T, description)
+    return Covariance(model.solution.factorization, meat, description, count)
 
 
 def _squared_scores(rows: RowValues, root: Floats, power: int, block: Block) -> Floats:
@@ -68,9 +100,11 @@ def _squared_scores(rows: RowValues, root: Floats, power: int, block: Block) -> 
     return squares / (1 - hat) ** power
 
 
-def _meat(model: Model, root: Floats, power: int) -> Floats:
+def _meat(model: Model, power: int) -> Floats:
     """The cross-products of the scores, in the coordinates that make the bread the identity."""
-    squares = partial(_squared_scores, model.solution.rows, root, power)
+    root = model.solution.factorization.full_root()
+    row_root = model.solution.factorization.row_root()
+    squares = partial(_squared_scores, model.solution.rows, row_root, power)
 
     def gram(block: Block) -> Gram:
         return block.gram(squares(block))
@@ -82,65 +116,3 @@ def _meat(model: Model, root: Floats, power: int) -> Floats:
     if model.solution.factorization.is_well_conditioned:
         return model.source.total(gram).assemble(model.source.layout).quadratic(root)
     return model.source.total(whitened_gram, root.shape[1])
-
-
-class _ClusterSums:
-    """Rows summed by key. Parts are merged only once they outgrow the last merge."""
-
-    def __init__(self, keys: NDArray[Any], rows: Floats) -> None:
-        order = np.argsort(keys)
-        keys = keys[order]
-        starts = np.flatnonzero(
-            np.concatenate([np.ones(min(len(keys), 1), bool), keys[1:] != keys[:-1]])
-        )
-        self.parts = [(keys[starts], np.add.reduceat(rows[order], starts))]
-
-    def __add__(self, other: "_ClusterSums") -> "_ClusterSums":
-        self.parts += other.parts
-        sizes = [len(keys) for keys, _ in self.parts]
-        return self.merged() if sum(sizes) > 3 * sizes[0] else self
-
-    def merged(self) -> "_ClusterSums":
-        if len(self.parts) == 1:
-            return self
-        keys, rows = zip(*self.parts, strict=True)
-        return _ClusterSums(np.concatenate(keys), np.concatenate(rows))
-
-
-def _cluster_keys(node: Node, scope: Scope, rows: Rows) -> NDArray[Any]:
-    """Keys that agree across parts of the data without a list of all the clusters."""
-    refuse_unusable(node, scope, rows.used)
-    vector = per_row(node, scope)
-    if vector.data.ndim != 1:
-        raise DataError("cluster must be one column. For combinations, use interaction(a, b).")
-    keys = vector.data if rows.used is None else vector.data[rows.used]
-    return (
-        pd.util.hash_array(np.array(vector.levels, dtype=object))[keys] if vector.is_coded else keys
-    )
-
-
-def _cluster_scores(rows: RowValues, root: Floats, block: Block) -> _ClusterSums:
-    if block.weights is not None:
-        block = block.take(block.weights > 0)
-    assert block.extra is not None
-    scores = block.times(root)
-    scores *= rows.working(block)[1][:, None]
-    return _ClusterSums(block.extra, scores)
-
-
-def _clustered_meat(model: Model, root: Floats, cluster: object) -> tuple[Floats, int]:
-    scope = model.sample.scope
-    if isinstance(cluster, str):
-        is_column = cluster in scope.table.positions
-        node = syntax.name(cluster) if is_column else read(cluster.strip().removeprefix("~"))
-        if isinstance(node, Chain) and "+" in node.operators:
-            raise node.error("clusters are one column: for combinations, use interaction(a, b)")
-    else:
-        node, scope = _CLUSTER, scope.attach(_CLUSTER.name, cluster)
-    per_row(node, scope)
-    source = open_source(scope, replace(model.sample.recipe, extra=partial(_cluster_keys, node)))
-    visit = partial(_cluster_scores, model.solution.rows, root)
-    sums = source.total(visit, root.shape[1]).merged().parts[0][1]
-    if len(sums) < 2:
-        raise DataError("clustered errors need at least two clusters, and the rows used have one.")
-    return sums.T @ sums * (len(sums) / (len(sums) - 1)), len(sums)

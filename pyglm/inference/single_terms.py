@@ -1,9 +1,8 @@
 """`drop1` and `add1`: what each term is worth, one at a time."""
 
-import copy
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -11,10 +10,10 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.design.formula import Formula, Term
 from pyglm.errors import FitError, FormulaError, PyglmError, suggestion, warn
-from pyglm.fitting.model import Model, likelihood_of
+from pyglm.fitting.model import Model
 from pyglm.inference import submodels
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
-from pyglm.inference.submodels import Submodel, columns_without, rao, submodel, whole
+from pyglm.inference.submodels import Submodel, columns_without, rao, submodel, supermodel, whole
 from pyglm.inference.tables import AnovaTable
 from pyglm.rformat import wrap_formula
 from pyglm.sources.source import quietly
@@ -91,39 +90,26 @@ def _named_test(model: Model, test: str | None) -> str:
 
 def deletions(model: Model, terms: Sequence[Term], test: str | None, k: float) -> Columns:
     near = None if test == "Rao" else whole(model)
+    fits = (submodel(model, columns_without(model, [term]), near) for term in terms)
     with model.source.exclusive():
-        fits = [submodel(model, columns_without(model, [term]), near) for term in terms]
-        return _columns(model, model, whole(model), fits, -1, _named_test(model, test), k)
+        return _columns(model, fits, -1, _named_test(model, test), k)
 
 
 def additions(model: Model, terms: Sequence[Term], test: str | None, k: float) -> Columns:
-    # The design that holds every candidate is built once and never fitted as a whole.
-    union = copy.copy(model)
-    union.sample = model.sample.with_formula(with_added(model.schema.formula, terms))
-    union.source, union.schema = union.sample.source, union.sample.schema
-    union.likelihood = likelihood_of(union.sample, model.family, model.control)
-    union.divergence = model.divergence
-    with union.source.exclusive():
-        base = submodel(union, columns_without(union, terms))
-        fits = [
-            submodel(union, base.columns | ~columns_without(union, [term]), base) for term in terms
-        ]
-        return _columns(model, union, base, fits, 1, _named_test(model, test), k)
+    formula = model.schema.formula
+    fits = (supermodel(model, with_added(formula, [term])) for term in terms)
+    with model.source.exclusive():
+        return _columns(model, fits, 1, _named_test(model, test), k)
 
 
 @quietly
-def _columns(
-    model: Model,
-    design: Model,
-    base: Submodel,
-    fits: Sequence[Submodel],
-    way: int,
-    test: str,
-    k: float,
-) -> Columns:
+def _columns(model: Model, fits: Iterable[Submodel], way: int, test: str, k: float) -> Columns:
     """The first row is the model itself. `way` is 1 for additions and -1 for deletions."""
-    deviances = np.array([fit.deviance for fit in (base, *fits)])
-    ranks = np.array([fit.rank for fit in (base, *fits)], dtype=float)
+    base = whole(model)
+    rows = [(base.deviance, base.rank, 0.0)]
+    for fit in fits:  # One at a time, since each may hold a design.
+        rows.append((fit.deviance, fit.rank, rao(*(base, fit)[::way]) if test == "Rao" else 0.0))
+    deviances, ranks, scores = np.array(rows).T
     df = way * (ranks - ranks[0]) + 0.0
     df[0] = np.nan
     nobs, scale = model.totals.nobs, model.dispersion
@@ -143,7 +129,7 @@ def _columns(
         statistic = np.maximum(way * (misfit[0] - misfit), 0.0)
         name = "LRT" if scale == 1 else "scaled dev."
     elif test == "Rao":
-        statistic = np.array([0.0, *(rao(design, *(base, fit)[::way]) for fit in fits)]) / scale
+        statistic = scores / scale
         name = "Rao score" if scale == 1 else "scaled Rao sc."
     else:
         return columns

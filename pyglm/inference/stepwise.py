@@ -1,13 +1,14 @@
 """Stepwise selection by AIC, on rows that stay fixed."""
 
 import math
+import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pyglm.design.formula import Formula, Term
-from pyglm.errors import FitError, one_of
+from pyglm.errors import FitError, PyglmError, one_of
 from pyglm.fitting.model import Model
 from pyglm.inference import single_terms
 from pyglm.inference.single_terms import Columns, M, TermScope, scope_formula, selection_aic
@@ -87,6 +88,8 @@ def step(
     direction = direction or ("backward" if scope is None else "both")
     one_of("direction", direction, ["both", "backward", "forward"])
     single_terms.require_penalty(k)
+    if not isinstance(steps, numbers.Integral) or steps < 0:
+        raise PyglmError(f"steps is the most moves to make, a whole number, not {steps!r}.")
     if model.is_penalized or not math.isfinite(model.log_lik):
         raise FitError(
             "step() compares AICs, and this fit has none that is finite and comparable "

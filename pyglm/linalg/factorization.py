@@ -55,6 +55,21 @@ class Factorization(NamedTuple):
             return self.root
         return np.hstack([self.root, np.diag(np.sqrt(self.extra))[:, self.extra > 0]])
 
+    def row_root(self) -> Floats:
+        """Gives each row of the design the norm that `full_root` does, with far fewer columns.
+
+        The columns that have an `extra` share no row, so one column serves them all.
+        """
+        if self.extra is None:
+            return self.root
+        return np.column_stack([self.root, np.sqrt(self.extra)])
+
+    def whiten(self, rows: Floats) -> Floats:
+        """rows @ full_root(), which is never written out."""
+        if self.extra is None:
+            return rows @ self.root
+        return np.hstack([rows @ self.root, (rows * np.sqrt(self.extra))[:, self.extra > 0]])
+
     def log_determinant(self) -> float:
         """Of X'WX."""
         return -2.0 * float(np.log(np.abs(self.pivots)).sum())

@@ -1,6 +1,6 @@
 """What follows the summary: intervals, tests, selection and effects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +48,7 @@ class Analysis(Estimates):
         names, cutoff = self._model.schema.names, normal_cutoff(level)
         columns = list(range(len(names)))
         if parm is not None:
-            wanted = [parm] if isinstance(parm, str) else parm
+            wanted = [parm] if isinstance(parm, str) or not isinstance(parm, Iterable) else parm
             columns = [names.index(one_of("parm", name, names)) for name in wanted]
         is_robust = vcov is not None or cluster is not None
         method = one_of(
@@ -69,7 +69,7 @@ class Analysis(Estimates):
     def _errors(self, vcov: str | None, cluster: Any) -> Floats:
         if vcov is None and cluster is None:
             return self._model.standard_errors
-        return np.sqrt(sandwich.covariance(self._model, vcov, cluster).matrix.diagonal())
+        return sandwich.covariance(self._model, vcov, cluster).errors()
 
     @quietly
     def _ratios(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
-from pyglm.errors import one_of, warn
+from pyglm.errors import DataError, one_of, warn
 from pyglm.families import Family
 from pyglm.fitting.model import Model
 from pyglm.inference import prediction, sandwich
@@ -288,10 +288,11 @@ class Estimates(Immutable):
         """
         covariance = sandwich.covariance(self._model, type, cluster)
         estimated, names = self._model.solution.estimated, self._model.schema.index
+        matrix = covariance.matrix()
         if covariance.description:
             names = names[estimated]
-            return Frame(covariance.matrix[np.ix_(estimated, estimated)], names, names)
-        matrix = np.where(np.outer(estimated, estimated), covariance.matrix, np.nan)
+            return Frame(matrix[np.ix_(estimated, estimated)], names, names)
+        matrix = np.where(np.outer(estimated, estimated), matrix, np.nan)
         return Frame(matrix, names.view(), names.view())
 
     def predict(
@@ -313,6 +314,8 @@ class Estimates(Immutable):
         [0.346, 0.24]
         """
         model = self._model
+        if newdata is None and offset is not None:
+            raise DataError("offset= is for the rows of newdata: give that too, or leave it out.")
         source = model.source if newdata is None else model.sample.new_rows(newdata, offset)
         return prediction.predict(model, source, type, se_fit, interval, level)
 

@@ -21,7 +21,7 @@ from pyglm.families import Family, as_family
 from pyglm.fitting.control import DEFAULT_CONTROL, as_control
 from pyglm.rformat import as_character
 from pyglm.sources.responses import ResponseReader
-from pyglm.sources.sample import Request, Sample, draw_sample, scope_of
+from pyglm.sources.sample import Request, Sample, column_or_expression, draw_sample, scope_of
 from pyglm.sources.source import Tuning
 
 _BY_ROW = ("weights", "offset", "subset")
@@ -93,7 +93,7 @@ class Call:
         for name in _BY_ROW:
             value = self.arguments.get(name)
             if isinstance(value, str):
-                nodes[name] = syntax.name(value) if value in scope.table.positions else read(value)
+                nodes[name] = column_or_expression(value, scope)
             elif value is not None:
                 scope, nodes[name] = scope.attach(f"({name})", value), syntax.name(f"({name})")
         control = as_control(self.arguments.get("control"))
@@ -144,9 +144,7 @@ class Call:
         if name == "data" or (name in _BY_ROW and _is_array(value)):
             return self.names[name]
         if name in _BY_ROW:
-            return (
-                syntax.as_name(value) if value in self.scope.table.positions else read(value).label
-            )
+            return column_or_expression(str(value), self.scope).label
         if name == "family" and not isinstance(value, str):
             family = as_family(value)  # type: ignore[arg-type]
             return family.r_call if isinstance(value, Family) else family.name

@@ -40,7 +40,7 @@ def coefficient_tests(model: Model, robust: Covariance | None) -> tuple[list[str
     estimates = np.where(model.solution.estimated, model.solution.coefficients, np.nan)
     errors = model.standard_errors
     if robust:
-        errors = np.where(model.solution.estimated, np.sqrt(robust.matrix.diagonal()), np.nan)
+        errors = np.where(model.solution.estimated, robust.errors(), np.nan)
     if model.is_penalized:
         names, statistic = ["Chisq", "Pr(>Chisq)"], _penalized_ratios(model)
         p_values = chi_squared_tail(statistic, 1)

@@ -47,6 +47,10 @@ class Block(NamedTuple):
         others: list[Any] = [None if values is None else values[rows] for values in self[3:]]
         return Block(self.layout, self.dense[:, rows], groups, *others)
 
+    def weighted(self) -> "Block":
+        """Without the rows of zero weight: they take no part, so their means need not be valid."""
+        return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
+
     def split(self, width: int) -> Iterator["Block"]:
         """Parts small enough to be expanded to `width` numbers a row."""
         step = max(2**16 // width, 1024, 2 * width) if width else self.rows

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pyglm.design import syntax
 from pyglm.design.evaluator import per_row
 from pyglm.design.formula import Formula
+from pyglm.design.reader import read
 from pyglm.design.schema import LevelSurvey, Schema, learn_schema
 from pyglm.design.scope import Scope
 from pyglm.design.selection import Failure, Selection, describe, warn_of_failures
@@ -88,6 +89,8 @@ class Sample:
     def new_rows(self, data: object, offset: object = None) -> Source:
         """The design for other data, with a place for every row of it."""
         scope, offsets = scope_of(data, like=self.scope), self.request.offsets
+        if isinstance(offset, str):
+            raise DataError("the offset of new rows is an array or a Series, one number a row.")
         if offset is not None:
             scope, offsets = scope.attach(OFFSET.name, offset), (*self.formula.offsets, OFFSET)
         elif self.request.offset and self.request.offset.label == OFFSET.label:
@@ -106,6 +109,10 @@ class Sample:
             self.schema, layout, selection, offsets, pads=True, tuning=self.request.tuning
         )
         return open_source(scope, recipe)
+
+
+def column_or_expression(text: str, scope: Scope) -> Node:
+    return syntax.name(text) if text in scope.table.positions else read(text)
 
 
 def scope_of(
