@@ -1,4 +1,4 @@
-"""Every public name, and every method of a result, shows how it is used."""
+"""Every public name, and every method and property of a result, shows how it is used."""
 
 import inspect
 
@@ -35,6 +35,8 @@ def test_methods_of_results_have_examples():
         for kind in kinds
         if kind.__module__.startswith("pyglm.")
         for name, member in vars(kind).items()
-        if not name.startswith("_") and callable(member) and not has_example(getattr(kind, name))
+        if not name.startswith("_")
+        and (callable(member) or isinstance(member, property))
+        and not has_example(getattr(kind, name))
     ]
     assert sorted(lacking) == []

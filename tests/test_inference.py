@@ -14,6 +14,7 @@ from pyglm import (
     DataError,
     FitError,
     FormulaError,
+    Gamma,
     PyglmWarning,
     SeparationWarning,
     anova,
@@ -239,3 +240,27 @@ def test_the_manual_shows_both_scripts_whole():
     for script in ("birthwt.py", "birthwt.R"):
         code = pd.Series((ROOT / "examples" / script).read_text("utf-8").splitlines())
         assert set(code[code.str.match(r"[^#]")]) <= shown
+
+
+def test_a_given_dispersion_replaces_the_estimate():
+    trees = datasets.load("trees")
+    fit = glm("Volume ~ log(Girth) + Height", trees, Gamma("log"))
+    estimated = fit.standard_errors
+    # R 4.5: summary, anova and predict, each with dispersion = 0.01.
+    height = fit.summary(dispersion=0.01).coefficients.loc["Height", ["Std. Error", "Pr(>|z|)"]]
+    assert_close(height, [0.00337936174, 6.75561708e-06])
+    for table in (
+        fit.anova(dispersion=0.01),
+        anova(fit.update(". ~ . - Height"), fit, dispersion=0.01),
+    ):
+        assert_close(table.table["Pr(>Chi)"].iloc[-1], 7.94359953e-06)
+    assert_close(fit.predict(trees[:1], se_fit=True, dispersion=0.01)["se_fit"], [0.0388879711])
+    assert fit.standard_errors.equals(estimated)
+
+
+def test_a_profile_too_steep_to_interpolate_is_solved_for():
+    rows = {"x": [-3, -2, -1, -1e-3, 1e-3, 1, 2, 3], "y": [0, 0, 0, 1, 0, 1, 1, 1]}
+    fit = glm("y ~ x", rows, binomial)
+    lower = fit.confint().loc["x", "2.5 %"]
+    held = glm("y ~ offset(b * x)", rows, binomial, env={"b": lower})
+    assert held.deviance - fit.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)

@@ -1,13 +1,15 @@
 """A fitted model as inference sees it: it can be refitted, and it has a bread and scores."""
 
+import copy
 import math
+import numbers
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
-from pyglm.errors import FitError
+from pyglm.errors import FitError, PyglmError
 from pyglm.families import Family, for_binary_response
 from pyglm.fitting.control import Control
 from pyglm.fitting.deviance import constant_predictor, first_predictor
@@ -30,6 +32,7 @@ class Model:
     """Maximum likelihood. Other estimators override `_estimate`, `fit_columns` and what differs."""
 
     is_penalized = False
+    _is_dispersion_given = False
 
     def __init__(
         self, sample: Sample, family: Family, control: Control, start: Floats | None = None
@@ -53,9 +56,22 @@ class Model:
         """The same kind of model with other terms or rows."""
         return type(self)(sample, self.family, self.control)
 
+    def with_dispersion(self, dispersion: float | None) -> Self:
+        """The same fit with its dispersion taken as known, if one is given."""
+        if dispersion is None:
+            return self
+        if not isinstance(dispersion, numbers.Real) or not 0 < dispersion < math.inf:
+            raise PyglmError(f"dispersion must be a positive number, not {dispersion!r}.")
+        if self.is_penalized:
+            raise FitError("a Firth fit has a dispersion of 1. Leave out dispersion=.")
+        model = copy.copy(self)
+        vars(model).pop("standard_errors", None)
+        model.dispersion, model._is_dispersion_given = float(dispersion), True
+        return model
+
     @property
     def has_known_dispersion(self) -> bool:
-        return self.family.has_unit_dispersion
+        return self.family.has_unit_dispersion or self._is_dispersion_given
 
     @property
     def parameters(self) -> int:

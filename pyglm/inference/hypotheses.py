@@ -36,6 +36,11 @@ class HypothesisTest(Tabular):
 
     @property
     def table(self) -> Frame:
+        """The numbers, under car's labels.
+
+        >>> fit.linear_hypothesis("age = 0").table["Res.Df"].tolist()
+        [188.0, 187.0]
+        """
         return self._table.table
 
     def __str__(self) -> str:

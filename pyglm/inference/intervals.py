@@ -18,6 +18,8 @@ from pyglm.rformat import format_numbers
 from pyglm.sources.source import quietly
 
 _MOST_GRID_STEPS = 9
+_WIDEST_GAP = 2.5
+"""Points lie about 0.5 apart in the root deviance. Across this much, a spline is a guess."""
 _MOST_DOUBLINGS = 40
 
 
@@ -126,7 +128,7 @@ def _interpolated(model: Model, column: int, level: float, cutoff: float) -> Seq
     values, roots = np.array(sorted(points)).T
     grid = np.linspace(0, len(values) - 1, 3 * len(values))
     curve = _spline_through(roots, grid)
-    if not (np.diff(curve) > 0).all():
+    if not (np.diff(curve) > 0).all() or np.diff(roots).max() > _WIDEST_GAP:
         return math.nan, math.nan
     places = np.interp([-cutoff, cutoff], curve, grid, left=np.nan, right=np.nan)
     return list(values[0] + places * stride)

@@ -24,7 +24,11 @@ class AnovaTable(Tabular):
 
     @property
     def table(self) -> Frame:
-        """The numbers, under R's labels."""
+        """The numbers, under R's labels.
+
+        >>> fit.drop1().table.columns.tolist()
+        ['Df', 'Deviance', 'AIC']
+        """
         return Frame(self._values, labels(self._rows), labels(self._columns), copy=True)
 
     def __str__(self) -> str:

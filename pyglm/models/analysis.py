@@ -118,12 +118,17 @@ class Analysis(Estimates):
         return self._ratios("log", level, method, vcov, cluster)
 
     def anova(
-        self, *others: "Analysis", test: str | bool | None = None, type: int | str = 1
+        self,
+        *others: "Analysis",
+        test: str | bool | None = None,
+        type: int | str = 1,
+        dispersion: float | None = None,
     ) -> AnovaTable:
         """Analysis of deviance: term by term, of `type=2` as `car::Anova`, or against `others`.
 
         `test` is "Chisq" (or "LRT"), "Rao", "F", "Cp" or False; type 2 also has "Wald". The
-        default is chi-squared, or for type 1 with an estimated dispersion F.
+        default is chi-squared, or for type 1 with an estimated dispersion F. A `dispersion`
+        replaces the estimated one.
 
         >>> fit.anova().table.loc["age"].round(4).tolist()
         [1.0, 2.76, 187.0, 231.912, 0.0966]
@@ -134,11 +139,15 @@ class Analysis(Estimates):
         if others and is_type_two:
             raise PyglmError("type=2 tests the terms of one fit: leave out the others.")
         if others:
-            return self._compared_with(others, test)
-        return (anova.type_two_anova if is_type_two else anova.sequential_anova)(self._model, test)
+            return self._compared_with(others, test, dispersion)
+        model = self._model.with_dispersion(dispersion)
+        return (anova.type_two_anova if is_type_two else anova.sequential_anova)(model, test)
 
-    def _compared_with(self, others: Sequence["Analysis"], test: str | bool | None) -> AnovaTable:
-        return comparison.compare_models([fit._model for fit in (self, *others)], test)
+    def _compared_with(
+        self, others: Sequence["Analysis"], test: str | bool | None, dispersion: float | None
+    ) -> AnovaTable:
+        models = [fit._model.with_dispersion(dispersion) for fit in (self, *others)]
+        return comparison.compare_models(models, test)
 
     def drop1(
         self, scope: TermScope | None = None, *, test: str | None = None, k: float = 2

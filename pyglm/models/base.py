@@ -253,8 +253,12 @@ class Estimates(Immutable):
     def __repr__(self) -> str:
         return printing.printed_fit(self._model, self.call, self.coefficients)
 
-    def summary(self, vcov: str | None = None, cluster: Any = None) -> Summary:
+    def summary(
+        self, vcov: str | None = None, cluster: Any = None, *, dispersion: float | None = None
+    ) -> Summary:
         """R's summary. With `vcov` or `cluster`, as in `vcov()`, it has robust errors and z tests.
+
+        A `dispersion` replaces the estimated one, and also gives z tests.
 
         >>> print(fit.summary())
         <BLANKLINE>
@@ -266,7 +270,7 @@ class Estimates(Immutable):
         """
         is_robust = vcov is not None or cluster is not None
         robust = sandwich.covariance(self._model, vcov, cluster) if is_robust else None
-        return self._summary_type(self._model, self.call, robust)
+        return self._summary_type(self._model.with_dispersion(dispersion), self.call, robust)
 
     def residuals(self, type: str = "deviance") -> Any:
         """Of type "deviance", "pearson", "working" or "response".
@@ -304,6 +308,7 @@ class Estimates(Immutable):
         interval: str | None = None,
         level: float = 0.95,
         offset: Any = None,
+        dispersion: float | None = None,
     ) -> Any:
         """One prediction for each row, of type "link", "response", "odds" or "terms".
 
@@ -313,7 +318,7 @@ class Estimates(Immutable):
         >>> fit.predict({"age": [20, 30]}, type="response").round(3).tolist()
         [0.346, 0.24]
         """
-        model = self._model
+        model = self._model.with_dispersion(dispersion)
         if newdata is None and offset is not None:
             raise DataError("offset= is for the rows of newdata: give that too, or leave it out.")
         source = model.source if newdata is None else model.sample.new_rows(newdata, offset)

@@ -33,6 +33,7 @@ from pyglm.models.multinom_summary import (
 )
 from pyglm.models.notes import Separation
 from pyglm.models.r_code import r_code
+from pyglm.models.reporting import SummaryExports
 from pyglm.rformat import Frame
 from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
@@ -54,7 +55,7 @@ def _residuals(coefficients: Floats, block: Block) -> Floats:
     return (shares(len(chances), block) - chances).T
 
 
-class MultinomialResult(Immutable):
+class MultinomialResult(Immutable, SummaryExports):
     """A fitted multinomial model. It never changes, and it prints as nnet prints a fit.
 
     In the examples of its methods, `multinom_fit` is this one:

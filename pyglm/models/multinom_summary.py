@@ -134,18 +134,38 @@ class MultinomialSummary(Tabular):
 
     @property
     def coefficients(self) -> Frame:
+        """The estimates, with a row for each class but the first.
+
+        >>> multinom_fit.summary().coefficients.index.tolist()
+        ['versicolor', 'virginica']
+        """
         return self._column(0)
 
     @property
     def standard_errors(self) -> Frame:
+        """In the shape of `coefficients`.
+
+        >>> multinom_fit.summary().standard_errors.index.tolist()
+        ['versicolor', 'virginica']
+        """
         return self._column(1)
 
     @property
     def wald_ratios(self) -> Frame:
+        """Each estimate over its standard error.
+
+        >>> multinom_fit.summary().wald_ratios.index.tolist()
+        ['versicolor', 'virginica']
+        """
         return self._column(2)
 
     @property
     def p_values(self) -> Frame:
+        """Of the two-sided Wald tests.
+
+        >>> multinom_fit.summary().p_values.index.tolist()
+        ['versicolor', 'virginica']
+        """
         return self._column(3)
 
     def __str__(self) -> str:

@@ -59,10 +59,22 @@ class NegativeBinomialSummary(Summary):
 
     @property
     def theta(self) -> float:
+        """As in the fit.
+
+        >>> counts = glm_nb("ftv ~ age", birthwt)
+        >>> counts.summary().theta == counts.theta
+        True
+        """
         return self._model.theta
 
     @property
     def theta_se(self) -> float:
+        """The standard error of theta.
+
+        >>> counts = glm_nb("ftv ~ age", birthwt)
+        >>> counts.summary().theta_se == counts.theta_se
+        True
+        """
         return self._model.theta_se
 
     def _ending(self) -> str:
@@ -153,7 +165,11 @@ class NegativeBinomialResult(GLMResult):
         notes = printing.paragraphs(_printed_notes(self._model))
         return f"{super().__repr__()}\n{notes}".removesuffix("\n")
 
-    def _compared_with(self, others: Sequence[Analysis], test: str | bool | None) -> AnovaTable:
+    def _compared_with(
+        self, others: Sequence[Analysis], test: str | bool | None, dispersion: float | None
+    ) -> AnovaTable:
+        if dispersion is not None:
+            raise PyglmError("glm_nb fits are compared by likelihood. Leave out dispersion=.")
         models = [fit._model for fit in (self, *others) if isinstance(fit, NegativeBinomialResult)]
         if len(models) <= len(others):
             raise PyglmError(

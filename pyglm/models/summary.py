@@ -73,6 +73,11 @@ class Summary(Tabular):
 
     @property
     def coefficients(self) -> Frame:
+        """The table, under R's column names.
+
+        >>> fit.summary().coefficients.shape
+        (2, 4)
+        """
         estimated = self._model.solution.estimated
         names = [
             name for name, kept in zip(self._model.schema.names, estimated, strict=True) if kept
@@ -81,15 +86,29 @@ class Summary(Tabular):
 
     @property
     def null_deviance(self) -> float:
+        """As in the fit.
+
+        >>> round(fit.summary().null_deviance, 2)
+        234.67
+        """
         return self._model.null_deviance
 
     @property
     def aic(self) -> float:
+        """As in the fit.
+
+        >>> round(fit.summary().aic, 2)
+        235.91
+        """
         return self._model.aic()
 
     @cached_property
     def deviance_resid(self) -> "pd.Series[float]":
-        """As printed: the quartiles, or every residual where there are few."""
+        """As printed: the quartiles, or every residual where there are few.
+
+        >>> fit.summary().deviance_resid.round(4).tolist()
+        [-1.0402, -0.9018, -0.7754, 1.4119, 1.78]
+        """
         return printing.deviance_residuals(self._model)
 
     def _table(self) -> str:
