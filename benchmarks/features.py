@@ -98,6 +98,7 @@ _R_STUDY = """
     })
     NULL
 """
+_R_SUMMARY = "capture.output(print(summary(fit), show.residuals = TRUE))"  # The same text.
 _R_PLOT = "png(png_file, 900, 800); par(mfrow = c(2, 2)); plot(fit); dev.off(); NULL"
 _R_PREDICT = "predict(fit, new, type = 'response')"
 
@@ -107,7 +108,7 @@ def _predict(s):
 
 
 FEATURES = [
-    Feature("summary", lambda s: str(s.fit.summary()), "capture.output(print(summary(fit)))"),
+    Feature("summary", lambda s: str(s.fit.summary()), _R_SUMMARY),
     Feature("predict-one", _predict, _R_PREDICT, {"small": 2}, new_rows=1),
     Feature("predict-million", _predict, _R_PREDICT, {"large": 4}, new_rows=1_000_000),
     Feature("confint", lambda s: s.fit.confint(), "suppressMessages(confint(fit))", ON_MEDIUM),

@@ -123,6 +123,11 @@ class Model:
             low, high = family.means
             if self.sample.request.offsets or not low < self.totals.mean < high:
                 return self._refitted_null_deviance(np.arange(len(free)) == 0)
+            if not self.totals.non_binary:  # There are only two kinds of row.
+                weights = np.array(
+                    [self.totals.weight - self.totals.response, self.totals.response]
+                )
+                return family.deviance(np.arange(2.0), np.full(2, self.totals.mean), weights)
             eta = float(family.link.apply(np.array([self.totals.mean]))[0])
             point = point._replace(guess=partial(constant_predictor, eta))
         deviance = self.likelihood.deviance_at(point)

@@ -1,5 +1,6 @@
 """The scores summed within clusters, for clustered covariances."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,25 +28,32 @@ _CLUSTER = syntax.name("(cluster)")
 
 
 class _KeyedSums:
-    """Rows summed by one or more keys. Parts are merged only once they outgrow the last merge."""
+    """Rows to be summed by one or more keys. They are merged once they outgrow the last merge."""
 
     def __init__(self, rows: Floats, *keys: NDArray[Any]) -> None:
-        order = np.lexsort(keys) if len(keys) > 1 else np.argsort(keys[0])
-        keys = tuple(key[order] for key in keys)
-        is_first = np.ones(len(order), bool)
-        is_first[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
-        starts = np.flatnonzero(is_first)
-        self.parts = [(np.add.reduceat(rows[order], starts), *(key[starts] for key in keys))]
+        self._parts = [(rows, *keys)]
 
     def __add__(self, other: "_KeyedSums") -> "_KeyedSums":
-        self.parts += other.parts
-        sizes = [len(part[0]) for part in self.parts]
-        return self.merged() if sum(sizes) > 3 * sizes[0] else self
+        self._parts += other._parts
+        sizes = [part[0].size for part in self._parts]
+        return _KeyedSums(*self.merged()) if sum(sizes) > max(3 * sizes[0], 2**20) else self
 
-    def merged(self) -> "_KeyedSums":
-        if len(self.parts) == 1:
-            return self
-        return _KeyedSums(*map(np.concatenate, zip(*self.parts, strict=True)))
+    def __getstate__(self) -> dict[str, Any]:
+        """Only sums leave a worker, never the rows."""
+        return {"_parts": [self.merged()]}
+
+    def merged(self) -> tuple[NDArray[Any], ...]:
+        """The sums, and then their keys, which are sorted."""
+        rows, *keys = map(np.concatenate, zip(*self._parts, strict=True))
+        order = np.lexsort(keys) if len(keys) > 1 else np.argsort(keys[0])
+        keys = [key[order] for key in keys]
+        is_first, groups = np.ones(len(order), bool), np.empty(len(order), np.intp)
+        is_first[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+        groups[order] = np.cumsum(is_first) - 1
+        width = math.prod(rows.shape[1:])
+        sums = np.bincount((groups[:, None] * width + np.arange(width)).ravel(), rows.ravel())
+        shape = np.count_nonzero(is_first), *rows.shape[1:]
+        return sums.reshape(shape), *(key[is_first] for key in keys)
 
 
 def _keys(node: Node, scope: Scope, rows: Rows) -> NDArray[Any]:
@@ -98,7 +106,7 @@ def clustered_meat(model: Model, cluster: object) -> tuple[Floats, int]:
     bread = model.solution.factorization
     visit = partial(_sums, model.solution.rows, bread)
     by_cluster, by_level = _with_clusters(model, cluster).total(visit, bread.root.shape[1])
-    sums, clusters = by_cluster.merged().parts[0]
+    sums, clusters = by_cluster.merged()
     count = len(clusters)
     if count < 2:
         raise DataError("clustered errors need at least two clusters, and the rows used have one.")
@@ -106,7 +114,7 @@ def clustered_meat(model: Model, cluster: object) -> tuple[Floats, int]:
     if by_level:
         from scipy import sparse
 
-        values, keys, levels = by_level.merged().parts[0]
+        values, keys, levels = by_level.merged()
         shape = count, bread.rank - len(meat)
         table = sparse.csr_array((values, (np.searchsorted(clusters, keys), levels)), shape)
         cross = table.T @ sums

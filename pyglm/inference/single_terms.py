@@ -106,6 +106,8 @@ def additions(model: Model, terms: Sequence[Term], test: str | None, k: float) -
 def _columns(model: Model, fits: Iterable[Submodel], way: int, test: str, k: float) -> Columns:
     """The first row is the model itself. `way` is 1 for additions and -1 for deletions."""
     base = whole(model)
+    if test == "Rao" and way > 0:  # R scores from a refit, which may start elsewhere than the fit.
+        base = submodel(model, np.ones(model.schema.width, bool))
     rows = [(base.deviance, base.rank, 0.0)]
     for fit in fits:  # One at a time, since each may hold a design.
         rows.append((fit.deviance, fit.rank, rao(*(base, fit)[::way]) if test == "Rao" else 0.0))

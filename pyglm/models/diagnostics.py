@@ -118,7 +118,7 @@ class Diagnostics(Estimates):
 
     def _changes(self, *, scaled: bool) -> Any:
         influence, source = influence_of(self._model)
-        names = [self._model.schema.names[j] for j in influence.estimated]
+        names = [self._model.schema.names[j] for j in influence.estimated.tolist()]
         return source.per_row(partial(influence.dfbeta, scaled), names, len(names), 0.0)
 
     def vif(self) -> Frame:

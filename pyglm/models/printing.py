@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pyglm.arrays import Floats
 from pyglm.design.quantiles import quantiles
 from pyglm.fitting.model import Model
 from pyglm.models.notes import faults
 from pyglm.rformat import (
     format_number,
     format_numbers,
-    labels,
     named_vector,
     signif,
     wrap_call,
@@ -67,17 +67,15 @@ def _row_names(model: Model, index: pd.Index) -> list[str]:
     return [".".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in index]
 
 
-def deviance_residuals(model: Model) -> "pd.Series[float]":
-    """Their quartiles or, where few degrees of freedom are left, all of them."""
+def deviance_residuals(model: Model) -> tuple[Sequence[str], Floats]:
+    """Their quartiles or, where few degrees of freedom are left, all of them; with names."""
     residuals = partial(model.solution.rows.residuals, "deviance")
     if model.df_residual <= _FEW_RESIDUAL_DF and model.source.is_local:
-        listed: pd.Series[float] = model.source.per_row(residuals)
-        return listed.set_axis(_row_names(model, listed.index))
-    quartiles = quantiles(partial(model.source.gather, residuals), np.linspace(0, 1, 5))
-    return pd.Series(quartiles, labels(_QUARTILES))
+        listed = model.source.per_row(residuals)
+        return _row_names(model, listed.index), listed.to_numpy()
+    return _QUARTILES, quantiles(partial(model.source.gather, residuals), np.arange(5) / 4)
 
 
-def residuals_block(residuals: "pd.Series[float]") -> str:
-    cells = format_numbers(zap_small(residuals.to_numpy(), 5), 4)
-    cells = [cell.replace("NA", "  ") for cell in cells]
-    return f"Deviance Residuals: \n{named_vector(residuals.index.tolist(), cells, gap=2)}\n"
+def residuals_block(names: Sequence[str], residuals: Floats) -> str:
+    cells = [cell.replace("NA", "  ") for cell in format_numbers(zap_small(residuals, 5), 4)]
+    return f"Deviance Residuals: \n{named_vector(names, cells, gap=2)}\n"

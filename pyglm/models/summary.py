@@ -1,6 +1,7 @@
 """R's `summary.glm`."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -103,13 +104,18 @@ class Summary(Tabular):
         return self._model.aic()
 
     @cached_property
+    def _residuals(self) -> tuple[Sequence[str], Floats]:
+        return printing.deviance_residuals(self._model)
+
+    @property
     def deviance_resid(self) -> "pd.Series[float]":
         """As printed: the quartiles, or every residual where there are few.
 
         >>> fit.summary().deviance_resid.round(4).tolist()
         [-1.0402, -0.9018, -0.7754, 1.4119, 1.78]
         """
-        return printing.deviance_residuals(self._model)
+        names, values = self._residuals
+        return pd.Series(values, labels(names), copy=True)
 
     def _table(self) -> str:
         model = self._model
@@ -149,7 +155,7 @@ class Summary(Tabular):
 
     def __str__(self) -> str:
         return (
-            f"\nCall:\n{wrap_call(self.call)}\n\n{printing.residuals_block(self.deviance_resid)}\n"
+            f"\nCall:\n{wrap_call(self.call)}\n\n{printing.residuals_block(*self._residuals)}\n"
             f"{self._table()}\n\n{self._dispersion_line()}\n\n{self._totals()}\n\n"
             f"Number of Fisher Scoring iterations: {self.iter}\n"
             f"{self._ending()}{printing.paragraphs(self._notes())}"

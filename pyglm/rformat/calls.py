@@ -31,7 +31,7 @@ def wrap_call(text: str) -> str:
     glm(formula = low ~ age + lwt + race + smoke + ptl + ht + ui +
         ftv)
     """
-    if len(text) <= _CUTOFF and text.isascii():
+    if text.isascii() and " " not in text[_CUTOFF:]:  # A line breaks only after a space.
         return text
     pieces: list[str] = []
     used = 0

@@ -109,6 +109,10 @@ class Block(NamedTuple):
     def gram(self, weights: Floats) -> "Gram":
         """The parts of X'WX, for weights that are not negative."""
         dense, is_wide = self.dense, len(self.dense) > _NARROW
+        if dense.size > scratch.MOST and self.rows > 8 * len(dense) and not self.groups:
+            halves = slice(self.rows // 2), slice(self.rows // 2, None)
+            first, second = (self.take(half).gram(weights[half]) for half in halves)
+            return Gram(first.dense + second.dense)
         scaled = scratch.borrow(dense)
         np.multiply(dense, np.sqrt(weights) if is_wide else weights, out=scaled)
         gram = Gram(scaled @ scaled.T if is_wide else _narrow_product(scaled, dense))

@@ -24,6 +24,7 @@ from pyglm.sources.responses import Response, ResponseReader
 from pyglm.sources.source import MemorySource, Source, Tuning, quietly
 
 _BLOCK_NUMBERS = 2**19
+_FEWEST_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,9 @@ def _block_rows(layout: Layout, rows: int) -> int:
     """Enough rows to outweigh the cost of a call and of the tables of cells, in even blocks."""
     cells = [group.coding.levels for group in layout.groups]
     tables = sum(a * b for a, b in itertools.combinations(cells, 2))
-    size = max(min(_BLOCK_NUMBERS // max(len(layout.dense_columns), 1), 2**16), 2048, tables)
+    size = max(
+        min(_BLOCK_NUMBERS // max(len(layout.dense_columns), 1), 2**16), _FEWEST_ROWS, tables
+    )
     if rows <= size:
         return size
     blocks = 2 * -(-rows // (2 * size))

@@ -158,7 +158,10 @@ class MemorySource:
         if other.rows != self.rows:
             return None
         mine, theirs = self._masks.used, other._masks.used
-        if self._index.equals(other._index) and not np.array_equal(mine, theirs):  # type: ignore[arg-type]
+        has_other_mask = (
+            mine is not None and theirs is not None and not np.array_equal(mine, theirs)
+        )
+        if has_other_mask and self._index.equals(other._index):
             return None
         if other is self:
             parts = self.total(lambda block: [visit(block)])
