@@ -22,7 +22,7 @@ from provision import HERE
 from report import fill
 from tables import _table, _verdict
 
-ROWS, FILE_ROWS, COPIES, REPEATS = 5_000_000, 500_000, (4, 10), 3
+ROWS, FILE_ROWS, COPIES, REPEATS = 5_000_000, 500_000, (4, 10), 5
 MOST_BYTES, MOST_GROWTH, LEAST_SPEED_UP = 1.5e9, 1.15, 2
 BILLION, CORES = 10**9, 100
 MODES = {
