@@ -134,6 +134,10 @@ def library_of(value: object) -> str:
     return type(value).__module__.partition(".")[0]
 
 
+def is_dask(value: object) -> bool:
+    return library_of(value) in ("dask", "dask_expr")
+
+
 def as_table(data: object) -> Table:
     if isinstance(data, pd.DataFrame):
         return Table(data)

@@ -74,10 +74,18 @@ class Model:
         return self.family.has_unit_dispersion or self._is_dispersion_given
 
     @property
+    def has_scale(self) -> bool:
+        """Whether the likelihood has a dispersion parameter."""
+        return bool(self.family.distribution and self.family.distribution.has_scale)
+
+    @property
     def parameters(self) -> int:
         """As AIC counts them."""
-        distribution = self.family.distribution
-        return self.solution.rank + bool(distribution and distribution.has_scale)
+        return self.solution.rank + self.has_scale
+
+    @property
+    def iterations(self) -> int:
+        return self.solution.run.iterations if self.schema.width else 0
 
     @property
     def deviance(self) -> float:

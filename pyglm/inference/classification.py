@@ -12,6 +12,7 @@ from pyglm.fitting.model import Model
 from pyglm.inference.probabilities import chi_squared_tail
 from pyglm.rformat import Frame, Report, Tabular, format_number, format_p_values
 from pyglm.sources.block import Block
+from pyglm.sources.whole_rows import require_local
 
 
 class Outcomes(NamedTuple):
@@ -25,11 +26,7 @@ class Outcomes(NamedTuple):
 def outcomes_of(model: Model, purpose: str) -> Outcomes:
     if not model.family.is_binomial:
         raise FitError(f"{purpose} needs a binomial fit, and this one is {model.family.name}.")
-    if not model.source.is_local:
-        raise FitError(
-            f"{purpose} sorts all the rows, which a Dask fit never brings together. "
-            "Fit a sample in memory for it: frame.sample(frac=...).compute()."
-        )
+    require_local(model.source, purpose)
     predictors = model.solution.rows.predictors
 
     def triples(block: Block) -> list[Floats]:

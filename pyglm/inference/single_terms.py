@@ -141,9 +141,7 @@ def _columns(model: Model, fits: Iterable[Submodel], way: int, test: str, k: flo
 
 def selection_aic(model: Model, k: float) -> float:
     """R's `extractAIC`, in which `k` applies to the coefficients alone and theta is free."""
-    distribution = model.family.distribution
-    has_scale = bool(distribution and distribution.has_scale)
-    return -2 * model.log_lik + k * model.solution.rank + 2 * has_scale
+    return -2 * model.log_lik + k * model.solution.rank + 2 * model.has_scale
 
 
 def _table(title: str, model: Model, terms: Sequence[Term], columns: Columns) -> AnovaTable:

@@ -149,7 +149,7 @@ class Estimates(Immutable):
         >>> fit.iter
         4
         """
-        return self._model.solution.run.iterations if self._model.schema.width else 0
+        return self._model.iterations
 
     @property
     def nobs(self) -> int:

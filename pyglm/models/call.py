@@ -107,6 +107,10 @@ class Call:
         )
         return draw_sample(scope, request)
 
+    def start(self, names: list[str]) -> Floats | None:
+        given = self.arguments.get("start")
+        return None if given is None else starting_values(given, names)
+
     @property
     def na_action(self) -> str:
         action = self.arguments.get("na_action", "omit")

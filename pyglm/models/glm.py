@@ -15,7 +15,7 @@ from pyglm.families import FamilyLike, as_family, gaussian
 from pyglm.fitting.control import Control, as_control
 from pyglm.fitting.firth import FirthModel
 from pyglm.fitting.model import Model
-from pyglm.models.call import Call, starting_values
+from pyglm.models.call import Call
 from pyglm.models.result import GLMResult
 from pyglm.sources.block import Block
 from pyglm.sources.responses import family_response
@@ -79,9 +79,7 @@ def _fit(call: Call) -> GLMResult:
     estimator = _METHODS[one_of("method", arguments.get("method", "irls"), _METHODS)]
     control = as_control(arguments.get("control"))
     sample = call.sample(partial(family_response, family))
-    start = (
-        starting_values(arguments["start"], sample.schema.names) if "start" in arguments else None
-    )
+    start = call.start(sample.schema.names)
     return GLMResult(estimator(sample, family, control, start), call, _fit)
 
 

@@ -36,7 +36,7 @@ def _is_binary(model: MultinomialModel) -> bool:
 def by_class(model: MultinomialModel, values: Floats) -> Frame:
     """From a value for each coefficient, class by class."""
     table = values.reshape(len(model.classes) - 1, model.schema.width)
-    return Frame(table, pd.Index(model.classes[1:]), model.schema.index.view())
+    return Frame(table, pd.Index(model.classes[1:]), model.schema.index)
 
 
 def estimates_of(model: MultinomialModel) -> Floats:

@@ -16,7 +16,7 @@ from pyglm.inference.likelihood_ratios import likelihood_ratio_table
 from pyglm.inference.tables import AnovaTable
 from pyglm.models import printing
 from pyglm.models.analysis import Analysis
-from pyglm.models.call import Call, starting_values
+from pyglm.models.call import Call
 from pyglm.models.result import GLMResult
 from pyglm.models.summary import Summary
 from pyglm.rformat import format_number, round_to
@@ -245,8 +245,6 @@ def _fit(call: Call) -> NegativeBinomialResult:
     family = negative_binomial(float(theta), arguments.get("link", "log"))
     control = as_control(arguments.get("control"))
     sample = call.sample(partial(family_response, replace(family, name="negative binomial")))
-    start = (
-        starting_values(arguments["start"], sample.schema.names) if "start" in arguments else None
-    )
+    start = call.start(sample.schema.names)
     first = family if "init_theta" in arguments else poisson(family.link)
     return NegativeBinomialResult(NegativeBinomialModel(sample, first, control, start), call, _fit)

@@ -14,9 +14,9 @@ from pyglm.plots.classification import draw_calibration
 from pyglm.plots.curve import Scale, draw_curve
 from pyglm.plots.forest import draw_forest
 from pyglm.plots.panels import diagnostic_panels
-from pyglm.plots.rows import require_local
 from pyglm.plots.sweep import Sweep
 from pyglm.sources.source import quietly
+from pyglm.sources.whole_rows import require_local
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pyglm.design.tables import as_table, library_of
+from pyglm.design.tables import as_table, is_dask
 from pyglm.errors import PyglmError, listing, one_of, warn
 from pyglm.inference.influence import influence_of
 from pyglm.models.base import Estimates
@@ -126,8 +126,7 @@ class Reporting(Estimates, SummaryExports):
         """
         one_of("type_predict", type_predict, ["link", "response", "odds"])
         one_of("type_residuals", type_residuals, ["deviance", "pearson"])
-        is_lazy = library_of(newdata) in ("dask", "dask_expr")
-        if is_lazy or (newdata is None and not self._model.source.is_local):
+        if is_dask(newdata) or (newdata is None and not self._model.source.is_local):
             raise PyglmError(
                 "augment() returns a pandas frame, and these rows are in a Dask frame. Use the "
                 "lazy predict(), residuals() and hatvalues(), or pass a pandas frame as newdata."

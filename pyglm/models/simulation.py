@@ -14,9 +14,9 @@ from pyglm.families import Family
 from pyglm.families.distributions import Distribution
 from pyglm.fitting.model import Model
 from pyglm.models.base import Estimates
-from pyglm.plots.rows import collected, require_local
 from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
+from pyglm.sources.whole_rows import collected, require_local
 
 
 def random_generator(seed: Any) -> np.random.Generator:

@@ -70,7 +70,7 @@ class Summary(Tabular):
         self._columns, self._values = coefficient_tests(model, robust)
         self.dispersion, self.deviance = model.dispersion, model.deviance
         self.df_residual, self.df_null = model.df_residual, model.df_null
-        self.iter = model.solution.run.iterations if model.schema.width else 0
+        self.iter = model.iterations
 
     @property
     def coefficients(self) -> Frame:

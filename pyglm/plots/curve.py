@@ -13,10 +13,10 @@ from pyglm.families import Family
 from pyglm.fitting.model import Model
 from pyglm.inference.prediction import count_inestimable, predict
 from pyglm.plots import canvas, points
-from pyglm.plots.rows import collected
 from pyglm.plots.sweep import Sweep
 from pyglm.sources.block import Block
 from pyglm.sources.sample import Sample
+from pyglm.sources.whole_rows import collected
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,8 +13,8 @@ from pyglm.errors import PyglmError
 from pyglm.fitting.model import Model
 from pyglm.inference.influence import influence_of
 from pyglm.plots import canvas, points
-from pyglm.plots.rows import collected, require_local
 from pyglm.sources.block import Block
+from pyglm.sources.whole_rows import collected, require_local
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,7 +14,7 @@ from pyglm.design.schema import LevelSurvey, Schema, learn_schema
 from pyglm.design.scope import Scope
 from pyglm.design.selection import Failure, Selection, describe, warn_of_failures
 from pyglm.design.syntax import Node
-from pyglm.design.tables import as_table, library_of
+from pyglm.design.tables import as_table, is_dask
 from pyglm.design.vectors import Contrast, used_levels
 from pyglm.errors import DataError, listing
 from pyglm.sources.layout import Layout, plan_layout
@@ -119,7 +119,7 @@ def scope_of(
     data: object, env: Mapping[str, Any] | None = None, like: Scope | None = None
 ) -> Scope:
     """A scope over any kind of frame: a fresh one, or for new data one `like` a fitted one."""
-    if library_of(data) in ("dask", "dask_expr"):
+    if is_dask(data):
         from pyglm.sources.dask_scope import dask_scope
 
         return dask_scope(data, env, like)

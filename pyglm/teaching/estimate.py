@@ -14,10 +14,10 @@ from pyglm.inference import prediction
 from pyglm.models import notes
 from pyglm.plots import canvas, surface
 from pyglm.plots.curve import Scale, draw_curve
-from pyglm.plots.rows import require_local
 from pyglm.plots.sweep import Sweep
 from pyglm.rformat import format_number, format_numbers, named_vector
 from pyglm.sources.source import quietly
+from pyglm.sources.whole_rows import require_local
 from pyglm.teaching.log_likelihood import LogLikelihood
 
 if TYPE_CHECKING:

@@ -53,8 +53,7 @@ def _logit_kernel(block: Block, eta: Floats) -> Floats:
 
 
 def _kernels(family: Family, coefficients: Floats, block: Block) -> Floats:
-    if block.weights is not None:
-        block = block.take(block.weights > 0)
+    block = block.weighted()
     if not block.rows:
         return np.zeros(coefficients.shape[1])
     step, parts = max(_NUMBERS_IN_CACHE // block.rows, 8), []

@@ -11,16 +11,16 @@ import pandas as pd
 from pyglm.arrays import Floats
 from pyglm.design.scope import Scope
 from pyglm.design.syntax import Name, Node
-from pyglm.design.tables import library_of
+from pyglm.design.tables import is_dask
 from pyglm.design.vectors import Vector
 from pyglm.errors import DataError
 from pyglm.families import FamilyLike, as_family, binomial
 from pyglm.models.call import starting_values
 from pyglm.models.simulation import distribution_of, draw_responses, random_generator, trials_of
-from pyglm.plots.rows import collected, not_in_memory
 from pyglm.sources.responses import family_response
 from pyglm.sources.sample import Sample, draw_sample
 from pyglm.sources.source import quietly
+from pyglm.sources.whole_rows import collected, not_in_memory
 from pyglm.teaching.arguments import call_of, checked_dispersion
 
 
@@ -55,7 +55,7 @@ class Population:
         dispersion: float,
         options: Mapping[str, Any],
     ) -> None:
-        if library_of(data) in ("dask", "dask_expr"):
+        if is_dask(data):
             raise not_in_memory("drawing responses")
         self.family = as_family(family)
         distribution_of(self.family)

@@ -20,11 +20,11 @@ from pyglm.models.simulation import count_of, random_generator, trials_of
 from pyglm.plots import canvas
 from pyglm.plots.curve import Scale, draw_band
 from pyglm.plots.histogram import draw_histogram
-from pyglm.plots.rows import collected
 from pyglm.plots.sweep import Sweep, swept_variables
 from pyglm.rformat import Frame
 from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
+from pyglm.sources.whole_rows import collected
 from pyglm.teaching.population import Population
 from pyglm.teaching.progress import progress
 from pyglm.teaching.replicates import Batch, Verdicts
