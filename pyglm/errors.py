@@ -4,6 +4,7 @@ import difflib
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from types import FrameType
 
@@ -140,3 +141,13 @@ def one_of(what: str, value: object, choices: Iterable[str]) -> str:
         f"{what} must be one of {', '.join(map(repr, allowed))}, not {value!r}."
         + suggestion(str(value), allowed)
     )
+
+
+def flag(what: str, value: object) -> bool:
+    """`value` if it is true or false. Text or a number would otherwise pass as true."""
+    if value is True or value is False or getattr(value, "dtype", None) == "bool":
+        with suppress(ValueError):  # An array of several has no one truth value.
+            return bool(value)
+    if type(value) is int and value in (0, 1):  # R users write trace=0.
+        return bool(value)
+    raise PyglmError(f"{what} must be True or False, not {value!r:.60}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyglm.arrays import Floats, Ints
 from pyglm.design import limits
-from pyglm.design.scope import as_vector
+from pyglm.design.conversion import as_vector
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import Contrast
 from pyglm.errors import DataError, FormulaError, PyglmError

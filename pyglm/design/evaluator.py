@@ -7,8 +7,9 @@ import numpy as np
 
 from pyglm.design import functions, operators, vectors
 from pyglm.design.arguments import FUNCTIONS, Arguments, NumbersNeeded
+from pyglm.design.conversion import as_vector
 from pyglm.design.functions.groups import crossed
-from pyglm.design.scope import Scope, as_vector
+from pyglm.design.scope import Scope
 from pyglm.design.strays import refuse_numbers_as_text
 from pyglm.design.syntax import Call, Chain, Literal, Name, Node, Prefix
 from pyglm.design.vectors import Vector

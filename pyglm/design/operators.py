@@ -10,7 +10,7 @@ from pyglm.arrays import Floats
 from pyglm.design import limits, vectors
 from pyglm.design.arguments import numbers_of
 from pyglm.design.collation import sort_key
-from pyglm.design.scope import seconds_in
+from pyglm.design.conversion import seconds_in
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import Vector
 

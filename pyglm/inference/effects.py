@@ -10,8 +10,9 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.design import syntax
+from pyglm.design.conversion import as_vector, conformed
 from pyglm.design.evaluator import evaluate
-from pyglm.design.scope import Scope, as_vector, conformed
+from pyglm.design.scope import Scope
 from pyglm.design.vectors import Vector
 from pyglm.errors import DataError, FitError, listing, suggestion
 from pyglm.fitting.model import Model

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from pyglm.design import syntax
 from pyglm.design.collation import sort_key
 from pyglm.design.contrasts import coding
+from pyglm.design.conversion import as_vector
 from pyglm.design.evaluator import per_row
 from pyglm.design.reader import read
-from pyglm.design.scope import Scope, as_vector
+from pyglm.design.scope import Scope
 from pyglm.design.syntax import Chain, Name, Node
 from pyglm.design.vectors import Vector
 from pyglm.design.vectors import text as text_vector

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pyglm.arrays import Bools, Floats, Ints
 from pyglm.design import syntax, vectors
+from pyglm.design.conversion import as_vector, conformed
 from pyglm.design.evaluator import evaluate, per_row
-from pyglm.design.scope import as_vector, conformed
 from pyglm.design.vectors import DAY, Vector
 from pyglm.errors import DataError, PyglmError, listing
 from pyglm.inference.effects import require_variable, variables_of

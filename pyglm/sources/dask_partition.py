@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from pyglm.design.scope import Scope, conformed
+from pyglm.design.conversion import conformed
+from pyglm.design.scope import Scope
 from pyglm.design.syntax import Call, Name
 from pyglm.design.tables import Table
 from pyglm.design.vectors import Vector

@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
 
+from pyglm.design.conversion import conformed
 from pyglm.design.evaluator import evaluate
-from pyglm.design.scope import Scope, conformed
+from pyglm.design.scope import Scope
 from pyglm.design.syntax import Call, Node
 from pyglm.design.tables import Table
 from pyglm.design.vectors import Vector

@@ -9,7 +9,7 @@ import pandas as pd
 from pyglm.design import vectors
 from pyglm.design.arguments import Arguments, r_function
 from pyglm.design.columns import zone_of
-from pyglm.design.scope import seconds_in
+from pyglm.design.conversion import seconds_in
 from pyglm.design.vectors import DAY, Vector
 
 _PARTS: dict[str, Callable[[pd.Timestamp], str]] = {
