@@ -1,7 +1,7 @@
 """R's algebra of model terms: `+ - * : / ^ %in%` over sets of variables."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 from pyglm.design import limits
 from pyglm.design.syntax import Call, Chain, Literal, Node, Prefix
@@ -10,6 +10,8 @@ TermSet: TypeAlias = dict[frozenset[int], None]
 """Terms in order of appearance, each the set of its variables' numbers."""
 
 _OPERATORS = frozenset({"+", "-", "*", ":", "/", "^", "%in%"})
+_CONDITIONS = frozenset({"<", ">", "<=", ">=", "==", "!=", "%in%", "&", "&&"})
+_TESTS = frozenset({"is.na", "is.nan", "is.finite", "is.infinite", "grepl", "xor", "as.logical"})
 
 
 def is_operation(node: Node) -> bool:
@@ -21,6 +23,22 @@ def is_operation(node: Node) -> bool:
 
 def is_offset(node: Node) -> bool:
     return isinstance(node, Call) and node.function in ("offset", "stats::offset")
+
+
+def _is_condition(node: Node) -> bool:
+    """Whether `node` is written as something that is true or false."""
+    if isinstance(node, Prefix):
+        return node.operator == "!" or (node.operator == "(" and _is_condition(node.operand))
+    if isinstance(node, Chain) and node.operators[0] in ("|", "||"):
+        return all(map(_is_condition, node.operands))
+    if isinstance(node, Chain):
+        return node.operators[-1] in _CONDITIONS
+    return isinstance(node, Call) and node.function in _TESTS
+
+
+def is_bar(node: Node) -> TypeGuard[Chain]:
+    """Whether `node` is a bar that separates parts of a model, not an "or" between conditions."""
+    return isinstance(node, Chain) and node.operators[0] in ("|", "||") and not _is_condition(node)
 
 
 class Algebra:

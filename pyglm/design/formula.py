@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from pyglm.design import limits, syntax
-from pyglm.design.algebra import Algebra, is_offset, is_operation
+from pyglm.design.algebra import Algebra, is_bar, is_offset, is_operation
 from pyglm.design.reader import read
 from pyglm.design.syntax import Chain, Literal, Name, Node, Place, Prefix
 from pyglm.errors import FormulaError, warn
@@ -44,7 +44,7 @@ class Formula:
 
     @property
     def text(self) -> str:
-        return (f"{self.response.label} ~ " if self.response else "~") + self.right.label
+        return _written(self.response, self.right)
 
     @cached_property
     def predictors(self) -> tuple[Node, ...]:
@@ -67,6 +67,10 @@ class Formula:
         response = _replace_dots(left, old) if left and old else left or old
         merged = _expanded(response, _replace_dots(right, syntax.prefix("(", self.right)))
         return _announced(merged).with_terms(merged.terms)
+
+
+def _written(response: Node | None, right: Node) -> str:
+    return (f"{response.label} ~ " if response else "~") + right.label
 
 
 def _guarded(node: Node) -> Node:
@@ -153,3 +157,15 @@ def parse_formula(text: str, columns: Sequence[str]) -> Formula:
     """Read a formula. A dot stands for those of `columns` that the response does not use."""
     _sides(text)
     return _announced(_parsed(text, tuple(columns) if "." in text else ()))
+
+
+def split_at_bars(text: str) -> list[str]:
+    """The parts of a formula such as "y ~ x | z": ["y ~ x", "~z"].
+
+    A bar in brackets, in a call, in the response or between comparisons separates nothing.
+    """
+    response, right = _sides(text)
+    if not is_bar(right) or "||" in right.operators:
+        return [text]
+    first, *others = right.operands
+    return [_written(response, first), *(_written(None, part) for part in others)]
