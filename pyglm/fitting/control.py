@@ -28,6 +28,11 @@ class Control:
                 raise PyglmError(f"{name} must be a whole number of 1 or more, not {value!r}.")
             object.__setattr__(self, name, int(value))
 
+    @property
+    def stops_early(self) -> bool:
+        """Whether the caller asked for fewer steps than the default, and so wants that iterate."""
+        return self.maxit < DEFAULT_MAXIT
+
 
 DEFAULT_CONTROL = Control()
 

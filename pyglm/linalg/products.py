@@ -66,6 +66,17 @@ class CrossProducts(NamedTuple):
         columns, matrix = self.in_order()
         return vectors[columns].T @ matrix @ vectors[columns]
 
+    def full(self, *, centred: bool = False) -> Floats:
+        """As one matrix over all the design's columns; 0 for those that are absent."""
+        own = self if centred else self._uncentred()
+        full = np.zeros((self.width, self.width))
+        full[np.ix_(own.columns, own.columns)] = own.matrix
+        if len(own.levels):
+            full[np.ix_(own.levels, own.columns)] = own.cross
+            full[np.ix_(own.columns, own.levels)] = own.cross.T
+            full[own.levels, own.levels] = own.diagonal
+        return full
+
     def in_order(self) -> tuple[Ints, Floats]:
         """The columns in the design's order, and their full matrix."""
         matrix = self.matrix

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyglm.arrays import Bools, Floats, Ints
+from pyglm.arrays import Bools, Floats, Ints, lowest
 from pyglm.linalg import CrossProducts
 from pyglm.sources import scratch
 from pyglm.sources.layout import Layout
@@ -22,6 +22,22 @@ class Group(NamedTuple):
     codes: Ints
     values: Floats | None
 
+    def totals(self, by_row: Floats, cells: int) -> Floats:
+        """The sum in each cell of `values` times a vector, or times each column of a matrix."""
+        if by_row.ndim == 1:
+            return _count(self.codes, _scaled(by_row, self.values), cells)
+        codes = self.codes.astype(np.intp, copy=False)
+        totals = np.empty((by_row.shape[1], cells))
+        for j, column in enumerate(by_row.T):
+            totals[j] = _count(codes, _scaled(column, self.values), cells)
+        return totals.T
+
+    def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
+        """The weighted cross-tabulation of two groups."""
+        both = self.codes.astype(np.intp, copy=False) * other_cells + other.codes
+        counts = _count(both, _scaled(weights, self.values, other.values), cells * other_cells)
+        return counts.reshape(cells, other_cells)
+
 
 class Block(NamedTuple):
     layout: Layout
@@ -34,6 +50,8 @@ class Block(NamedTuple):
     trials: Floats | None = None
     extra: NDArray[Any] | None = None
     """Anything else that one computation needs for each row, such as its cluster."""
+    parts: tuple["Block", ...] = ()
+    """The designs of further linear predictors, over the same rows."""
 
     @property
     def rows(self) -> int:
@@ -44,7 +62,8 @@ class Block(NamedTuple):
 
     def take(self, rows: slice | Bools) -> "Block":
         groups = tuple(Group(c[rows], None if v is None else v[rows]) for c, v in self.groups)
-        others: list[Any] = [None if values is None else values[rows] for values in self[3:]]
+        others: list[Any] = [None if values is None else values[rows] for values in self[3:-1]]
+        others.append(tuple(part.take(rows) for part in self.parts))
         return Block(self.layout, self.dense[:, rows], groups, *others)
 
     def weighted(self) -> "Block":
@@ -92,55 +111,81 @@ class Block(NamedTuple):
         choice[wanted, np.arange(len(wanted))] = 1.0
         return self.times(choice, centred=centred)
 
-    def sums(self, by_row: Floats) -> Floats:
-        """X.T @ by_row."""
+    def sums(self, by_row: Floats, centred: bool = False) -> Floats:
+        """X.T @ by_row, for a vector or a matrix."""
         layout = self.layout
         sums: Floats = self.dense.dot(by_row)
         if not layout.is_plain:
-            dense, sums = sums, np.zeros(layout.width)
+            dense, sums = sums, np.zeros((layout.width, *by_row.shape[1:]))
             sums[layout.dense_columns] = dense
-            for (codes, values), group in zip(self.groups, layout.groups, strict=True):
-                weights = by_row if values is None else by_row * values
-                sums[group.columns] = group.collect(_count(codes, weights, group.coding.levels))
-        if layout.centres is not None:
-            sums += sums[0] * layout.centres
+            for rows, group in zip(self.groups, layout.groups, strict=True):
+                sums[group.columns] = group.collect(rows.totals(by_row, group.coding.levels))
+        if layout.centres is not None and not centred:
+            sums += (layout.centres if sums.ndim == 1 else layout.centres[:, None]) * sums[0]
         return sums
 
     def gram(self, weights: Floats) -> "Gram":
-        """The parts of X'WX, for weights that are not negative."""
-        dense, is_wide = self.dense, len(self.dense) > _NARROW
+        """The parts of X'WX."""
+        dense = self.dense
         if dense.size > scratch.MOST and self.rows > 8 * len(dense) and not self.groups:
             halves = slice(self.rows // 2), slice(self.rows // 2, None)
             first, second = (self.take(half).gram(weights[half]) for half in halves)
             return Gram(first.dense + second.dense)
+        # The product of a matrix with its own transpose takes half the time.
+        takes_root = len(dense) > _NARROW and lowest(weights) >= 0
         scaled = scratch.borrow(dense)
-        np.multiply(dense, np.sqrt(weights) if is_wide else weights, out=scaled)
-        gram = Gram(scaled @ scaled.T if is_wide else _narrow_product(scaled, dense))
+        np.multiply(dense, np.sqrt(weights) if takes_root else weights, out=scaled)
+        gram = Gram(scaled @ scaled.T if takes_root else _product(scaled, dense))
         if self.groups:
-            weighted = np.multiply(dense, weights, out=scaled) if is_wide else scaled
+            weighted = np.multiply(dense, weights, out=scaled) if takes_root else scaled
             gram = Gram(gram.dense, *self._group_products(weights, weighted))
         scratch.give_back(scaled)
         return gram
 
+    def signed_gram(self, weights: Floats, centred: bool = False) -> Floats:
+        """X'WX as one matrix, for weights of either sign."""
+        return self.gram(weights).assemble(self.layout).full(centred=centred)
+
+    def cross(self, other: "Block", weights: Floats, centred: bool = False) -> Floats:
+        """X'WZ, where Z is another design over the same rows, for weights of either sign."""
+        if other is self:
+            return self.signed_gram(weights, centred)
+        left, right = self.layout, other.layout
+        product = np.zeros((left.width, right.width))
+        weighted = np.multiply(self.dense, weights, out=scratch.borrow(self.dense))
+        product[np.ix_(left.dense_columns, right.dense_columns)] = _product(weighted, other.dense)
+        for z, group in zip(other.groups, right.groups, strict=True):
+            by_cell = z.totals(weighted.T, group.coding.levels)
+            product[np.ix_(left.dense_columns, group.columns)] = group.collect(by_cell).T
+        scratch.give_back(weighted)
+        for x, own in zip(self.groups, left.groups, strict=True):
+            by_cell = x.totals((other.dense * weights).T, own.coding.levels)
+            product[np.ix_(own.columns, right.dense_columns)] = own.collect(by_cell)
+            for z, group in zip(other.groups, right.groups, strict=True):
+                table = x.table(z, weights, own.coding.levels, group.coding.levels)
+                product[np.ix_(own.columns, group.columns)] = own.collect(group.collect(table.T).T)
+        if left.centres is not None and not centred:
+            product += left.centres[:, None] * product[0]
+        if right.centres is not None and not centred:
+            product += product[:, :1] * right.centres
+        return product
+
     def _group_products(self, weights: Floats, weighted: Floats) -> list[tuple[Floats, ...]]:
         layout = self.layout
         groups = [
-            (codes.astype(np.intp), values, group.coding.levels)
+            (Group(codes.astype(np.intp), values), group.coding.levels)
             for (codes, values), group in zip(self.groups, layout.groups, strict=True)
         ]
-        with_dense, diagonals = list[Floats](), list[Floats]()
-        for codes, values, cells in groups:
-            table: Floats = np.empty((len(weighted), cells))
-            for j in range(len(weighted)):
-                table[j] = _count(codes, _scaled(weighted[j], values), cells)
-            with_dense.append(table)
-            is_counted = layout.has_intercept and values is None
-            diagonals.append(
-                table[0] if is_counted else _count(codes, _scaled(weights, values, values), cells)
-            )
-        pairs: list[Floats] = [
-            _count(a * b_cells + b, _scaled(weights, u, v), a_cells * b_cells).reshape(a_cells, -1)
-            for (a, u, a_cells), (b, v, b_cells) in itertools.combinations(groups, 2)
+        with_dense = [group.totals(weighted.T, cells).T for group, cells in groups]
+        diagonals = [
+            table[0]
+            if layout.has_intercept and group.values is None
+            else group.totals(_scaled(weights, group.values), cells)
+            for (group, cells), table in zip(groups, with_dense, strict=True)
+        ]
+        pairs = [
+            a.table(b, weights, a_cells, b_cells)
+            for (a, a_cells), (b, b_cells) in itertools.combinations(groups, 2)
         ]
         return [tuple(with_dense), tuple(diagonals), tuple(pairs)]
 
@@ -155,14 +200,15 @@ def _scaled(values: Floats, *factors: Floats | None) -> Floats:
     return values
 
 
-def _narrow_product(left: Floats, right: Floats) -> Floats:
+def _product(left: Floats, right: Floats) -> Floats:
+    """left @ right.T."""
     columns, rows = left.shape
     strips = rows // STRIP
-    if strips < 4 or not columns:
+    if strips < 4 or not 0 < columns <= _NARROW or not 0 < len(right) <= _NARROW:
         return np.asarray(left.dot(right.T))
     whole = strips * STRIP
     lefts = left[:, :whole].reshape(columns, strips, STRIP).transpose(1, 0, 2)
-    rights = right[:, :whole].reshape(columns, strips, STRIP).transpose(1, 2, 0)
+    rights = right[:, :whole].reshape(len(right), strips, STRIP).transpose(1, 2, 0)
     product: Floats = np.add.reduce(lefts @ rights)
     return product if whole == rows else product + left[:, whole:] @ right[:, whole:].T
 
