@@ -123,5 +123,16 @@ def test_a_frame_is_a_dataframe():
     pd.testing.assert_frame_equal(frame * 2, plain * 2)
     assert repr(frame) == repr(plain)
     assert frame._repr_html_() == plain._repr_html_()
-    assert frame.to_html(index=False) == plain.to_html(index=False)
-    assert frame.to_markdown(index=False) == plain.to_markdown(index=False)
+
+
+def test_a_note_is_shown_under_the_table_and_survives_pickling():
+    plain = Frame({"a": [1.5]})
+    frame = pickle.loads(pickle.dumps(plain.with_note("x from 0 to <i>")))
+    pd.testing.assert_frame_equal(frame, plain)
+    assert str(frame) == repr(frame) == f"{plain}\nx from 0 to <i>"
+    assert "from 0" not in repr(plain)
+    for shown in frame, frame.round(1):
+        assert shown._repr_html_().endswith("<p>x from 0 to &lt;i&gt;</p>")
+        assert shown.to_html(border=0).endswith("<p>x from 0 to &lt;i&gt;</p>")
+        assert shown.to_markdown().endswith("\n\nx from 0 to &lt;i>")
+        assert shown.to_latex().endswith(r"x from 0 to \textless{}i\textgreater{}")

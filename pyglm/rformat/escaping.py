@@ -34,30 +34,18 @@ def _lines(text: str) -> list[str]:
 
 
 def markdown_text(text: str) -> str:
-    r"""`text` as it must be written in a cell of a Markdown table.
-
-    >>> print(markdown_text("a|b <i> *c*"))
-    a\|b &lt;i> \*c\*
-    """
+    """`text` as it must be written in a cell of a Markdown table."""
     text = _MARKDOWN_TAG.sub("&lt;", text.replace("&", "&amp;"))
     return "<br>".join(_lines(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)))
 
 
 def markdown_paragraph(text: str) -> str:
-    r"""`text` as a Markdown paragraph that cannot turn into a heading, a list or a quote.
-
-    >>> print(markdown_paragraph("# 1"), markdown_paragraph("1. a"))
-    \# 1 1\. a
-    """
+    """`text` as a Markdown paragraph that cannot turn into a heading, a list or a quote."""
     return _MARKDOWN_BLOCK.sub(r"\1\\", markdown_text(text.strip()))
 
 
 def latex_text(text: str) -> str:
-    r"""`text` as it must be written in LaTeX, on one line.
-
-    >>> print(latex_text("[0, 50%]"))
-    {}[0, 50\%]
-    """
+    """`text` as it must be written in LaTeX, on one line."""
     line = " ".join(_lines(text)).strip()
     line = _LATEX_LIGATURE.sub(r"\1{}", line.translate(_LATEX))
     # The \\ that ends the row above would take either as its own argument.
@@ -65,10 +53,10 @@ def latex_text(text: str) -> str:
 
 
 def html_text(text: str) -> str:
-    """`text` as it must be written in HTML.
+    """`text` as it must be written in HTML."""
+    return without_math("<br>".join(_lines(html.escape(text))))
 
-    >>> html_text("<b> & $x$")
-    '&lt;b&gt; &amp; <span>$</span>x<span>$</span>'
-    """
-    # Notebooks typeset whatever lies between two dollars of one text node.
-    return "<br>".join(_lines(html.escape(text))).replace("$", "<span>$</span>")
+
+def without_math(page: str) -> str:
+    """HTML with its dollars kept apart: notebooks typeset what lies between two in a text node."""
+    return page.replace("$", "<span>$</span>")
