@@ -71,8 +71,6 @@ STORAGE = [
     (["day", "time"], objects(pd.Timestamp.to_pydatetime)),
     *[(["day"], arrow(kind)) for kind in (pa.date32(), pa.date64())],
     (["day"], objects(pd.Timestamp.date)),
-    (["time"], lambda column: column.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
-    (["time"], arrow(pa.timestamp("us", "UTC"))),
 ]
 
 
@@ -114,7 +112,7 @@ def polars_frame(**types):
     [
         {},
         {"k": pl.UInt8, "m": pl.Int8, "x": pl.Float32, "y": pl.Int128},
-        {"x": pl.Decimal(10, 2), "s": pl.Categorical, "time": pl.Datetime("ms", "UTC")},
+        {"x": pl.Decimal(10, 2), "s": pl.Categorical, "time": pl.Datetime("ms")},
     ],
 )
 def test_polars(types):
@@ -190,7 +188,7 @@ def test_periods_and_intervals_are_factors_in_their_own_order():
         }
     )
     assert model_matrix("~ month + bin + interval", frame).columns.tolist()[1:] == [
-        *("month2020-12", "month2021-01", "bin.L", "bin.Q"),
+        *("month2020-12", "month2021-01", "bin(2, 10]", "bin(10, 20]"),
         *("interval(2, 10]", "interval(10, 20]"),
     ]
 

@@ -3,20 +3,24 @@
 import datetime
 import decimal
 import numbers
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyglm.design.vectors import DAY, Vector, label_of, narrow, relabelled
+from pyglm.design.vectors import LONG, Vector, label_of, narrow, relabelled
 from pyglm.errors import DataError
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _SCALARS = (str, numbers.Real, decimal.Decimal, datetime.date, datetime.time, np.generic)
+_INTEGERS = (int, np.int64, np.uint64)
+_ARROW_FACTORS = ("dictionary", "extension<pandas.interval", "extension<pandas.period")
+_PANDAS_INTERVAL = re.compile(r"[(\[]-?(\d|inf).*, -?(\d|inf).*[)\]]")
 
 
 def read_column(column: "pd.Series[Any]", name: str) -> Vector:
-    """Dates and times come out in seconds: the scope learns from all rows whether they are days."""
+    """Dates, times and durations come out in seconds. Their unit is learned from all the rows."""
     try:
         return _read(column, name)
     except (OverflowError, pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta) as error:
@@ -24,17 +28,39 @@ def read_column(column: "pd.Series[Any]", name: str) -> Vector:
 
 
 def read_plain(values: Any) -> Vector | None:
-    """From the array behind a column, if that holds NumPy numbers or categories."""
+    """The quick way for an array of NumPy numbers or of categories. None for any other array."""
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        if not dtype.isnative or (dtype.kind == "f" and dtype.itemsize != 8):
-            return Vector("number", values.astype(np.float64))
+        if dtype.kind == "f" and (dtype.itemsize != 8 or not dtype.isnative):
+            return Vector("number", values.astype(np.float64), precision=_precision(dtype))
+        if not dtype.isnative:
+            return Vector("number", values.astype(dtype.newbyteorder()))
         borrowed = values.view()
         borrowed.setflags(write=False)
         return Vector("number", borrowed)
     if isinstance(dtype, pd.CategoricalDtype):
-        return _labelled(Vector("factor", values.codes, (), bool(dtype.ordered)), dtype.categories)
+        is_ordered = bool(dtype.ordered) and not _are_intervals(dtype.categories)
+        return _labelled(Vector("factor", values.codes, (), is_ordered), dtype.categories)
     return None
+
+
+def _are_intervals(categories: pd.Index) -> bool:
+    """pd.cut orders its bands, and R's cut does not. Parquet can store them only as text."""
+    return all(_PANDAS_INTERVAL.fullmatch(str(category)) for category in categories)
+
+
+def _precision(dtype: Any) -> str:
+    return {2: "float16", 4: "float32"}.get(dtype.itemsize, "float64")
+
+
+def as_column(values: Any) -> Any:
+    """`values` ready for pandas, which would make floats of integers once one is missing."""
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "iu" and values.ndim == 1:
+        return pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values))
+    has_long = isinstance(values, list | tuple) and any(
+        isinstance(value, _INTEGERS) and not -LONG < int(value) < LONG for value in values
+    )
+    return np.fromiter(values, object) if has_long else values
 
 
 def _read(column: "pd.Series[Any]", name: str) -> Vector:
@@ -47,11 +73,15 @@ def _read(column: "pd.Series[Any]", name: str) -> Vector:
         return read_column(column.astype("category"), name)
     if dtype.kind in "iu" and not column.hasnans:
         return Vector("number", column.to_numpy(dtype=np.int64 if dtype.kind == "i" else np.uint64))
-    if dtype.kind in "iufb":
-        return Vector("logical" if dtype.kind == "b" else "number", _floats(column))
+    if dtype.kind in "iu":
+        return _numbers(column)
+    if dtype.kind == "f":
+        return Vector("number", _floats(column), precision=_precision(dtype))
+    if dtype.kind == "b":
+        return Vector("logical", _floats(column))
     if dtype.kind in "Mm":
-        return _times(column, dtype.kind == "m")
-    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
+        return _durations(column) if dtype.kind == "m" else _times(column, name)
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(_ARROW_FACTORS):
         return read_column(column.array.__arrow_array__().to_pandas(), name)
     if str(dtype) == "string_view[pyarrow]":  # pandas can hold these, but not read them.
         column = column.array.__arrow_array__().cast("large_string").to_pandas()
@@ -62,22 +92,36 @@ def _floats(column: "pd.Series[Any]") -> Any:
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _times(column: "pd.Series[Any]", are_spans: bool) -> Vector:
-    if are_spans:
-        spans = pd.to_timedelta(column).astype("m8[us]").to_numpy()
-    else:
-        moments = pd.to_datetime(column, utc=True).astype("datetime64[us, UTC]")
-        spans = moments.to_numpy("M8[us]") - np.datetime64(0, "us")
-    return Vector("number", spans / np.timedelta64(1, "s"), seconds=1.0)
+def _numbers(column: "pd.Series[Any]") -> Vector:
+    """Floats, except that long whole numbers keep every digit."""
+    floats = _floats(column)
+    is_long = (np.abs(floats) >= LONG) & np.isfinite(floats)
+    long = column[is_long].tolist() if is_long.any() else []
+    if all(isinstance(value, float) for value in long) or any(v != int(v) for v in long):
+        return Vector("number", floats)
+    exact = floats.astype(object)
+    exact[is_long] = np.fromiter(map(int, long), object)
+    return Vector("number", exact)
 
 
-def zone_of(column: "pd.Series[Any]") -> object:
-    return getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
+def _durations(column: "pd.Series[Any]") -> Vector:
+    durations = pd.to_timedelta(column).astype("m8[us]").to_numpy()
+    return Vector("number", durations / np.timedelta64(1, "s"), span=1.0)
 
 
-def holds_days(column: "pd.Series[Any]", seconds: Vector) -> bool:
-    """Whether a column is like R's Date, with no time zone and no time of day."""
-    return zone_of(column) is None and not (seconds.data % DAY > 0).any()
+def _times(column: "pd.Series[Any]", name: str) -> Vector:
+    moments = pd.to_datetime(column, utc=True).astype("datetime64[us, UTC]")
+    elapsed = moments.to_numpy("M8[us]") - np.datetime64(0, "us")
+    return Vector("number", elapsed / np.timedelta64(1, "s"), seconds=1.0, zone=_zone(column, name))
+
+
+def _zone(column: "pd.Series[Any]", name: str) -> str:
+    zones = {getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)}
+    if column.dtype == object:
+        zones = {str(getattr(value, "tzinfo", None) or "") for value in column.dropna()}
+    if len(zones) > 1 and "" in zones:
+        raise DataError(f"{name} holds times with a time zone and times without. Give all one.")
+    return ", ".join(sorted(str(zone) for zone in zones if zone))
 
 
 def _objects(column: "pd.Series[Any]", name: str) -> Vector:
@@ -87,10 +131,18 @@ def _objects(column: "pd.Series[Any]", name: str) -> Vector:
         found = pd.api.types.infer_dtype(column, skipna=True)
     if found == "integer" and not column.hasnans and max(map(abs, column)) < 2**63:
         return Vector("number", column.to_numpy(dtype=np.int64))
-    if found in _NUMBERS or found == "boolean":
-        return Vector("logical" if found == "boolean" else "number", _floats(column))
-    if found in ("date", "datetime", "datetime64", "timedelta"):
-        return _times(column, found == "timedelta")
+    if found == "boolean":
+        return Vector("logical", _floats(column))
+    if found == "floating" and all(type(value) is np.float32 for value in column.dropna()):
+        return Vector("number", _floats(column), precision="float32")
+    if found in _NUMBERS:
+        return _numbers(column)
+    if found in ("date", "datetime", "datetime64"):
+        return _times(column, name)
+    if found == "timedelta":
+        return _durations(column)
+    if found == "interval":
+        return read_column(column.astype("category"), name)
     if found != "string":
         present = column.dropna().tolist()
         for value in present:
@@ -100,14 +152,15 @@ def _objects(column: "pd.Series[Any]", name: str) -> Vector:
                     "A model can use numbers, logicals, text, categories and dates: convert it."
                 )
         if all(isinstance(value, numbers.Real | decimal.Decimal) for value in present):
-            return Vector("number", _floats(column))
+            return _numbers(column)
         column = column.map(label_of, na_action="ignore")  # Or True and 1 would merge.
     codes, distinct = pd.factorize(column)
     return _labelled(Vector("text", narrow(codes, len(distinct))), distinct)
 
 
 def _labelled(coded: Vector, distinct: pd.Index) -> Vector:
-    values = np.asarray(distinct, dtype=object).tolist()
+    is_float = distinct.dtype.kind == "f"
+    values = list(np.asarray(distinct, _precision(distinct.dtype) if is_float else object))
     if distinct.inferred_type in ("string", "integer"):  # These cannot merge.
         return coded._replace(levels=tuple(map(str, values)))
     return relabelled(coded, [label_of(value) for value in values])

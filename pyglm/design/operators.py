@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pyglm.arrays import Floats
@@ -11,8 +12,9 @@ from pyglm.design import limits, vectors
 from pyglm.design.arguments import numbers_of
 from pyglm.design.collation import sort_key
 from pyglm.design.conversion import seconds_in
+from pyglm.design.durations import in_unit
 from pyglm.design.syntax import Node
-from pyglm.design.vectors import Vector
+from pyglm.design.vectors import DAY, Vector
 
 
 def _integer_quotient(a: Floats, b: Floats) -> Floats:
@@ -72,7 +74,8 @@ def unary(operator: str, operand: Vector, node: Node) -> Vector:
     if operator == "!":
         return vectors.logical(values == 0, np.isnan(values))._replace(per_row=operand.per_row)
     data = -values if operator == "-" else values
-    return Vector("number", data, per_row=operand.per_row, columns=operand.columns)
+    result = Vector("number", data, per_row=operand.per_row, columns=operand.columns)
+    return result._replace(span=operand.span, precision=operand.precision)
 
 
 def binary(operator: str, a: Vector, b: Vector, nodes: tuple[Node, Node, Node]) -> Vector:
@@ -85,26 +88,52 @@ def binary(operator: str, a: Vector, b: Vector, nodes: tuple[Node, Node, Node]) 
             raise whole.error("inside a function ':' counts from one number to another")
         start, stop = numbers_of(a, left).item(), numbers_of(b, right).item()
         return sequence(whole, start, stop, 1.0 if stop >= start else -1.0)
-    a, b = _in_common_units(a, b, right), _in_common_units(b, a, left)
+    if a.seconds or b.seconds or (a.span and b.span):
+        a, b = in_common_units(a, b, whole)
     orders_text_and_numbers = operator not in ("==", "!=") and not (
         (a.is_coded and b.is_coded) or "factor" in (a.kind, b.kind)
     )
     if operator in _COMPARISONS and (a.is_coded or b.is_coded) and not orders_text_and_numbers:
         a, b = _ranked(operator, a, b, whole)
-    x, y = aligned(
-        whole, [a._replace(data=numbers_of(a, left)), b._replace(data=numbers_of(b, right))]
-    )
+    x, y = numbers_of(a, left), numbers_of(b, right)
+    if operator in _COMPARISONS:
+        x, y = _comparable(a, b, tests_equality=operator in ("==", "!="))
+    x, y = aligned(whole, [a._replace(data=x), b._replace(data=y)])
     if operator in _ARITHMETIC:
-        seconds = max(a.seconds, b.seconds) if operator in "+-" else 0.0
-        columns = a.columns or b.columns
-        result = Vector("number", _ARITHMETIC[operator](x, y), columns=columns, seconds=seconds)
+        result = Vector("number", _ARITHMETIC[operator](x, y), columns=a.columns or b.columns)
+        result = _with_unit(result, operator, a, b)
     else:
         result = _truth(operator, x, y, whole)
     return result._replace(per_row=a.per_row or b.per_row)
 
 
-def _truth(operator: str, x: Floats, y: Floats, node: Node) -> Vector:
-    unknown = np.isnan(x) | np.isnan(y)
+def _with_unit(result: Vector, operator: str, a: Vector, b: Vector) -> Vector:
+    """Marks the result of arithmetic as a date, a time or a duration, where it is one."""
+    if a.seconds and b.seconds:
+        return result._replace(span=a.seconds) if operator == "-" else result
+    if operator in ("+", "-") and (a.seconds or b.seconds):
+        return result._replace(seconds=a.seconds or b.seconds, zone=a.zone or b.zone)
+    if operator in ("+", "-") or (operator == "*" and not (a.span and b.span)):
+        return result._replace(span=a.span or b.span)
+    return result._replace(span=a.span) if operator == "/" and not b.span else result
+
+
+def subtracts_times(operator: str, a: Vector, b: Vector) -> bool:
+    """Whether the result is in seconds and still needs R's choice of unit. Dates give days."""
+    return operator == "-" and min(a.seconds, b.seconds) == 1
+
+
+def _comparable(a: Vector, b: Vector, tests_equality: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Long integers with all their digits, and floats at the lower precision of the two."""
+    if a.has_long_integers or b.has_long_integers:
+        for vector in (a, b) if tests_equality else ():
+            vectors.refuse_lost_digits(vector.data)
+        return a.data.astype(object), b.data.astype(object)
+    return a.rounded(b.rounded(a.floats)), a.rounded(b.rounded(b.floats))
+
+
+def _truth(operator: str, x: NDArray[Any], y: NDArray[Any], node: Node) -> Vector:
+    unknown = (x != x) | (y != y)
     if operator in _COMPARISONS:
         return vectors.logical(_COMPARISONS[operator](x, y), unknown)
     if operator.startswith("&"):
@@ -116,20 +145,34 @@ def _truth(operator: str, x: Floats, y: Floats, node: Node) -> Vector:
     raise node.error("'~' belongs only between the response and the terms")
 
 
-def _in_common_units(vector: Vector, other: Vector, node: Node) -> Vector:
-    """Dates meet times in seconds, and meet text as the date that it spells."""
+def in_common_units(a: Vector, b: Vector, node: Node) -> tuple[Vector, Vector]:
+    """Dates, times and durations in one unit. Text beside a date is read as a date."""
+    if a.seconds == b.seconds == 1 and bool(a.zone) != bool(b.zone):
+        raise node.error(
+            "one of these times has a time zone and the other has none: "
+            "give it one with .dt.tz_localize()"
+        )
+    return _in_unit_of(a, b, node), _in_unit_of(b, a, node)
+
+
+def _in_unit_of(vector: Vector, other: Vector, node: Node) -> Vector:
     if vector.kind == "text" and other.seconds:
-        moments = [seconds_in(level) / other.seconds for level in vector.levels]
-        if np.isnan(moments).any():
+        seconds = [seconds_in(level, heeds_offset=bool(other.zone)) for level in vector.levels]
+        if np.isnan(seconds).any():
             raise node.error('compare a date with text such as "2024-01-31"')
-        return Vector("number", vector.by_level(moments), per_row=vector.per_row)
+        data = vector.by_level(seconds) / other.seconds
+        return Vector("number", data, per_row=vector.per_row).like(other)
     if vector.seconds > other.seconds > 0:
-        return vector._replace(data=vector.data * vector.seconds, seconds=1.0)
+        return vector._replace(data=vector.data * DAY, seconds=1.0, zone=other.zone)
+    if vector.span and other.seconds:
+        return in_unit(vector, other.seconds)
+    if vector.span and other.span not in (0.0, vector.span):
+        return in_unit(vector, 1.0)
     return vector
 
 
 def _ranked(operator: str, a: Vector, b: Vector, node: Node) -> tuple[Vector, Vector]:
-    """Two vectors, of which at least one is text or a factor, as ranks on one scale."""
+    """Two vectors as ranks on one scale, so that text and factors can be compared as numbers."""
     if a.data.ndim == 2 or b.data.ndim == 2:
         raise node.error("text or a factor cannot be compared with a matrix")
     factor = next((v for v in (a, b) if v.kind == "factor"), None)
@@ -159,12 +202,13 @@ def _membership(a: Vector, b: Vector, node: Node) -> Vector:
         raise node.error('after %in%, list the values, as in c("a", "b")')
     if a.data.ndim == 2:
         raise node.error("%in% takes one column on its left, not a matrix")
-    b = _in_common_units(b, a, node)
+    a, b = in_common_units(a, b, node)
     if a.is_coded or b.is_coded:
         a, b = vectors.as_text(a), vectors.as_text(b)
         wanted = set(vectors.used_levels(b))
         found = a.by_level([level in wanted for level in a.levels], 0.0) > 0
     else:
-        found = np.isin(a.floats.ravel(), b.floats)
+        x, y = _comparable(a, b, tests_equality=True)
+        found = pd.Index(x, dtype=x.dtype).isin(y.ravel())
     found |= a.missing() & b.missing().any()
     return vectors.logical(found)._replace(per_row=a.per_row)

@@ -8,7 +8,7 @@ import polars as pl
 
 from pyglm.design.columns import read_column
 from pyglm.design.tables import WITNESS_ROWS, Table
-from pyglm.design.vectors import Vector, narrow
+from pyglm.design.vectors import LONG, Vector, narrow
 
 
 class PolarsTable(Table):
@@ -45,9 +45,9 @@ class PolarsTable(Table):
         if column.dtype == pl.Enum:
             levels = column.dtype.categories.to_list()
             return pd.Series(pd.Categorical.from_codes(_codes(column), levels))
-        if column.dtype.is_nested():
+        if column.dtype.is_nested() or _outgrows_floats(column):
             return pd.Series(column.to_list(), dtype=object)
-        if column.dtype.is_decimal() or "128" in str(column.dtype):
+        if _has_no_numpy_type(column):
             column = column.cast(pl.Float64)
         converted: pd.Series[Any] = pd.Series(column.to_numpy(), copy=False)
         zone = getattr(column.dtype, "time_zone", None)
@@ -66,6 +66,16 @@ def _detached(frame: Any) -> Any:
     rows = pl.Series(np.arange(frame.height, dtype=np.uint32))
     copies = {column.name: column.gather(rows) for column in _shareable(frame)}
     return pl.DataFrame([copies.get(column.name, column) for column in frame.get_columns()])
+
+
+def _has_no_numpy_type(column: Any) -> bool:
+    if column.dtype.is_integer():
+        return "128" in str(column.dtype) or bool(column.has_nulls())
+    return bool(column.dtype.is_decimal())
+
+
+def _outgrows_floats(column: Any) -> bool:
+    return _has_no_numpy_type(column) and bool((column.cast(pl.Float64).abs() >= LONG).any())
 
 
 def _codes(enum: Any) -> Any:

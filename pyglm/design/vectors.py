@@ -15,6 +15,8 @@ from pyglm.rformat import as_character
 
 Kind: TypeAlias = Literal["number", "logical", "text", "factor"]
 DAY = 86_400.0
+LONG = 10**15
+"""Whole numbers from here on, such as IDs, have more digits than R prints or a float must keep."""
 _FEW = 1_000
 """Fewer values than this are quicker to sort than to hash."""
 MONTHS = (
@@ -36,7 +38,8 @@ class Contrast(NamedTuple):
 class Vector(NamedTuple):
     """Numbers and logicals are stored as numbers, NaN where missing; a matrix has two axes.
 
-    Text and factors are stored as codes into `levels`, -1 where missing.
+    Long whole numbers stay integers, as Python objects where no NumPy type can hold them all.
+    Compute with `floats`. Text and factors are stored as codes into `levels`, -1 where missing.
     """
 
     kind: Kind
@@ -47,8 +50,14 @@ class Vector(NamedTuple):
     """Whether it follows the rows of the data, unlike a constant such as c(1, 2)."""
     columns: tuple[str, ...] = ()
     seconds: float = 0.0
-    """For dates and times, the length of one unit."""
+    """For dates and times, the seconds in one unit: a day for dates, and 1 for times."""
     contrast: Contrast | None = None
+    zone: str = ""
+    """For times, the name of their time zone, if they have one."""
+    span: float = 0.0
+    """For durations, the seconds in one unit."""
+    precision: str = "float64"
+    """The type of float that the numbers were stored in, which decides when two are equal."""
 
     @property
     def is_coded(self) -> bool:
@@ -58,15 +67,35 @@ class Vector(NamedTuple):
     def floats(self) -> Floats:
         return self.data.astype(np.float64, copy=False)
 
+    @property
+    def has_long_integers(self) -> bool:
+        if self.data.dtype.kind not in "iu":
+            return self.data.dtype.kind == "O"
+        return bool(self.data.max(initial=0).item() >= LONG or self.data.min(initial=0) <= -LONG)
+
+    def like(self, other: "Vector") -> "Vector":
+        """These numbers as the same quantity as `other`: dates, times, durations or float32s."""
+        return self._replace(
+            seconds=other.seconds, zone=other.zone, span=other.span, precision=other.precision
+        )
+
+    def rounded(self, values: Floats) -> Floats:
+        """`values` at this vector's precision, so that a float32 0.3 equals the number 0.3."""
+        if self.precision == "float64":
+            return values
+        with np.errstate(over="ignore"):
+            short = values.astype(self.precision)
+        return np.where(np.isinf(short), values, short)
+
     def missing(self) -> Bools:
-        absent: Bools = self.data < 0 if self.is_coded else np.isnan(self.data)
+        absent: Bools = self.data < 0 if self.is_coded else self.data != self.data
         return absent if absent.ndim == 1 else np.asarray(absent.any(axis=1))
 
     def is_clean(self) -> bool:
         """A quick test that no value is missing or infinite."""
         if self.is_coded:
             return bool(np.minimum.reduce(self.data, initial=0) >= 0)
-        return self.data.dtype.kind != "f" or math.isfinite(np.add.reduce(self.data, axis=None))
+        return self.data.dtype.kind not in "fO" or math.isfinite(np.add.reduce(self.data, None))
 
     def by_level(self, values: ArrayLike, missing: float = math.nan) -> NDArray[Any]:
         """For each row, the entry of `values` that belongs to its level."""
@@ -74,7 +103,8 @@ class Vector(NamedTuple):
 
 
 def number(values: ArrayLike) -> Vector:
-    return Vector("number", np.atleast_1d(values))
+    is_long = isinstance(values, int) and abs(values) >= LONG
+    return Vector("number", np.array([values], object) if is_long else np.atleast_1d(values))
 
 
 def logical(values: ArrayLike, missing: Bools | None = None) -> Vector:
@@ -101,6 +131,8 @@ def label_of(value: object) -> str:
         return value
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
+    if isinstance(value, np.float32 | np.float16) and not (value.is_integer() and value < LONG):
+        value = float(str(value))  # NumPy prints the shortest decimal that gives the same float.
     if isinstance(value, float | np.floating):
         if abs(exact := float(value)) < 1e5 and exact.is_integer():
             return str(int(exact))
@@ -116,8 +148,10 @@ def narrow(codes: Ints, levels: int) -> Ints:
 
 
 def distinct_values(vector: Vector) -> NDArray[Any]:
-    """Sorted, and without NaN."""
+    """The distinct numbers of a vector, sorted and without NaN."""
     data = vector.data.ravel()
+    if vector.has_long_integers:  # As objects, they keep their digits when joined with floats.
+        return np.sort(pd.unique(data[data == data])).astype(object)
     values = data.copy() if data.size < _FEW else pd.unique(data)
     values.sort()
     is_new = values == values
@@ -134,8 +168,34 @@ def distinct_numbers(vector: Vector) -> tuple[Ints, NDArray[Any]]:
     return pd.factorize(data)
 
 
+def refuse_lost_digits(values: NDArray[Any]) -> None:
+    """Floats that look like long IDs cannot name groups: different IDs may have become equal."""
+    if values.dtype.kind == "f":
+        for value in pd.unique(values[np.abs(values) >= 2.0**53]).tolist():
+            if float(f"{value:.15g}") != value:
+                raise DataError(
+                    f"{value:.0f} is stored as a float, which has too few digits to tell such IDs "
+                    "apart. pandas makes floats of integers when one is missing: read the column "
+                    'with dtype "Int64" or "str", and do no arithmetic on it.'
+                )
+
+
+def group_keys(vector: Vector) -> NDArray[np.uint64]:
+    """A key for each value, which is the same however a part of the data stores that value."""
+    if vector.is_coded:
+        return pd.util.hash_array(np.array(vector.levels, dtype=object))[vector.data]
+    refuse_lost_digits(vector.data)
+    values = vector.rounded(vector.floats)
+    keys = (values + 0.0).view(np.uint64)
+    if (is_long := (np.abs(values) >= 2.0**53) & np.isfinite(values)).any():
+        long = vector.data[is_long]
+        long = long if long.dtype.kind in "iu" else np.array([*map(int, long)], object)
+        keys[is_long] = long % (2**61 - 1)  # A prime, and below the bits of any ordinary float.
+    return keys
+
+
 def moments(vector: Vector, values: NDArray[Any]) -> pd.DatetimeIndex:
-    """Some values of a vector of dates or times, in UTC."""
+    """`values`, which are in the units of a vector of dates or times, as timestamps in UTC."""
     seconds = values * vector.seconds
     if not ((seconds > -6.2e10) & (seconds < 2.534023008e11)).all():
         raise DataError("a date lies outside the years 1 to 9999. Check its units.")
@@ -145,6 +205,9 @@ def moments(vector: Vector, values: NDArray[Any]) -> pd.DatetimeIndex:
 def labels_of_numbers(vector: Vector, values: NDArray[Any]) -> list[str]:
     if vector.seconds:
         return [label_of(time) for time in moments(vector, values)]
+    if vector.precision != "float64":
+        return [label_of(value) for value in values.astype(vector.precision)]
+    refuse_lost_digits(values)
     return [label_of(bool(v) if vector.kind == "logical" else v) for v in values.tolist()]
 
 

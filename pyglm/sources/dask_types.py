@@ -6,19 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pyglm.design.durations import Extent, column_unit, extent_of
 from pyglm.design.scope import Scope
 from pyglm.design.vectors import Vector, label_of
 from pyglm.errors import DataError, listing
 
 
 class Sighting(NamedTuple):
+    """What one partition shows of a column."""
+
     type: Vector | None
     """None where the partition shows nothing."""
     categories: pd.Index | None = None
+    extent: Extent | None = None
+    """For durations."""
 
 
 def is_declared(dtype: Any) -> bool:
-    """Whether a dtype says all. Dask's record of categories is often that of one partition."""
+    """Whether the dtype alone gives the type. Dask's record of categories may be incomplete."""
     return isinstance(dtype, pd.StringDtype) or dtype.kind in "iufb"
 
 
@@ -28,7 +33,11 @@ def sight_columns(names: Sequence[str], part: Scope) -> list[Sighting]:
 
 def _sight(name: str, part: Scope) -> Sighting:
     categories = getattr(part.table.column(name).dtype, "categories", None)
-    return Sighting(part.column_type(name), categories) if part.rows else Sighting(None)
+    if not part.rows:
+        return Sighting(None)
+    found = part.column_type(name)
+    extent = extent_of(part.raw_column(name)) if found and found.span else None
+    return Sighting(found, categories, extent)
 
 
 def common_type(sightings: Sequence[Sighting], name: str) -> Vector:
@@ -39,12 +48,21 @@ def common_type(sightings: Sequence[Sighting], name: str) -> Vector:
         return types[0]._replace(levels=_common_levels(sightings, name))
     if kinds & {"factor", "text"}:
         return Vector("text", np.empty(0))
-    seconds = min((found.seconds for found in types), default=0.0)
-    return Vector("logical" if kinds == {"logical"} else "number", np.empty(0), seconds=seconds)
+    if extents := [sighting.extent for sighting in sightings if sighting.extent]:
+        return Vector("number", np.empty(0), span=column_unit(extents))
+    if len({bool(found.zone) for found in types}) > 1:
+        raise DataError(f"{name} has a time zone in some partitions only. Give all of them one.")
+    return Vector(
+        "logical" if kinds == {"logical"} else "number",
+        np.empty(0),
+        seconds=min((found.seconds for found in types), default=0.0),
+        zone=", ".join(sorted({found.zone for found in types})),
+        precision=min((found.precision for found in types), default="float64"),
+    )
 
 
 def _common_levels(sightings: Sequence[Sighting], name: str) -> tuple[str, ...]:
-    """An order that all partitions keep to, or else the one that astype("category") gives."""
+    """The levels in an order that all partitions agree with, or else sorted as pandas sorts."""
     orders = list(dict.fromkeys(found.levels for found, _ in sightings if found))
     fullest = max(orders, key=len)
     if all(_keeps_order(order, fullest) for order in orders):

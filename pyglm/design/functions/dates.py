@@ -1,15 +1,17 @@
-"""Functions of dates and times. Names are English on every machine."""
+"""Functions of dates, times and durations. Names are English on every machine."""
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from pyglm.design import vectors
+from pyglm.design import operators, vectors
 from pyglm.design.arguments import Arguments, r_function
-from pyglm.design.columns import zone_of
 from pyglm.design.conversion import seconds_in
+from pyglm.design.durations import UNITS, Extent, automatic_unit, extent_of, in_unit
+from pyglm.design.syntax import Node
 from pyglm.design.vectors import DAY, Vector
 
 _PARTS: dict[str, Callable[[pd.Timestamp], str]] = {
@@ -23,39 +25,52 @@ _PARTS: dict[str, Callable[[pd.Timestamp], str]] = {
     "%b": lambda moment: moment.month_name()[:3],
     "%A": lambda moment: moment.day_name(),
     "%a": lambda moment: moment.day_name()[:3],
+    "%F": lambda moment: moment.date().isoformat(),
+}
+_CLOCK_PARTS: dict[str, Callable[[pd.Timestamp], str]] = {
+    "%H": lambda moment: f"{moment.hour:02}",
+    "%M": lambda moment: f"{moment.minute:02}",
+    "%S": lambda moment: f"{moment.second:02}",
+    "%T": lambda moment: moment.time().isoformat("seconds"),
 }
 
 
-def _days(call: Arguments, x: Vector) -> Vector:
-    """Whole days. A vector keeps no time zone, so it cannot tell the local date."""
-    table = call.scope.table
-    for name in call["x"].names() if x.seconds == 1 else ():
-        if name in table.positions and str(zone_of(table.column(name))) not in ("None", "UTC"):
-            raise call.node.error(
-                f"{name} has a time zone, so its date is ambiguous: keep the local clock with "
-                ".dt.tz_localize(None), or convert it to UTC"
-            )
-    return Vector("number", np.floor(x.floats / (DAY / (x.seconds or DAY))), seconds=DAY)
+def _floored(call: Arguments, x: Vector, unit: float) -> Vector:
+    """Whole days or whole seconds. R would use the local clock in some functions, UTC in others."""
+    if x.zone not in ("", "UTC"):
+        raise call.node.error(
+            f"{call['x'].label} has a time zone, so its date is ambiguous: keep the local clock "
+            "with .dt.tz_localize(None), or convert it to UTC"
+        )
+    return Vector("number", np.floor(x.floats * (x.seconds or DAY) / unit), seconds=unit)
+
+
+def _written(call: Arguments) -> Vector:
+    """Text as times, by the clock that is written: a UTC offset does not move the day."""
+    x = call.single("x")
+    seconds = {level: seconds_in(level, heeds_offset=False) for level in vectors.used_levels(x)}
+    if stray := [level for level, value in seconds.items() if np.isnan(value)]:
+        raise call.error("x", f"dates such as 2024-01-31, not {stray[0]!r}")
+    return Vector("number", x.by_level([seconds.get(v, np.nan) for v in x.levels]), seconds=1.0)
 
 
 @r_function("as.Date", "x")
 def _as_date(call: Arguments) -> Vector:
     x = call.single("x")
-    if not x.is_coded:
-        return _days(call, x)
-    days = {level: np.floor(seconds_in(level) / DAY) for level in vectors.used_levels(x)}
-    if stray := [level for level, day in days.items() if np.isnan(day)]:
-        raise call.error("x", f"dates such as 2024-01-31, not {stray[0]!r}")
-    return Vector("number", x.by_level([days.get(v, np.nan) for v in x.levels]), seconds=DAY)
+    if x.span:
+        raise call.error("x", "a date, not a duration")
+    return _floored(call, _written(call) if x.is_coded else x, DAY)
 
 
-def _spelled(call: Arguments, spell: Callable[[pd.Timestamp], str]) -> Vector:
+def _spelled(call: Arguments, spell: Callable[[pd.Timestamp], str], unit: float = DAY) -> Vector:
+    """Text for each date or time. `unit` is the smallest step that changes the text."""
     x = call.single("x")
     if not x.seconds:
-        raise call.error("x", "a date: convert it with as.Date()")
-    days = _days(call, x)
-    codes, values = vectors.distinct_numbers(days)
-    labels = [spell(moment) for moment in vectors.moments(days, values)]
+        advice = "this is a duration" if x.span else "convert it with as.Date()"
+        raise call.error("x", f"a date: {advice}")
+    steps = _floored(call, x, unit)
+    codes, values = vectors.distinct_numbers(steps)
+    labels = [spell(moment) for moment in vectors.moments(steps, values)]
     return vectors.relabelled(Vector("text", codes), labels)
 
 
@@ -70,9 +85,70 @@ def _quarter(call: Arguments) -> Vector:
     return _spelled(call, lambda moment: f"Q{moment.quarter}")
 
 
+def _has_time_of_day(x: Vector) -> bool:
+    return x.seconds == 1 and bool((x.floats % DAY > 0).any())
+
+
 @r_function("format", "x format")
 def _format(call: Arguments) -> Vector:
-    pieces = re.split("(%.?)", call.word("format", "%Y-%m-%d"))
-    if len(pieces) > 50 or not _PARTS.keys() >= set(pieces[1::2]):
-        raise call.error("format", f"made of a few of {' '.join(_PARTS)}")
-    return _spelled(call, lambda at: "".join(_PARTS[p](at) if p in _PARTS else p for p in pieces))
+    if "format" in call:
+        template = call.word("format")
+    else:
+        has_times = call.learn(lambda: any(call.gather(call["x"], _has_time_of_day)))
+        template = "%F %T" if has_times else "%F"
+    pieces, parts = re.split("(%.?)", template), _PARTS | _CLOCK_PARTS
+    if len(pieces) > 50 or not parts.keys() >= set(pieces[1::2]):
+        raise call.error("format", f"made of a few of {' '.join(parts)}")
+    return _spelled(
+        call,
+        lambda moment: "".join(parts[p](moment) if p in parts else p for p in pieces),
+        1.0 if _CLOCK_PARTS.keys() & pieces else DAY,
+    )
+
+
+def _unit_named(call: Arguments) -> float | None:
+    """The seconds in the call's `units`, which may be abbreviated. None stands for "auto"."""
+    names, word = ["auto", *UNITS], call.word("units", "auto")
+    matches = [name for name in names if name.startswith(word)]
+    if len(matches) != 1:
+        raise call.error("units", f"one of {', '.join(names)}, not {word!r}")
+    return UNITS.get(matches[0])
+
+
+def _elapsed(node: Node, later: Vector, earlier: Vector) -> Vector:
+    times = operators.in_common_units(later, earlier, node)
+    if not all(time.seconds for time in times):
+        raise node.error("difftime() takes two dates or times: convert text with as.Date()")
+    return operators.binary("-", *times, (node, node, node))
+
+
+def _extent_between(node: Node, later: Vector, earlier: Vector) -> Extent:
+    return extent_of(_elapsed(node, later, earlier))
+
+
+@r_function("difftime", "time1 time2 tz units")
+def _difftime(call: Arguments) -> Vector:
+    if call.word("tz", "UTC") not in ("UTC", "GMT"):
+        raise call.error("tz", '"UTC": give the columns their zone with .dt.tz_localize()')
+    elapsed = _elapsed(call.node, call.value("time1"), call.value("time2"))
+    nodes, extent = [call["time1"], call["time2"]], partial(_extent_between, call.node)
+    unit = _unit_named(call) or call.learn(
+        lambda: automatic_unit(call.gather_together(nodes, extent))
+    )
+    return in_unit(elapsed, unit)
+
+
+@r_function("as.difftime", "tim units")
+def _as_duration(call: Arguments) -> Vector:
+    if call.value("tim").span:
+        return call.value("tim")
+    if not (unit := _unit_named(call)):
+        raise call.error("units", f"one of {', '.join(UNITS)}")
+    return Vector("number", call.numbers("tim"), span=unit)
+
+
+def in_given_units(call: Arguments, x: Vector) -> Vector:
+    """For as.numeric(x, units = "days")."""
+    if not x.span or call.name not in ("as.numeric", "as.double"):
+        raise call.node.error("units= is for as.numeric() of a duration, such as end - start")
+    return in_unit(x, _unit_named(call) or x.span)
