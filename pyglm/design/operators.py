@@ -1,6 +1,7 @@
 """R's arithmetic, comparison and logic on vectors. Missing values propagate."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -153,6 +154,15 @@ def in_common_units(a: Vector, b: Vector, node: Node) -> tuple[Vector, Vector]:
             "give it one with .dt.tz_localize()"
         )
     return _in_unit_of(a, b, node), _in_unit_of(b, a, node)
+
+
+def alike(given: Sequence[Vector], node: Node) -> list[Vector]:
+    """Vectors that are about to be joined, in one unit if they are dates, times or durations."""
+    units = [vector for vector in given if vector.seconds or vector.span]
+    if not units or any(vector.is_coded for vector in given):
+        return list(given)
+    common = reduce(lambda a, b: in_common_units(a, b, node)[0], units)
+    return [_in_unit_of(vector, common, node).like(common) for vector in given]
 
 
 def _in_unit_of(vector: Vector, other: Vector, node: Node) -> Vector:

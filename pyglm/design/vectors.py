@@ -147,6 +147,11 @@ def narrow(codes: Ints, levels: int) -> Ints:
     return codes.astype(np.min_scalar_type(-levels - 1), copy=False)
 
 
+def with_all_digits(vector: Vector) -> Vector:
+    """Long integers as Python objects, which NumPy can join with floats without rounding them."""
+    return vector._replace(data=vector.data.astype(object)) if vector.has_long_integers else vector
+
+
 def distinct_values(vector: Vector) -> NDArray[Any]:
     """The distinct numbers of a vector, sorted and without NaN."""
     data = vector.data.ravel()

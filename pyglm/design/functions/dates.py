@@ -9,8 +9,9 @@ import pandas as pd
 
 from pyglm.design import operators, vectors
 from pyglm.design.arguments import Arguments, r_function
-from pyglm.design.conversion import seconds_in
+from pyglm.design.conversion import PLAIN_NUMBERS, conformed, seconds_in
 from pyglm.design.durations import UNITS, Extent, automatic_unit, extent_of, in_unit
+from pyglm.design.scope import Scope
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import DAY, Vector
 
@@ -113,6 +114,27 @@ def _unit_named(call: Arguments) -> float | None:
     if len(matches) != 1:
         raise call.error("units", f"one of {', '.join(names)}, not {word!r}")
     return UNITS.get(matches[0])
+
+
+def in_learned_unit(
+    elapsed: Vector, scope: Scope, key: str, in_part: Callable[[Scope], Vector]
+) -> Vector:
+    """A difference of times in the unit that R picks from all the rows, which new rows keep."""
+
+    def learn() -> float:
+        if scope.is_whole or not elapsed.per_row:
+            return automatic_unit([extent_of(elapsed)])
+        return automatic_unit(scope.gather(lambda part: extent_of(in_part(part))))
+
+    return in_unit(elapsed, scope.learn(key, learn))
+
+
+def in_fitted_type(result: Vector, scope: Scope, label: str) -> Vector:
+    """Times and durations from a user's function keep the unit that they had in fitting."""
+    if not (result.per_row and (result.seconds or result.span)):
+        return result
+    model = scope.learn(f"unit of {label}", lambda: PLAIN_NUMBERS.like(result))
+    return conformed(result, model, label)
 
 
 def _elapsed(node: Node, later: Vector, earlier: Vector) -> Vector:
