@@ -42,7 +42,7 @@ def _sight(name: str, part: Scope) -> Sighting:
 
 def common_type(sightings: Sequence[Sighting], name: str) -> Vector:
     """An empty vector of the type that holds what every partition has."""
-    types = [found for found, _ in sightings if found is not None]
+    types = [found for found, *_ in sightings if found is not None]
     kinds = {found.kind for found in types}
     if kinds == {"factor"}:
         return types[0]._replace(levels=_common_levels(sightings, name))
@@ -63,14 +63,16 @@ def common_type(sightings: Sequence[Sighting], name: str) -> Vector:
 
 def _common_levels(sightings: Sequence[Sighting], name: str) -> tuple[str, ...]:
     """The levels in an order that all partitions agree with, or else sorted as pandas sorts."""
-    orders = list(dict.fromkeys(found.levels for found, _ in sightings if found))
+    orders = list(dict.fromkeys(found.levels for found, *_ in sightings if found))
     fullest = max(orders, key=len)
     if all(_keeps_order(order, fullest) for order in orders):
         return fullest
-    values = [pd.Index(found.levels) if own is None else own for found, own in sightings if found]
+    values = [
+        pd.Index(found.levels) if own is None else own for found, own, _ in sightings if found
+    ]
     pooled = np.concatenate([own.to_numpy(dtype=object) for own in values])
     levels = tuple(dict.fromkeys(map(label_of, pd.Categorical(pooled).categories.tolist())))
-    is_ordered = any(found and found.ordered for found, _ in sightings)
+    is_ordered = any(found and found.ordered for found, *_ in sightings)
     if is_ordered and not all(_keeps_order(order, levels) for order in orders):
         raise DataError(
             f"{name} is ordered, but its partitions differ in their categories "

@@ -36,7 +36,7 @@ _CLOCK_PARTS: dict[str, Callable[[pd.Timestamp], str]] = {
 }
 
 
-def _floored(call: Arguments, x: Vector, unit: float) -> Vector:
+def floored(call: Arguments, x: Vector, unit: float) -> Vector:
     """Whole days or whole seconds. R would use the local clock in some functions, UTC in others."""
     if x.zone not in ("", "UTC"):
         raise call.node.error(
@@ -60,7 +60,7 @@ def _as_date(call: Arguments) -> Vector:
     x = call.single("x")
     if x.span:
         raise call.error("x", "a date, not a duration")
-    return _floored(call, _written(call) if x.is_coded else x, DAY)
+    return floored(call, _written(call) if x.is_coded else x, DAY)
 
 
 def _spelled(call: Arguments, spell: Callable[[pd.Timestamp], str], unit: float = DAY) -> Vector:
@@ -69,7 +69,7 @@ def _spelled(call: Arguments, spell: Callable[[pd.Timestamp], str], unit: float 
     if not x.seconds:
         advice = "this is a duration" if x.span else "convert it with as.Date()"
         raise call.error("x", f"a date: {advice}")
-    steps = _floored(call, x, unit)
+    steps = floored(call, x, unit)
     codes, values = vectors.distinct_numbers(steps)
     labels = [spell(moment) for moment in vectors.moments(steps, values)]
     return vectors.relabelled(Vector("text", codes), labels)
