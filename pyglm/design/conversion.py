@@ -75,7 +75,7 @@ def _in_fitted_unit(vector: Vector, model: Vector, name: str) -> NDArray[Any]:
             "Convert it."
         )
     _check_zone(bool(vector.zone), model, name)
-    return vector.data * (vector.span or vector.seconds) / (model.span or model.seconds)
+    return vector.floats * (vector.span or vector.seconds) / (model.span or model.seconds)
 
 
 def _check_zone(has_zone: bool, model: Vector, name: str) -> None:
@@ -107,14 +107,15 @@ def _numbers_in(text: Vector, model: Vector, name: str) -> NDArray[Any]:
         for moment in filter(None, moments.values()):
             _check_zone(moment.tzinfo is not None, model, name)
         seconds = [m.timestamp() if (m := moments.get(v)) else math.nan for v in text.levels]
-        return text.by_level(seconds) / model.seconds
+        return text.by_level(np.divide(seconds, model.seconds))
     values = [
         int(label)
         if _LONG_INTEGER.fullmatch(label)
         else {"TRUE": 1.0, "FALSE": 0.0}.get(label.upper(), vectors.parsed(label))
         for label in text.levels
     ]
-    return np.array([*values, math.nan], object if int in map(type, values) else float)[text.data]
+    storage = object if int in map(type, values) else float
+    return np.array([*values, math.nan], storage).take(text.data)
 
 
 def moment_in(label: str) -> pd.Timestamp | None:

@@ -188,7 +188,7 @@ def refuse_lost_digits(values: NDArray[Any]) -> None:
 def group_keys(vector: Vector) -> NDArray[np.uint64]:
     """A key for each value, which is the same however a part of the data stores that value."""
     if vector.is_coded:
-        return pd.util.hash_array(np.array(vector.levels, dtype=object))[vector.data]
+        return np.take(pd.util.hash_array(np.array(vector.levels, dtype=object)), vector.data)
     refuse_lost_digits(vector.data)
     values = vector.rounded(vector.floats)
     keys = (values + 0.0).view(np.uint64)
