@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -88,6 +88,14 @@ class Schema:
     def index(self) -> pd.Index:
         """The names, for results."""
         return index_of(self.names)
+
+    def restricted(self, terms: Iterable[Term]) -> "Schema":
+        """Some of the terms, with their columns where they were, and no offsets."""
+        wanted = {term.members for term in terms}
+        kept = tuple(entry for entry in self.terms if entry.term.members in wanted)
+        formula = replace(self.formula, terms=tuple(entry.term for entry in kept), offsets=())
+        variables = {node.label: self.variables[node.label] for node in formula.predictors}
+        return Schema(formula, variables, kept, self.width)
 
 
 def learn_schema(

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Bools
-from pyglm.design import vectors
+from pyglm.design import row_wise, vectors
 from pyglm.design.conversion import PLAIN_NUMBERS, as_vector, conformed, type_of
+from pyglm.design.learned import Learned
 from pyglm.design.syntax import Call, Name, Node, as_name
 from pyglm.design.tables import Table
 from pyglm.design.vectors import Vector
@@ -33,14 +34,14 @@ _BUILT_IN = {
 class Scope:
     """All the rows, in memory. A subclass may hold none and reach them through `gather`.
 
-    Whatever depends on a whole column (levels, a mean, knots) is learned once, into `memory`,
-    and holds from then on for any rows.
+    Whatever depends on a whole column (levels, a mean, knots) is learned once, and holds
+    from then on for any rows.
     """
 
     def __init__(self, table: Table, env: Mapping[str, Any] | None = None) -> None:
         self.table = table
         self.env = _snapshot(env)
-        self.memory: dict[str, Any] = {}
+        self.learned = Learned()
         self.given: dict[str, Vector] = {}
         """Columns that come from outside the table, or stand in for its own."""
         self.cache: dict[str, Vector] = {}
@@ -62,21 +63,30 @@ class Scope:
         return type(self).gather is Scope.gather
 
     def learn(self, key: str, procedure: Callable[[], T]) -> T:
-        if key not in self.memory:
-            self.memory[key] = procedure()
-        learned: T = self.memory[key]
+        """`key` holds the label of the expression that learns, set off by spaces."""
+        values = self.learned.values
+        if key not in values:
+            values[key] = procedure()
+        learned: T = values[key]
         return learned
 
-    def on(self, table: Table, *, is_new_data: bool = True) -> "Scope":
-        """Other rows under what was learned here."""
-        scope = Scope(table)
-        scope.env, scope.memory, scope.is_new_data = self.env, dict(self.memory), is_new_data
-        return scope
+    def type_of(self, name: str) -> Vector:
+        """An empty vector of the type that was learned for a column."""
+        return self.learned.types[name]
+
+    def is_per_row(self, name: str) -> bool:
+        """Whether a name that was read has a value for each row, in the data or in `env`."""
+        return name in self.learned.types or self.learned.env_is_per_row.get(name, False)
+
+    def for_new_data(self, env: Mapping[str, Any], learned: Learned) -> Self:
+        """These rows, under what was learned from others."""
+        self.env, self.learned, self.is_new_data = dict(env), learned.copy(), True
+        return self
 
     def with_env(self, env: Mapping[str, Any] | None) -> Self:
         """The same rows with nothing learned."""
         scope = self.with_columns({})
-        scope.env, scope.memory, scope.cache = _snapshot(env), {}, {}
+        scope.env, scope.learned, scope.cache = _snapshot(env), Learned(), {}
         return scope
 
     def with_columns(self, columns: Mapping[str, Vector]) -> Self:
@@ -97,6 +107,10 @@ class Scope:
                 "Give one value a row, or an R expression over the columns."
             )
         return self.with_columns({name: vector._replace(data=vector.data.ravel(), per_row=True)})
+
+    def repeated(self, value: float) -> object:
+        """One number for every row, in a form that `attach` takes."""
+        return np.full(self.rows, value)
 
     def _aligned(self, values: object, what: str) -> object:
         index = self.table.index
@@ -120,18 +134,32 @@ class Scope:
     def expect_constant(self, node: Node) -> None:
         """A value in `env` is then not taken for a column, even if it is as long as one."""
         if isinstance(node, Name) and node.name in self.env:
-            self.memory.setdefault(f"env {node.name}", False)
+            self.learned.env_is_per_row.setdefault(node.name, False)
 
     def apply(self, node: Call, result_for: Callable[[slice], Vector]) -> Vector:
         """A user's function of columns: one value a row, or a summary that is learned."""
-        if (summary := self.memory.get(f"call {node.label} value")) is not None:
-            return summary  # type: ignore[no-any-return]
+        if node.label in self.learned.summaries:
+            return self.learned.summaries[node.label]
+        return self._apply(node, result_for)
+
+    def _apply(self, node: Call, result_for: Callable[[slice], Vector]) -> Vector:
+        is_row_wise = self.learned.is_row_wise.get(node.label)
+        if is_row_wise is False and self._has_other_rows(node):
+            raise node.error(
+                f"{node.function}() looks across rows, so on other rows or values it would not "
+                f"mean what it did in fitting. {row_wise.REMEDY}"
+            )
         result = result_for(slice(None))
-        if self.learn(f"call {node.label}", lambda: len(result.data) == self.rows):
-            if len(result.data) != self.rows:
+        if len(result.data) != self.rows:
+            if is_row_wise is not None or node.label in self.learned.result_types:
                 raise node.error(f"{node.function}() must give one value for each row")
-            return result._replace(per_row=True)
-        return self.learn(f"call {node.label} value", lambda: result)
+            return self.learned.summaries.setdefault(node.label, result)
+        if is_row_wise is None:
+            self.learned.is_row_wise[node.label] = row_wise.is_row_wise(result, result_for)
+        return result._replace(per_row=True)
+
+    def _has_other_rows(self, node: Node) -> bool:
+        return self.is_new_data or any(name in self.given for name in node.names())
 
     def within_levels(
         self, vector: Vector, levels: Sequence[str], label: str, among: Bools | None = None
@@ -154,10 +182,10 @@ class Scope:
         name = node.name
         if name in self.given:
             return self.given[name]
-        was_column = f"column {name}" in self.memory
+        was_column = name in self.learned.types
         if name in self.table.positions and (was_column or not self.is_new_data):
             return self._column(name)
-        if was_column or (self.is_new_data and self.memory.get(f"env {name}")):
+        if was_column or (self.is_new_data and self.is_per_row(name)):
             if name in self.table.positions:
                 return self._column(name)
             near = suggestion(name, self.table.names)
@@ -182,7 +210,7 @@ class Scope:
 
     def _from_env(self, name: str) -> Vector:
         value = self.env[name]
-        per_row = self.learn(f"env {name}", lambda: self.rows > 1 and _length(value) == self.rows)
+        per_row = self.learned.env_is_per_row.setdefault(name, 1 < self.rows == _length(value))
         vector = as_vector(self._aligned(value, name) if per_row else value, name)
         return vector._replace(per_row=per_row)
 
@@ -193,8 +221,12 @@ class Scope:
         return self.cache[key]
 
     def _column(self, name: str) -> Vector:
-        model = self.learn(f"column {name}", lambda: self._learn_type(name))
-        vector = conformed(self.raw_column(name), model, name, self.table)
+        if name not in self.learned.types:
+            self.learned.types[name] = self._learn_type(name)
+        model, vector = self.type_of(name), self.raw_column(name)
+        if vector.data.ndim == 2:
+            return vector._replace(per_row=True)
+        vector = conformed(vector, model, name, self.table)
         if model.ordered:  # An unseen level has no place in the order.
             return self.within_levels(vector, model.levels, name)
         return vector
@@ -205,7 +237,16 @@ class Scope:
 
     def column_type(self, name: str) -> Vector | None:
         """The type of a column as these rows show it, or None if they show nothing."""
-        return type_of(self.raw_column(name), self.table, name)
+        vector = self.raw_column(name)
+        return PLAIN_NUMBERS if vector.data.ndim == 2 else type_of(vector, self.table, name)
+
+
+def env_used(env: Mapping[str, Any], variables: Iterable[Node]) -> dict[str, Any]:
+    """The entries of `env` that these variables name, as values or as functions."""
+    nodes = [node for variable in variables for node in variable.walk()]
+    values = {node.name for node in nodes if isinstance(node, Name)}
+    functions = {node.function for node in nodes if isinstance(node, Call)}
+    return {k: v for k, v in env.items() if k in (functions if callable(v) else values)}
 
 
 def _length(value: Any) -> int:

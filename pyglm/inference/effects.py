@@ -62,14 +62,14 @@ def _held(scope: Scope, name: str, value: Any) -> Vector:
     given = as_vector(value, name)
     if given.data.size != 1 or not given.is_clean():
         raise DataError(f"{name} must be held at one value that is not missing, not {value!r}.")
-    vector = conformed(given, scope.memory[f"column {name}"], name)
+    vector = conformed(given, scope.type_of(name), name)
     return vector._replace(data=np.repeat(vector.data, scope.rows))
 
 
 def _settings(sample: Sample, name: str, delta: Any, at: Mapping[str, Any]) -> list[_Setting]:
     if isinstance(delta, tuple | list) and len(delta) == 2:
         return [_Setting({**at, name: value}) for value in delta]
-    kind = sample.scope.memory[f"column {name}"].kind
+    kind = sample.scope.type_of(name).kind
     if not isinstance(delta, numbers.Real) or not np.isfinite(float(delta)):
         raise DataError(f"delta must be a number, or a pair (from, to), not {delta!r}.")
     if kind == "number":

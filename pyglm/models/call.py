@@ -1,11 +1,12 @@
 """The arguments of a fit: kept for `update`, turned into a sample, and shown under `Call:`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pyglm.arrays import Floats
 from pyglm.design import contrasts as design_contrasts
@@ -14,6 +15,7 @@ from pyglm.design.formula import Formula, parse_formula
 from pyglm.design.reader import read
 from pyglm.design.schema import LevelSurvey
 from pyglm.design.scope import Scope
+from pyglm.design.selection import Rows
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import Contrast
 from pyglm.errors import DataError, FormulaError, PyglmError, caller, listing, one_of, suggestion
@@ -46,6 +48,8 @@ class Call:
     """What the caller calls the data, and any argument given as an array."""
     written: str
     """The formula with its dot, if it has one."""
+    parts: tuple[Formula, ...] = ()
+    """The right-hand sides of further linear predictors."""
 
     @classmethod
     def of(cls, function: str, formula: str, data: object, env: Any, **arguments: Any) -> "Call":
@@ -57,14 +61,17 @@ class Call:
         arrays = {name: arguments[name] for name in _BY_ROW if _is_array(given.get(name))}
         return cls(function, parsed, scope, given, _names(data=data, **arrays), read(formula).label)
 
-    def with_formula(self, formula: Formula) -> "Call":
+    def with_formula(self, formula: Formula, parts: Sequence[Formula] | None = None) -> "Call":
         """Starting values, and the contrasts of variables that leave, do not carry over."""
         arguments = {name: value for name, value in self.arguments.items() if name != "start"}
+        parts = self.parts if parts is None else tuple(parts)
         if chosen := arguments.pop("contrasts", None):
-            labels = {node.label for node in formula.predictors}
+            labels = _predictor_labels(formula, *parts)
             kept = {key: value for key, value in chosen.items() if _label_of(key, labels) in labels}
             arguments |= {"contrasts": kept} if kept else {}
-        return replace(self, formula=formula, arguments=arguments, written=formula.text)
+        return replace(
+            self, formula=formula, arguments=arguments, written=formula.text, parts=parts
+        )
 
     def updated(
         self, formula: str | None, changes: Mapping[str, Any], known: tuple[str, ...]
@@ -85,7 +92,10 @@ class Call:
         )
 
     def sample(
-        self, learn_response: Callable[[Node, Scope, LevelSurvey], ResponseReader] | None
+        self,
+        learn_response: Callable[[Node, Scope, LevelSurvey], ResponseReader] | None,
+        groups: Sequence[Node] = (),
+        extra: Callable[[Scope, Rows], NDArray[Any]] | None = None,
     ) -> Sample:
         if learn_response and self.formula.response is None:
             raise self.formula.right.error("the formula needs a response before '~', as in y ~ x")
@@ -103,6 +113,9 @@ class Call:
             na_action=self.na_action,
             contrasts=self._contrasts(),
             tuning=Tuning(control.threads, control.block_rows),
+            parts=self.parts,
+            groups=tuple(groups),
+            extra=extra,
             **nodes,
         )
         return draw_sample(scope, request)
@@ -123,7 +136,7 @@ class Call:
             raise PyglmError(
                 f"contrasts must be a dict such as {{'wool': 'contr.sum'}}, not {chosen!r}."
             )
-        labels = {node.label for node in self.formula.predictors} if chosen else set()
+        labels = _predictor_labels(self.formula, *self.parts) if chosen else set()
         requests = {}
         for key, value in chosen.items():
             if (label := _label_of(key, labels)) not in labels:
@@ -193,6 +206,10 @@ def r_literal(value: Any) -> str:
     numbers = [as_character(number) for number in array.ravel(order="F").tolist()]
     vector = numbers[0] if len(numbers) == 1 else f"c({', '.join(numbers)})"
     return f"matrix({vector}, {len(array)})" if array.ndim == 2 else vector
+
+
+def _predictor_labels(*formulas: Formula) -> set[str]:
+    return {node.label for formula in formulas for node in formula.predictors}
 
 
 def _label_of(key: object, labels: set[str]) -> str:

@@ -216,7 +216,7 @@ def _definitions(nodes: Sequence[Node], sample: Sample, frame: str) -> Iterator[
 
 def _value(name: str, scope: Scope) -> str:
     is_argument = name in scope.given
-    is_by_row = is_argument or scope.memory.get(f"env {name}")
+    is_by_row = is_argument or scope.is_per_row(name)
     vector = None
     if not is_by_row:
         vector = as_vector(scope.env[name], name)

@@ -15,7 +15,7 @@ from pyglm.design.vectors import DAY, Vector
 from pyglm.errors import DataError, PyglmError, listing
 from pyglm.inference.effects import require_variable, variables_of
 from pyglm.plots import canvas
-from pyglm.sources.sample import OFFSET, Sample, scope_of
+from pyglm.sources.sample import OFFSET, Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -181,7 +181,7 @@ class Sweep:
 
 def _can_predict(sample: Sample, rows: Mapping[str, Any]) -> Bools:
     """Not where a term is undefined, or has a level with no data, as an empty bin of `cut` is."""
-    scope = scope_of(rows, like=sample.scope)
+    scope = sample.spec.scope(rows)
     is_known = np.ones(scope.rows, bool)
     for variable in sample.schema.variables.values():
         vector = per_row(variable.node, scope)
@@ -208,10 +208,7 @@ def _inputs(sample: Sample) -> list[str]:
     """Everything with a value for each row that a prediction needs, from `env` too."""
     nodes = (*sample.formula.predictors, *sample.request.offsets)
     names = dict.fromkeys(name for node in nodes for name in node.names())
-    memory = sample.scope.memory
-    return [
-        n for n in names if n == OFFSET.name or f"column {n}" in memory or memory.get(f"env {n}")
-    ]
+    return [name for name in names if name == OFFSET.name or sample.scope.is_per_row(name)]
 
 
 def _along(column: Column, limits: Any) -> Floats:

@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from pyglm.design import row_wise
 from pyglm.design.conversion import conformed
+from pyglm.design.learned import Learned
 from pyglm.design.scope import Scope
 from pyglm.design.syntax import Call, Name
 from pyglm.design.tables import Table
@@ -15,11 +17,6 @@ from pyglm.design.vectors import Vector
 from pyglm.errors import DataError
 
 T = TypeVar("T")
-
-
-def result_key(node: Call) -> str:
-    """Where a scope's memory keeps the type that a user's function returns."""
-    return f"type of {node.label}"
 
 
 class PartitionTable(Table):
@@ -59,46 +56,25 @@ class PartitionScope(Scope):
             self.table.read.add(node.name)
         return super().lookup(node)
 
-    def apply(self, node: Call, result_for: Callable[[slice], Vector]) -> Vector:
-        if (summary := self.memory.get(f"call {node.label} value")) is not None:
-            return summary  # type: ignore[no-any-return]
-        model: Vector | None = self.memory.get(result_key(node))
+    def _apply(self, node: Call, result_for: Callable[[slice], Vector]) -> Vector:
+        model = self.learned.result_types.get(node.label)
         if not self.rows:  # Many functions fail on no values, or return another type.
             return model or Vector("number", np.empty(0), per_row=True)
         result = result_for(slice(None))._replace(per_row=True)
-        if len(result.data) != self.rows or (model is None and _looks_across(result, result_for)):
+        if len(result.data) != self.rows or not (model or row_wise.is_row_wise(result, result_for)):
             raise node.error(
                 f"{node.function}() looks across rows, and on a Dask frame it would see one "
-                "partition at a time. Use mean(), sd(), scale() or quantile() in the formula, "
-                "or compute the variable in Dask and assign it as a column"
+                f"partition at a time. {row_wise.REMEDY}"
             )
         return conformed(result, model, node.label) if model and model.is_coded else result
 
 
-def _looks_across(result: Vector, result_for: Callable[[slice], Vector]) -> bool:
-    """Whether some rows get other values once the rest are taken away."""
-    rows = len(result.data)
-    cut = rows // 3 + 1
-    pieces = (slice(cut), slice(cut, None)) if cut < rows else ()
-    return not all(_agree(result._replace(data=result.data[p]), result_for(p)) for p in pieces)
-
-
-def _agree(a: Vector, b: Vector) -> bool:
-    if a.data.shape != b.data.shape:
-        return False
-    if a.is_coded and b.is_coded:
-        return np.array_equal(*(np.array([*v.levels, None])[v.data] for v in (a, b)))
-    if a.is_coded or b.is_coded:
-        return bool(a.missing().all() and b.missing().all())
-    return np.allclose(a.floats, b.floats, rtol=1e-10, atol=0, equal_nan=True)
-
-
 @dataclass(frozen=True, eq=False)
-class Knowledge:
-    """All of a scope but its rows."""
+class PartitionReader:
+    """Makes a scope of a partition, under what was learned from all of them."""
 
     env: Mapping[str, Any]
-    memory: Mapping[str, Any]
+    learned: Learned
     is_new_data: bool
     attached: tuple[str, ...]
     """Columns that travel with the frame but are not its own, such as `(weights)`."""
@@ -107,7 +83,7 @@ class Knowledge:
         attached = [name for name in self.attached if name in frame.columns]
         own = frame.drop(columns=attached) if attached else frame
         scope = PartitionScope(PartitionTable(own, number))
-        scope.env, scope.memory = dict(self.env), dict(self.memory)
+        scope.env, scope.learned = dict(self.env), self.learned.copy()
         scope.is_new_data = self.is_new_data
         for name in attached:
             scope = scope.attach(name, frame[name])

@@ -12,7 +12,7 @@ from dask.dataframe.dask_expr._expr import are_co_aligned
 from pyglm.design.scope import Scope
 from pyglm.design.tables import library_of
 from pyglm.errors import DataError, held_warnings, warn
-from pyglm.sources.dask_partition import Knowledge
+from pyglm.sources.dask_partition import PartitionReader
 from pyglm.sources.dask_passes import Job, Reading, run_pass
 from pyglm.sources.dask_progress import Progress
 from pyglm.sources.source import quietly
@@ -53,9 +53,9 @@ class DaskRows:
         return _without_rows(self.frame).assign(**attached)
 
     @quietly
-    def projection(self, knowledge: Knowledge, use: Callable[[Scope], object]) -> "Projection":
+    def projection(self, reader: PartitionReader, use: Callable[[Scope], object]) -> "Projection":
         """The columns that `use` reads when it is tried on no rows."""
-        trial = knowledge.scope(self.empty)
+        trial = reader.scope(self.empty)
         use(trial)
         table = trial.table
         own = [self.frame.columns[j] for j, name in enumerate(table.names) if name in table.read]

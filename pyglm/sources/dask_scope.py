@@ -21,7 +21,7 @@ from pyglm.design.syntax import Call, Node
 from pyglm.design.tables import Table
 from pyglm.design.vectors import Vector
 from pyglm.errors import DataError
-from pyglm.sources.dask_partition import Knowledge, result_key
+from pyglm.sources.dask_partition import PartitionReader
 from pyglm.sources.dask_rows import DaskRows
 from pyglm.sources.dask_source import open_dask_source
 from pyglm.sources.dask_types import Sighting, common_type, is_declared, sight_columns
@@ -37,14 +37,16 @@ class DaskScope(Scope):
         self.dask_rows = DaskRows(frame.copy())
         super().__init__(Table(self.dask_rows.empty), env)
 
-    def knowledge(self) -> Knowledge:
+    def reader(self) -> PartitionReader:
         env = {name: value for name, value in self.env.items() if not is_dask_collection(value)}
-        return Knowledge(env, dict(self.memory), self.is_new_data, tuple(self.dask_rows.attached))
+        return PartitionReader(
+            env, self.learned.copy(), self.is_new_data, tuple(self.dask_rows.attached)
+        )
 
     def gather(self, summarize: Callable[[Scope], T]) -> list[T]:
-        knowledge = self.knowledge()
-        projection = self.dask_rows.projection(knowledge, summarize)
-        summaries: list[T] = projection.run(partial(_summarized, knowledge, summarize))
+        reader = self.reader()
+        projection = self.dask_rows.projection(reader, summarize)
+        summaries: list[T] = projection.run(partial(_summarized, reader, summarize))
         return summaries
 
     def attach(self, name: str, values: object) -> Self:
@@ -53,16 +55,19 @@ class DaskScope(Scope):
         scope.dask_rows = rows
         return scope
 
+    def repeated(self, value: float) -> object:
+        return self.dask_rows.frame.assign(repeated=value)["repeated"]
+
     def _from_env(self, name: str) -> Vector:
         if is_dask_collection(self.env[name]):
             raise DataError(
                 f"{name} in env is a Dask collection. Assign it as a column of the frame or, "
                 "if it is small, compute() it."
             )
-        is_unchecked = f"env {name}" not in self.memory
+        is_unchecked = name not in self.learned.env_is_per_row
         vector = super()._from_env(name)
         if is_unchecked and 1 < len(vector.data) == sum(self.gather(attrgetter("rows"))):
-            del self.memory[f"env {name}"]
+            del self.learned.env_is_per_row[name]
             raise DataError(
                 f"{name} in env has a value for each row, and cannot be matched with the "
                 "partitions of a Dask frame. Store the values as a column of the frame."
@@ -73,10 +78,8 @@ class DaskScope(Scope):
         """Learn the types of all the columns that they name, in one pass at most."""
         if not self.is_new_data:
             named = dict.fromkeys(name for node in nodes for name in node.names())
-            new = [
-                n for n in named if n in self.table.positions and f"column {n}" not in self.memory
-            ]
-            self.memory.update({f"column {n}": found for n, found in self._types(new).items()})
+            new = [n for n in named if n in self.table.positions and n not in self.learned.types]
+            self.learned.types.update(self._types(new))
 
     def _learn_type(self, name: str) -> Vector:
         return self._types([name])[name]
@@ -91,10 +94,12 @@ class DaskScope(Scope):
             sightings.update(zip(others, zip(*by_partition, strict=True), strict=True))
         return {name: common_type(seen, name) for name, seen in sightings.items()}
 
-    def apply(self, node: Call, result_for: Callable[[slice], Vector]) -> Vector:
-        if (summary := self.memory.get(f"call {node.label} value")) is not None:
-            return summary  # type: ignore[no-any-return]
-        return self.learn(result_key(node), lambda: self._type_of_result(node))
+    def _apply(self, node: Call, result_for: Callable[[slice], Vector]) -> Vector:
+        if self.learned.is_row_wise.get(node.label) is False:
+            return super()._apply(node, result_for)  # Refused, as for new rows in memory.
+        if node.label not in self.learned.result_types:
+            self.learned.result_types[node.label] = self._type_of_result(node)
+        return self.learned.result_types[node.label]
 
     def _type_of_result(self, node: Call) -> Vector:
         """The partitions also check here that the function works row by row."""
@@ -106,9 +111,9 @@ class DaskScope(Scope):
 
 
 def _summarized(
-    knowledge: Knowledge, summarize: Callable[[Scope], T], number: int, frame: pd.DataFrame
+    reader: PartitionReader, summarize: Callable[[Scope], T], number: int, frame: pd.DataFrame
 ) -> list[T]:
-    return [summarize(knowledge.scope(frame, number))]
+    return [summarize(reader.scope(frame, number))]
 
 
 def _shape_of(node: Call, part: Scope) -> Vector | None:
@@ -119,18 +124,13 @@ def _shape_of(node: Call, part: Scope) -> Vector | None:
 
 @open_source.register
 def _open(scope: DaskScope, recipe: Recipe) -> Source:
-    return open_dask_source(scope.dask_rows, scope.knowledge(), recipe)
+    return open_dask_source(scope.dask_rows, scope.reader(), recipe)
 
 
-def dask_scope(data: object, env: Mapping[str, Any] | None, like: Scope | None) -> DaskScope:
-    """A fresh scope over a Dask frame, or for new data one `like` a fitted scope of any kind."""
+def dask_scope(data: object, env: Mapping[str, Any] | None = None) -> DaskScope:
     if not isinstance(data, dd.DataFrame):
         raise DataError(
             f"the data must be a Dask DataFrame, not a Dask {type(data).__name__}. Convert it "
             "with .to_frame(), or with dask.dataframe.from_dask_array or from_delayed."
         )
-    scope = DaskScope(data, env)
-    if like is not None:
-        learned = like.on(scope.table)
-        scope.env, scope.memory, scope.is_new_data = learned.env, learned.memory, True
-    return scope
+    return DaskScope(data, env)

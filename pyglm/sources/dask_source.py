@@ -13,7 +13,7 @@ from pyglm.arrays import Floats
 from pyglm.errors import DataError
 from pyglm.linalg import one_blas_thread
 from pyglm.sources.block import Block
-from pyglm.sources.dask_partition import Knowledge
+from pyglm.sources.dask_partition import PartitionReader
 from pyglm.sources.dask_passes import Parcel
 from pyglm.sources.dask_rows import DaskRows, Projection
 from pyglm.sources.layout import Layout
@@ -25,11 +25,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class _Builder:
-    knowledge: Knowledge
+    reader: PartitionReader
     recipe: Recipe
 
     def __call__(self, number: int | None, frame: pd.DataFrame) -> MemorySource:
-        return self.recipe.build(self.knowledge.scope(frame, number))
+        return self.recipe.build(self.reader.scope(frame, number))
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,11 @@ class DaskSource:
         self,
         build: Callable[..., MemorySource],
         projections: Sequence[Projection],
-        layout: Layout,
+        layouts: tuple[Layout, ...],
     ) -> None:
         """`build` takes a partition's number and then that partition of each projection."""
-        self._build, self._projections, self.layout = build, projections, layout
+        self._build, self._projections = build, projections
+        self.layout, self.layouts = layouts[0], layouts
         self._rows: int | None = None
 
     @property
@@ -110,7 +111,7 @@ class DaskSource:
     def beside(self, other: Source, visit: Callable[[Block], Floats]) -> "DaskSource | None":
         if other is self:
             return DaskSource(
-                partial(_with_own, self._build, visit), self._projections, self.layout
+                partial(_with_own, self._build, visit), self._projections, self.layouts
             )
         if other.rows != self.rows:
             return None
@@ -120,7 +121,7 @@ class DaskSource:
         if mine.partitions != theirs.partitions:
             raise DataError(_UNPAIRED)
         build = partial(_paired, self._build, other._build, visit)
-        return DaskSource(build, (mine, theirs), self.layout)
+        return DaskSource(build, (mine, theirs), self.layouts)
 
 
 _UNPAIRED = (
@@ -173,16 +174,19 @@ def _paired(
     return paired
 
 
-def open_dask_source(rows: DaskRows, knowledge: Knowledge, recipe: Recipe) -> DaskSource:
+def open_dask_source(rows: DaskRows, reader: PartitionReader, recipe: Recipe) -> DaskSource:
     recipe = replace(recipe, tuning=recipe.tuning._replace(threads=1))
-    projection = rows.projection(knowledge, recipe.build)
-    layout = recipe.layout
-    if recipe.centres and layout.has_intercept and layout.centres is None:
-        layout = projection.first(partial(_layout_if_rows, _Builder(knowledge, recipe))) or layout
-    builder = _Builder(knowledge, replace(recipe, layout=layout, centres=False))
-    return DaskSource(builder, (projection,), layout)
+    projection = rows.projection(reader, recipe.build)
+    layouts = tuple(part.layout for part in (recipe, *recipe.parts))
+    if recipe.centres and any(each.has_intercept and each.centres is None for each in layouts):
+        layouts = projection.first(partial(_layouts_if_rows, _Builder(reader, recipe))) or layouts
+    main, *parts = (
+        replace(part, layout=layout, centres=False)
+        for part, layout in zip((recipe, *recipe.parts), layouts, strict=True)
+    )
+    return DaskSource(_Builder(reader, replace(main, parts=tuple(parts))), (projection,), layouts)
 
 
-def _layout_if_rows(build: _Builder, number: int, frame: pd.DataFrame) -> list[Layout]:
+def _layouts_if_rows(build: _Builder, number: int, frame: pd.DataFrame) -> list[tuple[Layout, ...]]:
     source = build(number, frame)
-    return [source.layout] if source.rows else []
+    return [source.layouts] if source.rows else []

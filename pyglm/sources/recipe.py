@@ -44,6 +44,8 @@ class Recipe:
     change: Callable[[Scope], Scope] | None = None
     """Alters the predictors once the rows are chosen."""
     extra: Callable[[Scope, Rows], NDArray[Any]] | None = None
+    parts: tuple["Recipe", ...] = ()
+    """The designs of further linear predictors. Their rows and response are this recipe's."""
 
     @quietly
     def build(self, scope: Scope) -> MemorySource:
@@ -53,15 +55,15 @@ class Recipe:
         extra = self.extra(scope, rows) if self.extra else None
         if self.change:
             scope = self.change(scope)
-        if self.change or not self.selection.covers(self.schema.formula.predictors):
-            for node in (*self.schema.formula.predictors, *self.offsets):
-                refuse_unusable(node, scope, rows.used)
-        offsets = [_numbers(node, scope, rows) for node in self.offsets]
-        offset = reduce(np.add, offsets) if offsets else None
-        values = {k: v.values(scope, rows.used) for k, v in self.schema.variables.items()}
         y = _owned(response.y) if self.response else response.y
-        by_row = (y, _owned(response.weights), _owned(offset), response.trials, extra)
-        blocks = self._blocks(values, rows, by_row)
+        shared = (y, _owned(response.weights), response.trials, extra)
+        size = self.tuning.block_rows or _block_rows(self.layout, rows.size)
+        blocks = self._blocks(self, scope, rows, size, shared)
+        if self.parts:
+            others = zip(
+                *(self._blocks(p, scope, rows, size, shared) for p in self.parts), strict=True
+            )
+            blocks = [b._replace(parts=parts) for b, parts in zip(blocks, others, strict=True)]
         return MemorySource(blocks, scope.table.index, rows, self.pads, self.tuning)
 
     def _response(self, scope: Scope, rows: Rows) -> Response:
@@ -81,10 +83,20 @@ class Recipe:
         values = self.response.variable.values(scope, rows.used)
         return self.response.read(values if rows.used is None else values[rows.used], weights, row)
 
-    def _blocks(self, values: Values, rows: Rows, by_row: Sequence[Any]) -> list[Block]:
-        layout, width = self.layout, len(self.layout.dense_columns)
+    def _blocks(
+        self, part: "Recipe", scope: Scope, rows: Rows, size: int, shared: Sequence[Any]
+    ) -> list[Block]:
+        """The blocks of one linear predictor, of `size` rows each."""
+        variables = part.schema.variables
+        nodes = [*(variable.node for variable in variables.values()), *part.offsets]
+        if self.change or not self.selection.covers(nodes):
+            for node in nodes:
+                refuse_unusable(node, scope, rows.used)
+        offsets = [_numbers(node, scope, rows) for node in part.offsets]
+        by_row = (*shared[:2], _owned(reduce(np.add, offsets)) if offsets else None, *shared[2:])
+        values = {label: variable.values(scope, rows.used) for label, variable in variables.items()}
+        layout, width = part.layout, len(part.layout.dense_columns)
         check_memory(layout.width, width, rows.size)
-        size = self.tuning.block_rows or _block_rows(layout, rows.size)
         positions = None if rows.used is None else np.flatnonzero(rows.used)
         storage = np.empty(rows.size * width)  # One allocation gets huge pages.
 

@@ -6,24 +6,26 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from pyglm.design import syntax
 from pyglm.design.evaluator import per_row
 from pyglm.design.formula import Formula
 from pyglm.design.reader import read
 from pyglm.design.schema import LevelSurvey, Schema, learn_schema
-from pyglm.design.scope import Scope
-from pyglm.design.selection import Failure, Selection, describe, warn_of_failures
+from pyglm.design.scope import Scope, env_used
+from pyglm.design.selection import Failure, Rows, Selection, describe, warn_of_failures
 from pyglm.design.syntax import Node
-from pyglm.design.tables import as_table, is_dask
 from pyglm.design.vectors import Contrast, used_levels
 from pyglm.errors import DataError, listing
+from pyglm.sources.frames import scope_of
 from pyglm.sources.layout import Layout, plan_layout
 from pyglm.sources.recipe import Recipe, check_memory, open_source
 from pyglm.sources.responses import ResponseReader
 from pyglm.sources.source import Source, Tuning, quietly
+from pyglm.sources.spec import OFFSET, DesignSpec
 
-OFFSET = syntax.name("(offset)")
-"""The variable that holds an offset given as an array."""
+__all__ = ["OFFSET", "Request", "Sample", "column_or_expression", "draw_sample", "scope_of"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,12 @@ class Request:
     na_action: str = "omit"
     contrasts: Mapping[str, Contrast] = field(default_factory=dict)
     tuning: Tuning = Tuning()  # noqa: RUF009
+    parts: tuple[Formula, ...] = ()
+    """The right-hand sides of further linear predictors, such as a model's zero part."""
+    groups: tuple[Node, ...] = ()
+    """Variables outside the design that a row must have, such as its stratum."""
+    extra: Callable[[Scope, Rows], NDArray[Any]] | None = None
+    """Gives the blocks their `extra`."""
 
     @property
     def offsets(self) -> tuple[Node, ...]:
@@ -45,7 +53,8 @@ class Request:
 
     def selection(self) -> Selection:
         formula = self.formula
-        variables = (formula.response, *formula.variables, self.weights, self.offset)
+        others = (*(node for part in self.parts for node in part.variables), *self.groups)
+        variables = (formula.response, *formula.variables, *others, self.weights, self.offset)
         return Selection(tuple(filter(None, variables)), self.subset, self.na_action == "fail")
 
 
@@ -66,64 +75,43 @@ class Sample:
     def formula(self) -> Formula:
         return self.request.formula
 
-    @cached_property
-    def _one_row_layout(self) -> Layout:
-        return plan_layout(self.schema, 1)
+    @property
+    def schemas(self) -> tuple[Schema, ...]:
+        """The main schema, and then that of each further linear predictor."""
+        return (self.schema, *(part.schema for part in self.recipe.parts))
 
-    def with_formula(self, formula: Formula) -> "Sample":
-        """Other terms on exactly these rows."""
-        request = replace(self.request, formula=formula)
+    @cached_property
+    def spec(self) -> DesignSpec:
+        request, scope = self.request, self.scope
+        formulas = (request.formula, *request.parts)
+        inputs = [node for formula in formulas for node in (*formula.predictors, *formula.offsets)]
+        nodes = [*inputs, *request.offsets, *request.groups]
+        env = {k: v for k, v in env_used(scope.env, nodes).items() if not scope.is_per_row(k)}
+        learned = scope.learned.about(nodes)
+        return DesignSpec(self.schemas, request.offset, learned, env, request.tuning)
+
+    def with_formula(self, formula: Formula, parts: Sequence[Formula] | None = None) -> "Sample":
+        """Other terms on exactly these rows. The further parts stay unless others are given."""
+        others = self.request.parts if parts is None else tuple(parts)
+        request = replace(self.request, formula=formula, parts=others)
         return draw_sample(self.scope, request, self.recipe.selection)
 
-    def complete_for(self, formula: Formula) -> "Sample":
-        """This sample without the rows that lack a variable of `formula`."""
-        old = self.recipe.selection
-        if old.covers(formula.variables):
+    def complete_for(self, *formulas: Formula) -> "Sample":
+        """This sample without the rows that lack a variable of these formulas."""
+        old, added = self.recipe.selection, [n for formula in formulas for n in formula.variables]
+        if old.covers(added):
             return self
-        selection = replace(old, variables=(*old.variables, *formula.variables))
+        selection = replace(old, variables=(*old.variables, *added))
         if _count_rows(self.scope, selection) == self.source.rows:
             return self
         return draw_sample(self.scope, self.request, selection)
 
-    @quietly
     def new_rows(self, data: object, offset: object = None) -> Source:
-        """The design for other data, with a place for every row of it."""
-        scope, offsets = scope_of(data, like=self.scope), self.request.offsets
-        if isinstance(offset, str):
-            raise DataError("the offset of new rows is an array or a Series, one number a row.")
-        if offset is not None:
-            scope, offsets = scope.attach(OFFSET.name, offset), (*self.formula.offsets, OFFSET)
-        elif self.request.offset and self.request.offset.label == OFFSET.label:
-            raise DataError(
-                "the offset was given as an array, which says nothing about new rows. Pass theirs "
-                "as predict(newdata, offset=...), or fit with an expression: offset='log(time)'."
-            )
-        selection = Selection((*self.formula.predictors, *offsets), allows_infinite=True)
-        if selection.rows(scope).incomplete:
-            warn_of_failures([selection.failures(scope)], "Their predictions are NaN.")
-        if scope.rows == 1:
-            layout = self._one_row_layout
-        else:
-            layout = plan_layout(self.schema, scope.rows or self.source.rows)
-        recipe = Recipe(
-            self.schema, layout, selection, offsets, pads=True, tuning=self.request.tuning
-        )
-        return open_source(scope, recipe)
+        return self.spec.rows(data, offset)
 
 
 def column_or_expression(text: str, scope: Scope) -> Node:
     return syntax.name(text) if text in scope.table.positions else read(text)
-
-
-def scope_of(
-    data: object, env: Mapping[str, Any] | None = None, like: Scope | None = None
-) -> Scope:
-    """A scope over any kind of frame: a fresh one, or for new data one `like` a fitted one."""
-    if is_dask(data):
-        from pyglm.sources.dask_scope import dask_scope
-
-        return dask_scope(data, env, like)
-    return like.on(as_table(data)) if like else Scope(as_table(data).snapshot(), env)
 
 
 class _Census(NamedTuple):
@@ -152,7 +140,9 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
     is_new = selection is None
     formula, selection = request.formula, selection or request.selection()
     selection.rows(scope)  # Evaluating each variable here learns what it needs from all rows.
-    coded = [n for n in (formula.response, *formula.predictors) if n and per_row(n, scope).is_coded]
+    others = (node for part in request.parts for node in part.predictors)
+    variables = filter(None, (formula.response, *formula.predictors, *others))
+    coded = [node for node in variables if per_row(node, scope).is_coded]
     parts = scope.gather(partial(_census, selection, coded, is_new))
     count, incomplete = sum(p.used for p in parts), sum(p.incomplete for p in parts)
     if incomplete:
@@ -169,12 +159,15 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
     response = None
     if request.learn_response and formula.response:
         response = request.learn_response(formula.response, scope, survey)
-    schema = learn_schema(formula, scope, survey, request.contrasts)
-    _refuse_identifiers(schema, count)
-    check_memory(schema.width, 0, count)
+
+    def design(formula: Formula) -> tuple[Schema, Layout]:
+        schema = learn_schema(formula, scope, survey, request.contrasts)
+        _refuse_identifiers(schema, count)
+        check_memory(schema.width, 0, count)
+        return schema, plan_layout(schema, count)
+
     recipe = Recipe(
-        schema,
-        plan_layout(schema, count),
+        *design(formula),
         selection,
         request.offsets,
         response,
@@ -182,6 +175,8 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
         pads=request.na_action == "exclude",
         tuning=request.tuning,
         centres=response is not None,
+        extra=request.extra,
+        parts=tuple(Recipe(*design(part), selection, part.offsets) for part in request.parts),
     )
     return Sample(scope, request, recipe, open_source(scope, recipe), incomplete)
 

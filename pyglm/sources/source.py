@@ -48,6 +48,8 @@ def quietly(function: Callable[P, T]) -> Callable[P, T]:
 
 class Source(Protocol):
     layout: Layout
+    layouts: tuple[Layout, ...]
+    """The main layout, and then that of each further linear predictor."""
     rows: int
     is_local: bool
     """Whether a value for each row may be brought into this process."""
@@ -127,6 +129,7 @@ class MemorySource:
     ) -> None:
         """There is always a block, though it may be empty. `pads` gives incomplete rows a place."""
         self.blocks, self.layout, self.rows = blocks, blocks[0].layout, rows.size
+        self.layouts = (self.layout, *(part.layout for part in blocks[0].parts))
         self._index, self._masks, self._pads, self._tuning = index, rows, pads, tuning
         self._is_small = len(blocks) == 1 and self.rows * self.layout.width < 50_000
 
