@@ -46,6 +46,24 @@ def naming(*parts):
         ("y ~ rank(age)", "rank(age)", "depends on the other rows"),
         ("y ~ age + 2", "2", "I()"),
         ("y ~ age + (1 | s)", "1 | s)", "random effects"),
+        ("y ~ age[1]", "age[1]", "subset="),
+        ("y ~ age[k > 0]", "age[k > 0]", "subset="),
+        ("y ~ cbind(age, k)[1, ]", "cbind(age, k)[1, ]", "subset="),
+        ("y ~ cbind(age, k)[, 0]", "0]", "from 1 to 2"),
+        ("y ~ cbind(age, k)[, 3]", "3]", "from 1 to 2"),
+        ("y ~ cbind(age, k)[, c(1, -2)]", "c(1, -2)]", "from 1 to 2"),
+        ("y ~ cbind(age, k)[, k]", "k]", "constant"),
+        ("y ~ cbind(age, k)[, 'y']", "'y']", "names are age, k"),
+        ("y ~ cbind(age, k)[, -(1:2)]", "cbind(age, k)[, -(1:2)]", "no columns"),
+        ("y ~ cbind(age, k)[, 1", "", "']'"),
+        ("y ~ d['age']", "d['age']", "name alone"),
+        ("y ~ d[['age']]", "['age']]", "name alone"),
+        ("y ~ cut(age, [0, 9])", "[0, 9])", "c(1, 2)"),
+        ("y ~ pmin(age, , k)", ", k)", "empty"),
+        ("y ~ cut(age, )", "cut(age, )", "needs its argument breaks"),
+        ("y ~ cut(age, 2, labels = TRUE)", "TRUE)", "FALSE"),
+        ("y ~ cut(age, seq(5, by = 2))", "seq(5, by = 2))", "never ends"),
+        ("y ~ cut(age, seq(1, 9, 2, 3))", "seq(1, 9, 2, 3))", "not all four"),
         ("y ~ log(s)", "s)", "s is text"),
         ("y ~ I(s > 1)", "s > 1)", "s is text"),
         ("y ~ poly(k, 3)", "poly(k, 3)", "3 distinct value"),
@@ -204,3 +222,86 @@ def test_the_response_on_the_right_is_announced_every_time():
     for _ in range(2):
         with pytest.warns(PyglmWarning, match="also on the right"):
             assert glm("y ~ y + k", DATA).rank == 2
+
+
+def refusal(formula):
+    with pytest.raises(FormulaError) as caught:
+        glm(formula, DATA)
+    return caught.value.message
+
+
+@pytest.mark.parametrize(
+    "terms", ["age | s", "age + b | k + s", "1 | k", ". | k", "age > 3 | k", "age | k | s"]
+)
+def test_a_bar_among_the_terms_points_to_the_models_that_take_it(terms):
+    assert re.search(naming("fepois", "zeroinfl", "clogit", "lme4"), refusal(f"y ~ {terms}"))
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        *["(0 + age | k)", "b + (1 + age || k)", "(age | k)", "age || k", "b:((age | k/s))"],
+        *["age - (1 | k)", "(age > 3 | k)", "frailty(k)", "Error(k/s)"],
+    ],
+)
+def test_a_random_effect_is_refused_and_no_factor_is_advised(terms):
+    message = refusal(f"y ~ {terms}")
+    assert re.search(naming("random effects", "lme4", "cluster=", "clogit"), message)
+    assert "factor" not in message
+
+
+@pytest.mark.parametrize("method", ["update", "add1", "step"])
+@pytest.mark.parametrize("change", ["~ . | k", "~ . + (age | k)"])
+def test_a_bar_is_refused_in_updates_and_scopes(method, change):
+    with pytest.raises(FormulaError, match="lme4"):
+        getattr(glm("y ~ age", DATA), method)(change)
+
+
+def test_a_bar_in_the_response_or_a_subset_is_or():
+    fit = glm("b | k ~ age", DATA, subset="b | y")
+    kept = DATA[DATA.b | (DATA.y > 0)]
+    np.testing.assert_array_equal(fit.y, kept.b | (kept.k > 0))
+
+
+@pytest.mark.parametrize(
+    ("term", "remedy"),
+    [
+        *[(f"{name}(age)", "ns(x") for name in ("s", "te", "lo", "rcs", "pspline", "mgcv::s")],
+        *[(f"{name}(age)", "other rows") for name in ("lag", "l", "diff", "np.diff", "rev")],
+        ("age.shift(1)", "other rows"),
+        ("strata(k)", "clogit"),
+        ("cluster(k)", "cluster="),
+        ("Surv(age, b)", "survival"),
+        ("pol(age, 2)", "raw = TRUE"),
+        ("fe(k)", "feglm"),
+        ("i(k)", "factor(g)"),
+        ("np.maximum(age, 3)", "pmax"),
+        ("np.power(age, 2)", "I(x^2)"),
+        ("pd.qcut(age, 4)", "quantile"),
+        ("C(s, Treatment('b'))", "relevel"),
+        ("Q('age')", "backticks"),
+        *[(f"{name}(age)", "env=") for name in ("rnorm", "dgamma", "plnorm", "exp2", "cot", "g")],
+        ("ns(age, degree = 2)", "it takes"),
+    ],
+)
+def test_another_function_gets_a_remedy_and_no_near_spelling(term, remedy):
+    message = refusal(f"y ~ {term}")
+    assert remedy in message
+    assert "Did you mean" not in message
+
+
+@pytest.mark.parametrize(
+    ("term", "meant"),
+    [
+        ("lgo(age)", "log"),
+        ("Log(age)", "log"),
+        ("sqr(age)", "sqrt"),
+        ("facter(k)", "factor"),
+        ("as_numeric(k)", "as.numeric"),
+        ("np.arcsinh(age)", "asinh"),
+        ("cut(age, 3, include_lowest = TRUE)", "include.lowest"),
+        ("scale(age, centre = 3)", "center"),
+    ],
+)
+def test_a_typo_gets_the_name_that_was_meant(term, meant):
+    assert f"Did you mean {meant!r}?" in refusal(f"y ~ {term}")

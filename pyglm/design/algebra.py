@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeAlias, TypeGuard
 
-from pyglm.design import limits
+from pyglm.design import advice, limits
 from pyglm.design.syntax import Call, Chain, Literal, Node, Prefix
 
 TermSet: TypeAlias = dict[frozenset[int], None]
@@ -54,7 +54,11 @@ class Algebra:
     def expand(self, node: Node, adding: bool = True) -> TermSet:
         if isinstance(node, Literal):
             return self._constant(node, adding)
+        if is_bar(node):
+            raise node.error(advice.RANDOM_EFFECT if "||" in node.operators else advice.BAR)
         if isinstance(node, Prefix) and is_operation(node):
+            if is_bar(node.operand):
+                raise node.operand.error(advice.RANDOM_EFFECT)
             inner = self.expand(node.operand, adding != (node.operator == "-"))
             return {} if node.operator == "-" else inner
         if isinstance(node, Chain) and is_operation(node):
@@ -77,8 +81,6 @@ class Algebra:
     def _number(self, node: Node) -> int:
         if "~" in (getattr(node, "operator", None), *getattr(node, "operators", ())):
             raise node.error("a formula has only one '~'")
-        if isinstance(node, Chain) and node.operands[0].label in ("0", "1") and "|" in node.label:
-            raise node.error("random effects are not available: add the group as a factor")
         if node.label not in self._numbers:
             self._numbers[node.label] = len(self.variables)
             self.variables.append(node)

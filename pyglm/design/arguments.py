@@ -7,11 +7,11 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from pyglm.arrays import Floats
-from pyglm.design import limits
+from pyglm.design import advice, limits
 from pyglm.design.scope import Scope
-from pyglm.design.syntax import Call, Literal, Node
+from pyglm.design.syntax import Blank, Call, Literal, Node
 from pyglm.design.vectors import Vector, as_text
-from pyglm.errors import FormulaError, suggestion
+from pyglm.errors import FormulaError
 
 T = TypeVar("T")
 Evaluator: TypeAlias = Callable[[Node, Scope], Vector]
@@ -46,7 +46,7 @@ def r_function(
 
 
 class NumbersNeeded(FormulaError):
-    """Caught where the rows are known, so that a stray cell can be named."""
+    """Text was given for numbers. The evaluator catches this, to name the cell at fault."""
 
     node: Node
     is_text: bool
@@ -93,10 +93,11 @@ class Arguments:
             else:
                 raise argument.error(
                     f"{self.name}() has no argument {keyword!r}; it takes "
-                    f"{', '.join(parameters)}.{suggestion(keyword, parameters)}"
+                    f"{', '.join(parameters)}.{advice.if_misspelled(keyword, parameters)}"
                 )
         free = [parameter for parameter in leading if parameter not in self.named]
         self.named.update(zip(free, (argument for _, argument in unmatched), strict=False))
+        self.named = {p: node for p, node in self.named.items() if not isinstance(node, Blank)}
         self.rest = unmatched[len(free) :]
         if self.rest and "..." not in parameters:
             raise self.rest[0][1].error(f"{self.name}() takes only {', '.join(parameters)}")
@@ -142,7 +143,7 @@ class Arguments:
         return vector._replace(data=vector.data.ravel(), columns=())
 
     def others(self) -> list[tuple[Node, Vector]]:
-        """The arguments that fell to "...", of which there must be some."""
+        """The arguments that "..." takes. There must be at least one."""
         if not self.rest:
             raise self.node.error(f"{self.name}() needs at least one argument")
         return [(node, self.evaluate(node)) for _, node in self.rest]
@@ -189,7 +190,11 @@ class Arguments:
         return int(value)
 
     def learn(self, procedure: Callable[[], T], part: str = "") -> T:
-        """What this call needs from all the rows, found on first use and kept for new data."""
+        """What this call needs from all the rows, found on first use and kept for new data.
+
+        It is stored with the model, so it must be plain data and hold no rows. `part` tells apart
+        the things that one call learns: begin it with a fixed word, never with a column's name.
+        """
         return self.scope.learn(f"call {self.node.label} {part}", procedure)
 
     def gather(self, node: Node, summarize: Callable[[Vector], T]) -> list[T]:
@@ -203,7 +208,7 @@ class Arguments:
         return self.scope.gather(lambda part: summarize(*(evaluate(n, part) for n in nodes)))
 
     def as_in_fitting(self, node: Node, factor: Vector) -> Vector:
-        """For uses of a factor that depend on the order or the number of its levels."""
+        """`factor` with exactly its levels in fitting, for uses that depend on their order."""
         levels = self.learn(lambda: factor.levels, f"levels of {node.label}")
         return self.scope.within_levels(factor, levels, node.label)
 

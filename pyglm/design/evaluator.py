@@ -5,20 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from pyglm.design import functions, operators, vectors
+from pyglm.design import advice, functions, operators, vectors
 from pyglm.design.arguments import FUNCTIONS, Arguments, NumbersNeeded
 from pyglm.design.conversion import as_vector
 from pyglm.design.functions.groups import crossed
 from pyglm.design.scope import Scope
 from pyglm.design.strays import refuse_numbers_as_text
-from pyglm.design.syntax import Call, Chain, Literal, Name, Node, Prefix
+from pyglm.design.syntax import Blank, Call, Chain, Literal, Name, Node, Prefix
 from pyglm.design.vectors import Vector
-from pyglm.errors import FormulaError, PyglmError, suggestion
+from pyglm.errors import FormulaError, PyglmError
 
 __all__ = ["evaluate", "functions", "per_row"]
 
 _PACKAGES = ("", "base", "stats", "splines")
-_ACROSS_ROWS = ("rank", "order", "cumsum", "lag", "seq_along", "rep", "jitter")
 
 
 def evaluate(node: Node, scope: Scope) -> Vector:
@@ -40,6 +39,8 @@ def evaluate(node: Node, scope: Scope) -> Vector:
                 continue
             result = operators.binary(operator, result, right, (node, first, operand))
         return result
+    if isinstance(node, Blank):
+        raise node.error("an argument is empty here: give it a value, or remove the comma")
     assert isinstance(node, Call)
     return _call(node, scope)
 
@@ -81,11 +82,8 @@ def _call(node: Call, scope: Scope) -> Vector:
         return _call_users_function(node, scope)
     package, _, name = node.function.rpartition("::")
     if name not in FUNCTIONS or package not in _PACKAGES:
-        near = suggestion(name.removeprefix("np."), FUNCTIONS)
-        advice = f"{near} Pass your own in env=."
-        if name in _ACROSS_ROWS:
-            advice = " It depends on the other rows, so compute it as a column."
-        raise node.error(f"there is no function named {node.function!r}.{advice}")
+        remedy = advice.instead_of(node.function, FUNCTIONS)
+        raise node.error(f"there is no function named {node.function!r}. {remedy}")
     function = FUNCTIONS[name]
     arguments = Arguments(node, function, scope, evaluate)
     result = function.body(arguments)

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pyglm.design import limits, syntax
 from pyglm.design.algebra import Algebra, is_bar, is_offset, is_operation
 from pyglm.design.reader import read
-from pyglm.design.syntax import Chain, Literal, Name, Node, Place, Prefix
+from pyglm.design.syntax import Call, Chain, Literal, Name, Node, Place, Prefix
 from pyglm.errors import FormulaError, warn
 
 
@@ -65,7 +65,7 @@ class Formula:
         left, right = _sides(change)
         old = self.response
         response = _replace_dots(left, old) if left and old else left or old
-        merged = _expanded(response, _replace_dots(right, syntax.prefix("(", self.right)))
+        merged = _expanded(response, _replace_dots(right, self.right))
         return _announced(merged).with_terms(merged.terms)
 
 
@@ -74,20 +74,30 @@ def _written(response: Node | None, right: Node) -> str:
 
 
 def _guarded(node: Node) -> Node:
-    return syntax.prefix("(", node) if isinstance(node, Chain | Prefix) else node
+    """`node` in brackets, if a neighbouring operator could otherwise take it apart."""
+    is_open = isinstance(node, Chain) or (isinstance(node, Prefix) and node.operator != "(")
+    return syntax.prefix("(", node) if is_open else node
 
 
 def _is_dot(node: Node) -> bool:
     return isinstance(node, Name) and node.name == "."
 
 
+def _enclosed(root: Node) -> set[Node]:
+    """The nodes that anything can replace without new brackets."""
+    found = {root}
+    for node in root.walk():
+        is_call = isinstance(node, Call) and node.function != "["
+        if is_call or (isinstance(node, Prefix) and node.operator == "("):
+            found.update(node.children)
+    return found
+
+
 def _replace_dots(node: Node, by: Node) -> Node:
-    if _is_dot(node):
-        return by
-    guarded = by if getattr(by, "operator", None) == "(" else _guarded(by)
     if sum(map(_is_dot, node.walk())) * len(by.label) > limits.LABEL_CHARACTERS // 4:
         raise node.error("with its dots written out, this formula is longer than the limit")
-    return node.rewritten(lambda inner: guarded if _is_dot(inner) else None)
+    bare, guarded = _enclosed(node), _guarded(by)
+    return node.rewritten(lambda n: (by if n in bare else guarded) if _is_dot(n) else None)
 
 
 def _sides(text: str) -> tuple[Node | None, Node]:
@@ -126,7 +136,7 @@ def _expanded(response: Node | None, right: Node) -> Formula:
 
 
 def _announced(formula: Formula) -> Formula:
-    """Apart from the expansion, which is cached and would warn only the first time."""
+    """Warn here, because the expansion is cached and would warn only the first time."""
     if formula.response and formula.repeats_response:
         label = formula.response.label
         warn(f"the response {label} is also on the right of '~', and is left out there.")
@@ -140,6 +150,9 @@ def _parsed(text: str, columns: tuple[str, ...]) -> Formula:
         return _expanded(response, right)
     taken = set(response.names() if response else ())
     dots = itertools.count(1)
+    # R also writes no brackets around a dot that begins a sum.
+    sums = [n for n in right.walk() if isinstance(n, Chain) and n.operators[0] == "+"]
+    bare = _enclosed(right).union(node.operands[0] for node in sums)
 
     def spelled_out(node: Node) -> Node | None:
         if not _is_dot(node):
@@ -148,7 +161,7 @@ def _parsed(text: str, columns: tuple[str, ...]) -> Formula:
             raise node.error(f"the dots stand for too many terms (the limit is {limits.TERMS:,})")
         others = [syntax.name(column, node.place) for column in columns if column not in taken]
         total = syntax.joined("+", others) if others else Literal("NULL", node.place, None)
-        return total if node is right else _guarded(total)
+        return total if node in bare else _guarded(total)
 
     return _expanded(response, right.rewritten(spelled_out))
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyglm.design import limits, syntax
-from pyglm.design.syntax import Literal, Node, Place
+from pyglm.design.syntax import Blank, Literal, Node, Place
 from pyglm.errors import FormulaError
 from pyglm.rformat import as_character
 
@@ -16,7 +16,7 @@ _TOKEN = re.compile(
       | (?P<name>(?:[^\W\d]|\.)[\w.]*(?:::[^\W\d][\w.]*)?)
       | (?P<backticked>`(?:[^`\\]|\\.)+`)
       | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-      | (?P<operator>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>!&|(),=])""",
+      | (?P<operator>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>!&|(),=\[\]])""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)", re.DOTALL)
@@ -44,7 +44,7 @@ _CONSTANTS: dict[str, float | bool | None] = {
 }
 _STRAY = {
     "$": "'$' is not needed: write the column's name alone",
-    "[": "indexing is not available: make a column, or choose rows with subset=",
+    "{": "put arithmetic in I(), as in I(x^2), and backticks around a name with braces",
     "`": "this backtick is never closed, or encloses nothing",
     **dict.fromkeys("'\"", "this quote is never closed"),
 }
@@ -113,6 +113,11 @@ class _Reader:
         if depth > limits.NESTING:
             raise syntax.too_deep(self.ahead.place)
         left = self._operand(depth)
+        while self._accept("["):
+            if self.ahead.text == "[":
+                raise self.ahead.error("'[[' is not needed: write the column's name alone")
+            keywords, indices = self._arguments("]", depth)
+            left = syntax.call("[", [None, *keywords], [left, *indices], left.place)
         while (binding := _BINDING.get(self.ahead.text, 0)) > above:
             operands, operators = [left], list[str]()
             while _BINDING.get(self.ahead.text) == binding:
@@ -136,7 +141,7 @@ class _Reader:
         if token.kind in ("name", "backticked"):
             name = token.text if token.kind == "name" else _unquoted(token.text)
             if self._accept("("):
-                return self._call(name, token.place, depth)
+                return syntax.call(name, *self._arguments(")", depth), token.place)
             return syntax.name(name, token.place)
         if token.text == "(":
             inner = self.expression(0, depth + 1)
@@ -146,17 +151,22 @@ class _Reader:
         if token.text in _PREFIX_BINDING:
             operand = self.expression(_PREFIX_BINDING[token.text], depth + 1)
             return syntax.prefix(token.text, operand, token.place)
+        if token.text == "[":
+            raise token.error("R lists values with c(), as in c(1, 2)")
         raise token.unexpected("a name, a number or '('")
 
-    def _call(self, function: str, place: Place, depth: int) -> Node:
+    def _arguments(self, closing: str, depth: int) -> tuple[list[str | None], list[Node]]:
         keywords: list[str | None] = []
         arguments: list[Node] = []
-        while not self._accept(")"):
+        while not self._accept(closing):
             if arguments and not self._accept(","):
-                raise self.ahead.unexpected("an operator, ',' or ')'")
+                raise self.ahead.unexpected(f"an operator, ',' or '{closing}'")
             keywords.append(self._keyword())
-            arguments.append(self.expression(0, depth + 1))
-        return syntax.call(function, keywords, arguments, place)
+            if self.ahead.text in (",", closing):
+                arguments.append(Blank("", self.ahead.place))
+            else:
+                arguments.append(self.expression(0, depth + 1))
+        return keywords, arguments
 
     def _keyword(self) -> str | None:
         token = self.ahead

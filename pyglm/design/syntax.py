@@ -1,6 +1,7 @@
 """The tree of an R expression. Every node knows its label, spelled as R deparses it."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ _SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*\Z")
 _RESERVED = frozenset(
     {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
     | {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA"}
+    | {"NA_real_", "NA_integer_", "NA_character_", "NA_complex_"}
 )
 _UNSPACED = frozenset({"/", "^", ":", "%%", "%/%"})
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -30,7 +32,10 @@ def quoted(text: str, quote: str = '"') -> str:
 
 def as_name(name: str) -> str:
     """`name` as it must be written in R code."""
-    return name if _SYNTACTIC.match(name) and name not in _RESERVED else quoted(name, "`")
+    # Python counts ² and ½ (category "No") as word characters, and R does not.
+    has_symbol = not name.isascii() and "No" in map(unicodedata.category, name)
+    is_plain = _SYNTACTIC.match(name) and name not in _RESERVED and not has_symbol
+    return name if is_plain else quoted(name, "`")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +83,11 @@ class Literal(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Blank(Node):
+    """An argument that is left empty, as in `x[, 1]`."""
+
+
+@dataclass(frozen=True, eq=False)
 class Name(Node):
     name: str
 
@@ -117,6 +127,8 @@ class Chain(Node):
 
 @dataclass(frozen=True, eq=False)
 class Call(Node):
+    """As in R, `x[i, j]` is a call of the function "[" with the arguments x, i and j."""
+
     function: str
     keywords: tuple[str | None, ...]
     arguments: tuple[Node, ...]
@@ -138,7 +150,7 @@ def too_deep(place: Place) -> FormulaError:
 
 
 def _check_size(children: Sequence[Node], most: int = limits.LABEL_CHARACTERS) -> None:
-    """Dots and `update` build trees that no text spelled out, so every new node is checked."""
+    """Every new node is checked, as dots and `update` can grow a tree far beyond its text."""
     size = 0
     for child in children:
         size += len(child.label)
@@ -179,9 +191,12 @@ def call(
     function: str, keywords: Sequence[str | None], arguments: Sequence[Node], place: Place
 ) -> Call:
     _check_size(arguments, limits.FORMULA_CHARACTERS)
-    spelled = "::".join(map(as_name, function.split("::")))
-    listed = ", ".join(
+    listed = [
         argument.label if keyword is None else f"{as_name(keyword)} = {argument.label}"
         for keyword, argument in zip(keywords, arguments, strict=True)
-    )
-    return Call(f"{spelled}({listed})", place, function, tuple(keywords), tuple(arguments))
+    ]
+    if function == "[" and listed:
+        label = f"{listed[0]}[{', '.join(listed[1:])}]"
+    else:
+        label = f"{'::'.join(map(as_name, function.split('::')))}({', '.join(listed)})"
+    return Call(label, place, function, tuple(keywords), tuple(arguments))

@@ -2,6 +2,7 @@
 #   LANG=en_US.UTF-8 Rscript formulas.R [OUT_FOLDER RANDOM_FORMULAS SEED]
 suppressMessages({library(splines); library(jsonlite)})
 options(warn = -1)
+logit <- boot::logit; invlogit <- boot::inv.logit
 args <- c(commandArgs(TRUE), ".", 120, 1)
 out <- args[1]
 set.seed(as.integer(args[3]))

@@ -42,7 +42,9 @@ def _column_gather(call: Arguments, node: Node, j: int) -> Gather:
     return gather
 
 
-def _recurrence(call: Arguments, node: Node, j: int, degree: int) -> Recurrence:
+def _recurrence(call: Arguments, node: Node, j: int, degree: int) -> tuple[Any, ...]:
+    """The fields of the `Recurrence` for one column of an argument."""
+
     def few_distinct(x: Floats) -> Floats:
         early = np.unique(x[:1000])
         return (early if len(early) > degree else np.unique(x))[: degree + 1]
@@ -54,7 +56,7 @@ def _recurrence(call: Arguments, node: Node, j: int, degree: int) -> Recurrence:
         raise call.node.error(
             f"{node.label} has {distinct} distinct value(s), so the degree must be below that"
         )
-    return learn_recurrence(gather, degree)
+    return tuple(learn_recurrence(gather, degree))
 
 
 def _exponents(variables: int, total: int) -> Iterator[tuple[int, ...]]:
@@ -87,7 +89,7 @@ def _poly(call: Arguments) -> Vector:
             bases.append(x ** np.arange(1.0, degree + 1)[:, None])
         else:
             learn = partial(_recurrence, call, node, j, degree)
-            bases.append(call.learn(learn, f"{node.label} {j}")(x)[1:])
+            bases.append(Recurrence(*call.learn(learn, f"column {j} of {node.label}"))(x)[1:])
     if len(bases) == 1:
         return Vector("number", bases[0].T)
     choices = list(_exponents(len(bases), degree))[1:]
@@ -141,13 +143,13 @@ def _basis(call: Arguments, x: Floats, degree: int, is_natural: bool) -> Spline:
     intercept = call.flag("intercept")
     free = (1 if is_natural else degree) + intercept
 
-    def learn() -> Spline:
+    def learn() -> tuple[Floats, Floats]:
         count = call.whole("df", 1, limits.BASIS_COLUMNS) - free if "df" in call else 0
         ends, knots = _knots(call, count)
         _check_size(call, 0, len(knots) + free)
-        return Spline(ends, knots, degree, intercept, is_natural)
+        return ends, knots
 
-    spline = call.learn(learn)
+    spline = Spline(*call.learn(learn), degree, intercept, is_natural)
     _check_size(call, len(x), spline.width)
     return spline
 

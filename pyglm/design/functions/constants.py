@@ -1,65 +1,90 @@
 """Functions that make or rearrange constants, such as knots, breaks and levels."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from pyglm.design import limits, vectors
-from pyglm.design.arguments import Arguments, r_function
+from pyglm.arrays import Floats
+from pyglm.design import advice, limits, vectors
+from pyglm.design.arguments import Arguments, numbers_of, r_function
 from pyglm.design.collation import sort_key
 from pyglm.design.functions.factors import check_level_count
 from pyglm.design.operators import sequence
 from pyglm.design.vectors import Vector
 
 
+def _of_length(call: Arguments) -> Floats:
+    count = call.whole("length.out", 1, limits.SEQUENCE)
+    steps = call.scalar("by", 1.0) * np.arange(count)
+    if "to" not in call:
+        return call.scalar("from", 1.0) + steps
+    if "from" not in call:
+        return call.scalar("to") - steps[::-1]
+    if "by" in call:
+        raise call.node.error("seq() takes three of from, to, by and length.out, not all four")
+    return np.linspace(call.scalar("from"), call.scalar("to"), count)
+
+
+def _up_to(call: Arguments) -> Floats:
+    start, stop = call.scalar("from", 1.0), call.scalar("to", 1.0)
+    if "to" not in call and "by" not in call:
+        start, stop = 1.0, start
+    step = call.scalar("by", 1.0 if stop >= start else -1.0)
+    values = sequence(call.node, start, stop, 1.0 if start == stop else step).floats
+    # Rounding may carry the last step just past the end.
+    return np.minimum(values, stop) if step > 0 else np.maximum(values, stop)
+
+
 @r_function("seq", "from to by length.out")
 def _seq(call: Arguments) -> Vector:
-    start = call.scalar("from", 1.0)
-    if "length.out" in call:
-        count = call.whole("length.out", 1, limits.SEQUENCE)
-        span = call.scalar("by", 1.0) * (count - 1)
-        stop = call.scalar("to", start + span)
-        return vectors.number(np.linspace(call.scalar("from", stop - span), stop, count))
-    if "to" not in call:
-        start, stop = 1.0, start
-    else:
-        stop = call.scalar("to")
-    return sequence(call.node, start, stop, call.scalar("by", 1.0 if stop >= start else -1.0))
+    return vectors.number(_of_length(call) if "length.out" in call else _up_to(call))
+
+
+def _constant_x(call: Arguments) -> Vector:
+    call.scope.expect_constant(call["x"])
+    if call.value("x").per_row:
+        raise call.node.error(f"{call.name}() cannot take a column. {advice.ACROSS_ROWS}")
+    return call.constant("x")
 
 
 @r_function("rev", "x")
 def _reverse(call: Arguments) -> Vector:
-    x = call.constant("x")
+    x = _constant_x(call)
     return x._replace(data=x.data[::-1])
 
 
 @r_function("diff", "x")
 def _differences(call: Arguments) -> Vector:
-    return vectors.number(np.diff(call.constants("x")))
+    return vectors.number(np.diff(numbers_of(_constant_x(call), call["x"])))
 
 
 @r_function("unique", "x", summarizes=True)
 def _unique(call: Arguments) -> Vector:
-    """The values that are not missing, in order of appearance."""
+    """The distinct values in order of appearance, with None for NA while they are gathered."""
 
-    def in_part(part: Vector) -> list[object]:
-        found = pd.unique(part.data[~part.missing()].ravel())
-        check_level_count(call_node, len(found))
-        return [part.levels[code] for code in found] if part.is_coded else list(found)
+    def in_part(part: Vector) -> list[Any]:
+        found = pd.unique(part.data.ravel()).tolist()
+        check_level_count(node, len(found))
+        if part.is_coded:
+            return [part.levels[code] if code >= 0 else None for code in found]
+        return [value if value == value else None for value in found]
 
     def learn() -> Vector:
-        values = list(dict.fromkeys(v for part in call.gather(call_node, in_part) for v in part))
+        values = list(dict.fromkeys(v for part in call.gather(node, in_part) for v in part))
         if not x.is_coded:
-            return Vector(x.kind, np.array(values), seconds=x.seconds)
-        text = vectors.text(list(map(str, values)))
-        return vectors.on_levels(text, x.levels, extend=False) if x.kind == "factor" else text
+            data = np.array([np.nan if value is None else value for value in values])
+            return Vector(x.kind, data, seconds=x.seconds)
+        levels = x.levels if x.kind == "factor" else tuple(v for v in values if v is not None)
+        return Vector(x.kind, vectors.positions_in(values, levels), levels, x.ordered)
 
-    call_node, x = call["x"], call.single("x")
+    node, x = call["x"], call.single("x")
     return call.learn(learn)
 
 
 @r_function("sort", "x decreasing")
 def _sort(call: Arguments) -> Vector:
-    x = call.constant("x")
+    x = _constant_x(call)
     values = x.data[~x.missing()]
     if x.kind == "text":
         values = np.array(sorted(values, key=lambda code: sort_key(x.levels[code])), np.intp)

@@ -17,6 +17,15 @@ from pyglm.rformat import round_to, signif
 
 _AS_IN_NUMPY = ("exp", "expm1", "log1p", "log2", "log10", "sqrt", "abs", "sign", "floor", "trunc")
 _ANGULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+R_NAMES = {"logit": "qlogis", **dict.fromkeys(["invlogit", "inv.logit", "expit"], "plogis")}
+"""Base R's names for functions that packages spell otherwise."""
+
+
+def _off_poles(x: Floats) -> Floats:
+    """R's gamma functions are NaN at 0, -1, -2, ..., where SciPy's may be infinite."""
+    return np.where((x <= 0) & (x == np.floor(x)), np.nan, x)
+
+
 _MATH: dict[str, Callable[[Floats], Any]] = {
     **{name: getattr(np, name) for name in (*_AS_IN_NUMPY, *_ANGULAR)},
     **{f"a{name}": getattr(np, f"arc{name}") for name in _ANGULAR},
@@ -28,11 +37,11 @@ _MATH: dict[str, Callable[[Floats], Any]] = {
     "dnorm": lambda x: np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi),
     "sinpi": lambda x: special.sindg(180 * x),
     "cospi": lambda x: special.cosdg(180 * x),
-    "digamma": special.digamma,
+    "digamma": lambda x: special.digamma(_off_poles(x)),
     "trigamma": lambda x: special.polygamma(1, x),
-    "gamma": special.gamma,
+    "gamma": lambda x: special.gamma(_off_poles(x)),
     "lgamma": special.gammaln,
-    "factorial": lambda x: special.gamma(x + 1),
+    "factorial": lambda x: special.gamma(_off_poles(x + 1)),
     "lfactorial": lambda x: special.gammaln(x + 1),
 }
 
@@ -41,9 +50,9 @@ def _like(call: Arguments, data: Floats) -> Vector:
     return Vector("number", data, columns=call.value("x").columns if data.ndim == 2 else ())
 
 
-@r_function(" ".join(_MATH), "x", can_fail=True)
+@r_function(" ".join([*_MATH, *R_NAMES]), "x", can_fail=True)
 def _math(call: Arguments) -> Vector:
-    return _like(call, _MATH[call.name](call.numbers("x")))
+    return _like(call, _MATH[R_NAMES.get(call.name, call.name)](call.numbers("x")))
 
 
 @r_function("atan2", "y x")
@@ -134,12 +143,18 @@ def _across_columns(call: Arguments) -> Vector:
     return vectors.number(sums if call.name == "rowSums" else sums / counted.sum(axis=1))
 
 
-@r_function("findInterval", "x vec")
+@r_function("findInterval", "x vec rightmost.closed all.inside left.open")
 def _find_interval(call: Arguments) -> Vector:
     x, ends = numbers_of(call.single("x"), call["x"]), call.constants("vec")
     if (ends[1:] < ends[:-1]).any():
         raise call.error("vec", "in increasing order")
-    return vectors.number(np.where(np.isnan(x), np.nan, np.searchsorted(ends, x, "right")))
+    is_left_open = call.flag("left.open")
+    found = np.searchsorted(ends, x, "left" if is_left_open else "right")
+    if call.flag("rightmost.closed"):
+        found[x == ends[0 if is_left_open else -1]] = 1 if is_left_open else len(ends) - 1
+    if call.flag("all.inside"):
+        found = found.clip(1, len(ends) - 1)
+    return vectors.number(np.where(np.isnan(x), np.nan, found))
 
 
 @r_function("xor", "x y")
@@ -149,7 +164,7 @@ def _exclusive_or(call: Arguments) -> Vector:
 
 
 def _in_common_kind(given: Sequence[Vector]) -> list[Vector]:
-    """Logicals give way to numbers, and numbers to text."""
+    """The vectors in one kind: text if any is text, else numbers if any is, else logicals."""
     if not any(vector.is_coded for vector in given):
         is_logical = all(vector.kind == "logical" for vector in given)
         return [v._replace(kind="logical" if is_logical else "number") for v in given]
@@ -196,7 +211,9 @@ def _replace(call: Arguments) -> Vector:
 def _as_number(call: Arguments) -> Vector:
     x = _codes_if_factor(call, call["x"], call.single("x"))
     values = x.by_level([vectors.parsed(v) for v in x.levels]) if x.is_coded else x.floats
-    return vectors.number(np.trunc(values) if call.name == "as.integer" else values)
+    if call.name == "as.integer":  # R's integers have 32 bits.
+        values = np.where(np.abs(values) < 2**31, np.trunc(values) + 0.0, np.nan)
+    return vectors.number(values)
 
 
 @r_function("as.vector", "x")

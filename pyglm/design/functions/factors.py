@@ -35,18 +35,24 @@ def _levels_present(call: Arguments, node: Node, x: Vector) -> tuple[str, ...]:
 
 
 def as_factor(call: Arguments, node: Node, *, drop: bool = False) -> Vector:
-    """New data may bring unseen levels. They come last, and are refused only where they matter."""
+    """An argument as a factor. Levels unseen in fitting come last, to be refused if used."""
     x = call.evaluate(node)
     if x.data.ndim == 2:
         raise node.error(f"{call.name}() takes one column, not a matrix")
     if x.kind == "factor" and not drop:
         return x
-    levels = call.learn(lambda: _levels_present(call, node, x), node.label)
+    levels = call.learn(lambda: _levels_present(call, node, x), f"levels in {node.label}")
     return vectors.on_levels(x, levels, extend=True)._replace(ordered=x.ordered)
 
 
+def _with_missing(values: Vector) -> list[str]:
+    """The values as text, with "NA" for a missing one."""
+    text = missing_as_level(vectors.as_text(values))
+    return [text.levels[code] for code in text.data]
+
+
 def with_labels(call: Arguments, factor: Vector) -> Vector:
-    labels, known = call.labels("labels"), len(factor.levels)
+    labels, known = _with_missing(call.constant("labels")), len(factor.levels)
     if len(labels) == 1 and known > 1:
         labels = [f"{labels[0]}{number}" for number in range(1, known + 1)]
     if len(labels) != known:
@@ -57,11 +63,13 @@ def with_labels(call: Arguments, factor: Vector) -> Vector:
 @r_function("factor ordered", "x levels labels exclude ordered")
 def _factor(call: Arguments) -> Vector:
     x = call.single("x")
-    keeps_missing = "exclude" in call.named and "exclude" not in call
+    # By default only NA is excluded, so any exclude= that does not list NA makes it a level.
+    keeps_missing = "exclude" in call.named and not (
+        "exclude" in call and call.constant("exclude").missing().any()
+    )
     if "levels" in call:
         given = call.constant("levels")
-        listed = missing_as_level(vectors.as_text(given)) if keeps_missing else None
-        levels = tuple([listed.levels[k] for k in listed.data] if listed else call.labels("levels"))
+        levels = tuple(_with_missing(given) if keeps_missing else call.labels("levels"))
         if len(set(levels)) < len(levels):
             raise call.error("levels", "distinct")
         if keeps_missing and given.missing().any():
@@ -70,7 +78,7 @@ def _factor(call: Arguments) -> Vector:
     else:
         factor = as_factor(call, call["x"], drop=True)
         if keeps_missing and _has_missing(call):
-            factor = missing_as_level(factor)
+            factor = _add_missing(factor)
     if "exclude" in call:
         excluded = set(call.labels("exclude"))
         kept = tuple(level for level in factor.levels if level not in excluded)
@@ -93,15 +101,20 @@ def _convert(call: Arguments) -> Vector:
     return factor
 
 
-def missing_as_level(factor: Vector) -> Vector:
+def missing_as_level(factor: Vector, label: str = "NA") -> Vector:
     codes = np.where(factor.data < 0, len(factor.levels), factor.data.astype(np.intp))
-    return vectors.relabelled(factor._replace(data=codes), [*factor.levels, "NA"])
+    return vectors.relabelled(factor._replace(data=codes), [*factor.levels, label])
+
+
+def _add_missing(factor: Vector) -> Vector:
+    """Missing values get a level of their own, even beside the text "NA" (Namibia, say)."""
+    return missing_as_level(factor, "<NA>" if "NA" in factor.levels else "NA")
 
 
 @r_function("addNA", "x ifany")
 def _add_missing_level(call: Arguments) -> Vector:
     factor = as_factor(call, call["x"])
-    return factor if call.flag("ifany") and not _has_missing(call) else missing_as_level(factor)
+    return factor if call.flag("ifany") and not _has_missing(call) else _add_missing(factor)
 
 
 @r_function("levels", "x", summarizes=True)

@@ -43,7 +43,8 @@ def _interval_labels(breaks: Floats, right: bool, closed: bool, digits: int) -> 
 @r_function("cut", "x breaks labels include.lowest right dig.lab ordered_result")
 def _cut(call: Arguments) -> Vector:
     x = numbers_of(call.single("x"), call["x"])
-    breaks = np.sort(call.constants("breaks"))
+    breaks = numbers_of(call.constant("breaks"), call["breaks"])
+    breaks = np.sort(breaks[~np.isnan(breaks)])
     if breaks.size < 2:
         breaks = call.learn(lambda: _even_breaks(call))
     if not (breaks[1:] > breaks[:-1]).all():
@@ -60,5 +61,7 @@ def _cut(call: Arguments) -> Vector:
     if "labels" not in call:
         return factor
     if call.constant("labels").kind == "logical" and call.constant("labels").data.size == 1:
+        if call.flag("labels"):
+            raise call.error("labels", "FALSE, or one for each interval")
         return vectors.number(factor.by_level(np.arange(1, len(breaks))))
     return with_labels(call, factor)

@@ -28,7 +28,12 @@ def _as_character(call: Arguments) -> Vector:
 
 @r_function("tolower toupper", "x")
 def _change_case(call: Arguments) -> Vector:
-    return _changed(_text(call), str.lower if call.name == "tolower" else str.upper)
+    change = str.lower if call.name == "tolower" else str.upper
+
+    def letter_by_letter(label: str) -> str:  # R never makes one letter two, as in ß to SS.
+        return "".join(new if len(new := change(old)) == 1 else old for old in label)
+
+    return _changed(_text(call), letter_by_letter)
 
 
 @r_function("trimws", "x")
@@ -71,7 +76,7 @@ def _ends_with(call: Arguments) -> Vector:
 
 @r_function("grepl", "pattern x ignore.case fixed")
 def _matches(call: Arguments) -> Vector:
-    """Without repetition or groups a pattern cannot backtrack, and means the same as in R."""
+    """Only simple patterns are taken: they mean the same as in R, and cannot take long."""
     x, pattern, is_fixed = _text(call), call.word("pattern"), call.flag("fixed")
     if not is_fixed and set(pattern) & set("*+?{([\\)"):
         raise call.error("pattern", "plain text with ^ $ . and |, or come with fixed = TRUE")
