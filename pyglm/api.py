@@ -21,6 +21,7 @@ from pyglm.families import (
     quasi,
     quasibinomial,
     quasipoisson,
+    tweedie,
 )
 from pyglm.fitting.control import glm_control
 from pyglm.models.generics import (
@@ -89,6 +90,7 @@ __all__ = [
     "residuals",
     "step",
     "summary",
+    "tweedie",
     "update",
     "vcov",
 ]

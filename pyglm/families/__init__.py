@@ -13,6 +13,7 @@ from pyglm.families.constructors import (
     quasi,
     quasibinomial,
     quasipoisson,
+    tweedie,
 )
 from pyglm.families.family import Family, for_binary_response
 from pyglm.families.links import Link, power
@@ -34,4 +35,5 @@ __all__ = [
     "quasi",
     "quasibinomial",
     "quasipoisson",
+    "tweedie",
 ]

@@ -1,4 +1,4 @@
-"""The probability laws behind the families that have a likelihood."""
+"""The distributions of the families that have a likelihood."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import gammaln, xlog1py, xlogy
 
 from pyglm.arrays import Floats
 from pyglm.errors import DataError
+from pyglm.families.stirling import poisson_half_deviance, saturated_poisson, stirling_remainder
 
 
 @dataclass(frozen=True)
 class Distribution(ABC):
+    """The density of a response given its mean, and random draws from it."""
+
     has_scale: ClassVar[bool] = False
     """Whether the likelihood has a dispersion parameter, which AIC counts."""
     weights_are_precisions: ClassVar[bool] = False
@@ -51,8 +53,9 @@ class Binomial(Distribution):
         size = weights if trials is None else trials
         count, successes = np.rint(size), np.rint(size * y)
         failures = count - successes
-        ways = gammaln(count + 1) - gammaln(successes + 1) - gammaln(failures + 1)
-        density: Floats = ways + xlogy(successes, mu) + xlog1py(failures, -mu)
+        density = saturated_poisson(successes) + saturated_poisson(failures)
+        density -= saturated_poisson(count) + poisson_half_deviance(successes, count * mu)
+        density -= poisson_half_deviance(failures, count * (1 - mu))
         return weights / size * density
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
@@ -68,7 +71,7 @@ class Poisson(Distribution):
     def log_density(
         self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, scale: float
     ) -> Floats:
-        density = y * np.log(mu) - mu - log_factorial(y)
+        density = saturated_poisson(y) - poisson_half_deviance(y, mu)
         is_count = np.abs(y - np.rint(y)) <= 1e-7 * np.maximum(1, y)
         return np.where(is_count, weights * density, -np.inf)
 
@@ -76,15 +79,16 @@ class Poisson(Distribution):
         return rng.poisson(mu).astype(float)
 
 
-class GammaLaw(Distribution):
+class GammaDistribution(Distribution):
     has_scale = True
 
     def log_density(
         self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, scale: float
     ) -> Floats:
-        shape = 1 / scale
-        scaled = shape * y / mu
-        return weights * (shape * np.log(scaled) - scaled - np.log(y) - math.lgamma(shape))
+        ratio = y / mu
+        peak = -0.5 * math.log(2 * math.pi * scale) - stirling_remainder(np.array([1 / scale]))
+        density: Floats = peak - np.log(y) - (ratio - 1 - np.log(ratio)) / scale
+        return weights * density
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         return rng.gamma(weights / scale, mu * scale / weights)
@@ -97,7 +101,7 @@ class InverseNormal(Distribution):
         self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, scale: float
     ) -> Floats:
         spread = np.square((y - mu) / mu) / (y * scale)
-        density: Floats = -0.5 * (np.log(2 * np.pi * scale * y**3) + spread)
+        density: Floats = -0.5 * (np.log(2 * np.pi * scale) + 3 * np.log(y) + spread)
         return weights * density
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
@@ -112,18 +116,15 @@ class NegativeBinomial(Distribution):
         self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, scale: float
     ) -> Floats:
         theta = self.theta
-        ways = gammaln(theta + y) - math.lgamma(theta) - log_factorial(y)
-        density: Floats = ways - theta * np.log1p(mu / theta) + xlogy(y, mu / (theta + mu))
+        remainders = stirling_remainder(np.append(y + theta, theta))
+        density = (
+            saturated_poisson(y) - 0.5 * np.log1p(y / theta) + remainders[:-1] - remainders[-1]
+        )
+        ratio = (y + theta) / (mu + theta)
+        density -= poisson_half_deviance(y, mu * ratio) + poisson_half_deviance(
+            theta, theta * ratio
+        )
         return weights * density
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         return rng.negative_binomial(self.theta, self.theta / (self.theta + mu)).astype(float)
-
-
-def log_factorial(y: Floats) -> Floats:
-    """log(y!), from a table where y holds small counts."""
-    counts = y.astype(np.intp)
-    top = int(counts.max(initial=0))
-    if top < y.size and (counts == y).all():
-        return gammaln(np.arange(1.0, top + 2)).take(counts)
-    return gammaln(y + 1)

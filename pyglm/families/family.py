@@ -10,7 +10,7 @@ from pyglm.arrays import Bools, Floats
 from pyglm.families.distributions import Distribution
 from pyglm.families.links import Link
 from pyglm.families.tails import TAILS, Tails
-from pyglm.families.variances import Binary, Proportion, Variance
+from pyglm.families.variances import Binary, Overdispersed, Proportion, Variance
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,9 +32,13 @@ class Family:
     r_call: str
     """The R expression that gives this family."""
     has_unit_dispersion: bool = False
+    is_tested_by_default: bool = True
+    """Whether `anova` tests unasked. R does not for the families that its add-ons define."""
+    link_label: str = ""
+    """The link as R prints it, which for the Tweedie family is "mu^0" and not "log"."""
 
     def __repr__(self) -> str:
-        return f"\nFamily: {self.name} \nLink function: {self.link.name} \n"
+        return f"\nFamily: {self.name} \nLink function: {self.link_label} \n"
 
     def __call__(self) -> "Family":
         return self
@@ -42,6 +46,11 @@ class Family:
     @cached_property
     def is_binomial(self) -> bool:
         return self.name in ("binomial", "quasibinomial")
+
+    @property
+    def theta(self) -> float | None:
+        """The negative binomial's theta, and None for every other family."""
+        return self.variance.theta if isinstance(self.variance, Overdispersed) else None
 
     @cached_property
     def is_canonical(self) -> bool:
@@ -83,7 +92,7 @@ class Family:
     @cached_property
     def has_plateau(self) -> bool:
         """Whether a continuous response's deviance levels off as a mean goes to 0 or infinity."""
-        return self.variance.name in ("constant", "mu^3") and not self.is_linear
+        return self.variance.has_plateau and not self.is_linear
 
     @cached_property
     def tails(self) -> Tails | None:
@@ -118,19 +127,20 @@ class Family:
         return 2.0 * float(np.add.reduce(halves) if weights is None else halves.dot(weights))
 
     def exact_half_deviance(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
+        """Half of each row's deviance, as if the mean were not clamped."""
         if self.tails:
             return self.tails.cost(y, eta).value
         halves, low = self.variance.half_deviance(y, mu), self.unclamped[0]
         return halves if low == -math.inf else halves + y * np.maximum(low - eta, 0.0)
 
     def is_saturated(self, y: Floats, eta: Floats) -> Bools:
-        """The rows fitted so well that all that is left of their weights is the clamps' doing."""
+        """The rows whose mean is clamped at their response, so that their true weight is 0."""
         low, high = self.unclamped
         saturated: Bools = ((eta < low) & (y == 0)) | ((eta > high) & (y == 1))
         return saturated
 
     def hidden_cost(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
-        """What the clamps take off the half deviance of each grossly misfitted row."""
+        """By how much clamping the mean understates each row's half deviance."""
         low, high = self.unclamped
         hidden = np.zeros(len(y))
         if (far := ((eta < low) & (y > 0)) | ((eta > high) & (y < 1))).any():

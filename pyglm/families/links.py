@@ -1,4 +1,4 @@
-"""Link functions. Each keeps its mean off the edge of its range by R's margin."""
+"""Link functions. As in R, each keeps the mean a little inside its range."""
 
 import math
 from collections.abc import Callable
@@ -17,25 +17,51 @@ _LOGIT_LIMIT = 30.0
 _PROBIT_LIMIT = -float(special.ndtri(EPSILON))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Link:
     """A map from the mean to the linear predictor, with its inverse and that one's derivatives."""
 
     name: str
-    apply: Callable[[Floats], Floats] = field(compare=False, repr=False)
-    inverse: Callable[[Floats], Floats] = field(compare=False, repr=False)
-    slope: Callable[[Floats, Floats], Floats] = field(compare=False, repr=False)
+    apply: Callable[[Floats], Floats] = field(repr=False)
+    inverse: Callable[[Floats], Floats] = field(repr=False)
+    slope: Callable[[Floats, Floats], Floats] = field(repr=False)
     """d mu / d eta, from eta and mu."""
-    bend: Callable[[Floats, Floats], Floats] = field(compare=False, repr=False)
+    bend: Callable[[Floats, Floats], Floats] = field(repr=False)
     """The second derivative of mu over the first, from eta and mu."""
     means: tuple[float, float] = (-math.inf, math.inf)
     """The means that the link can reach."""
     exponent: float | None = None
+    is_builtin: bool = field(default=False, init=False, repr=False)
+    """Only then does the name say what the link is. `dataclasses.replace` resets it."""
+
+    def _identity(self) -> tuple[object, ...]:
+        if self.is_builtin:
+            return self.name, self.exponent
+        return self.name, self.apply, self.inverse, self.slope, self.bend, self.means
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Link) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if not self.is_builtin:
+            return Link, (*self._identity(), self.exponent)
         if self.name in LINKS:
             return _named, (self.name, self is UNFLOORED_LOG)
-        return power, (self.exponent,)
+        return _power_link, (self.name, self.exponent)
+
+    @property
+    def r_code(self) -> str:
+        """How R's families take this link."""
+        is_power = self.is_builtin and self.name not in LINKS
+        return f"power({self.exponent!r})" if is_power else f'"{self.name}"'
+
+
+def _builtin(link: Link) -> Link:
+    object.__setattr__(link, "is_builtin", True)
+    return link
 
 
 def _named(name: str, unfloored: bool) -> Link:
@@ -88,7 +114,7 @@ def _log_link(floor: float) -> Link:
 
 def _power_link(name: str, exponent: float, lowest_mean: float = 0.0) -> Link:
     root = 1 / exponent
-    return Link(
+    link = Link(
         name,
         lambda mu: mu**exponent,
         lambda eta: eta**root,
@@ -97,10 +123,11 @@ def _power_link(name: str, exponent: float, lowest_mean: float = 0.0) -> Link:
         (lowest_mean, math.inf),
         exponent,
     )
+    return _builtin(link)
 
 
 LINKS = {
-    link.name: link
+    link.name: _builtin(link)
     for link in (
         Link(
             "logit",
@@ -143,7 +170,7 @@ LINKS = {
 }
 
 # A continuous response has units, so 1e-20 is as good a mean as 1: R's floor would distort it.
-UNFLOORED_LOG = _log_link(1e-100)
+UNFLOORED_LOG = _builtin(_log_link(1e-100))
 
 
 def power(exponent: float = 1.0) -> Link:
@@ -158,3 +185,9 @@ def power(exponent: float = 1.0) -> Link:
     if exponent in (0, 1):
         return LINKS["identity" if exponent else "log"]
     return _power_link(f"mu^{round(exponent, 3):g}", float(exponent))
+
+
+def link_with_power(exponent: float) -> Link:
+    """The link mu^exponent for any exponent, under its usual name if it has one."""
+    named = (link for link in LINKS.values() if link.exponent == exponent)
+    return next(named, _power_link(f"mu^{exponent:.15g}", exponent)) if exponent else LINKS["log"]

@@ -1,7 +1,7 @@
-"""The cost of a success or a failure, straight from the linear predictor.
+"""Minus the log probability of a success or a failure, straight from the linear predictor.
 
-A probability cannot be held within 1e-16 of 1, so the links clamp it, as R's do. That hides what a
-grossly misfitted row costs. These formulas never form the probability.
+A probability cannot be held within 1e-16 of 1, so the links clamp it, as R's do. That understates
+the deviance of a very badly fitted row. These formulas never form the probability.
 """
 
 import math
@@ -23,19 +23,19 @@ class Cost(NamedTuple):
 
 
 def _logit_success(eta: Floats) -> Cost:
-    pull = special.expit(-eta)
-    return Cost(-special.log_expit(eta), -pull, pull * special.expit(eta))
+    rate = special.expit(-eta)
+    return Cost(-special.log_expit(eta), -rate, rate * special.expit(eta))
 
 
 def _probit_success(eta: Floats) -> Cost:
-    pull = math.sqrt(2 / math.pi) / special.erfcx(-eta / math.sqrt(2))
-    return Cost(-special.log_ndtr(eta), -pull, np.clip(pull * (pull + eta), 0.0, 1.0))
+    rate = math.sqrt(2 / math.pi) / special.erfcx(-eta / math.sqrt(2))
+    return Cost(-special.log_ndtr(eta), -rate, np.clip(rate * (rate + eta), 0.0, 1.0))
 
 
 def _cauchit_success(eta: Floats) -> Cost:
     angle, spread = np.arctan2(1.0, -eta), 1 + eta * eta
-    pull = 1 / (angle * spread)
-    return Cost(-np.log(angle / math.pi), -pull, pull * (pull + 2 * eta / spread))
+    rate = 1 / (angle * spread)
+    return Cost(-np.log(angle / math.pi), -rate, rate * (rate + 2 * eta / spread))
 
 
 def _hazard(eta: Floats) -> Floats:
@@ -44,9 +44,9 @@ def _hazard(eta: Floats) -> Floats:
 
 def _cloglog_success(eta: Floats) -> Cost:
     hazard = _hazard(eta)
-    pull = 1 / special.exprel(hazard)
+    rate = 1 / special.exprel(hazard)
     value = np.where(eta < -40, -eta, -np.log(-np.expm1(-hazard)))
-    return Cost(value, -pull, pull * (pull - 1 + hazard))
+    return Cost(value, -rate, rate * (rate - 1 + hazard))
 
 
 def _cloglog_failure(eta: Floats) -> Cost:
@@ -55,15 +55,17 @@ def _cloglog_failure(eta: Floats) -> Cost:
 
 
 class Tails(NamedTuple):
+    """The exact log probabilities under one link."""
+
     success: Callable[[Floats], Cost]
     failure: Callable[[Floats], Cost] | None
-    """None where it mirrors success."""
+    """None for a symmetric link, where failure at eta is success at -eta."""
     trusted: tuple[float, float]
     """The linear predictors at which no clamp acts, and the probability has digits to spare."""
     is_binary: bool = False
 
     def cost(self, y: Floats, eta: Floats) -> Cost:
-        """Of a proportion, over that of its best fit: half its deviance."""
+        """Half the deviance of each proportion, and its two derivatives."""
         if self.is_binary and not self.failure:
             sides = 2 * y - 1
             own = self.success(sides * eta)

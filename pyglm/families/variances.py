@@ -31,13 +31,26 @@ class Variance(ABC):
     canonical_link: ClassVar[str | None] = None
     stabilizing_link: ClassVar[str | None] = None
     """The link under which the working weights do not depend on the mean."""
-    has_mass_at_edge: ClassVar[bool] = False
-    """Whether a response at the end of the range is best fitted by a mean there."""
+
+    @property
+    def has_mass_at_edge(self) -> bool:
+        """Whether a response at the end of the range is best fitted by a mean there."""
+        return False
+
+    @property
+    def admits_zero(self) -> bool:
+        """Whether a response may be 0."""
+        return self.has_mass_at_edge or self.means[0] < 0
+
+    @property
+    def has_plateau(self) -> bool:
+        """Whether the deviance of a positive response levels off as mu goes to 0 or infinity."""
+        return False
 
     @property
     def is_gentle_at_zero(self) -> bool:
         """Whether the deviance grows no faster than -log(mu) as the mean falls to 0."""
-        return self.has_mass_at_edge or self.name == "constant"
+        return self.has_mass_at_edge or self.means[0] < 0
 
     @abstractmethod
     def __call__(self, mu: Floats) -> Floats: ...
@@ -57,6 +70,7 @@ class Constant(Variance):
     name = "constant"
     means = (-math.inf, math.inf)
     canonical_link = stabilizing_link = "identity"
+    has_plateau = True
 
     def __call__(self, mu: Floats) -> Floats:
         return np.ones_like(mu)
@@ -96,10 +110,10 @@ class Binary(Proportion):
     """A proportion known to be 0 or 1, whose deviance takes one logarithm instead of two."""
 
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
-        chance: Floats = y - 1.0 + mu
-        np.log(np.abs(chance, out=chance), out=chance)
-        chance *= -1.0
-        return chance
+        probability: Floats = y - 1.0 + mu
+        np.log(np.abs(probability, out=probability), out=probability)
+        probability *= -1.0
+        return probability
 
 
 class Linear(Variance):
@@ -141,6 +155,8 @@ class Quadratic(Variance):
 class QuadraticWithZeros(Quadratic):
     """For `quasi`, which admits y = 0: its deviance is infinite, so R counts it from mu = e."""
 
+    admits_zero = True
+
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
         ordinary = super().half_deviance(np.where(y == 0, mu, y), mu)
         return np.where(y == 0, np.maximum(np.log(mu) - 1.0, 0.0), ordinary)
@@ -148,6 +164,7 @@ class QuadraticWithZeros(Quadratic):
 
 class Cubic(Variance):
     name = "mu^3"
+    has_plateau = True
 
     def __call__(self, mu: Floats) -> Floats:
         return mu * mu * mu
@@ -157,6 +174,46 @@ class Cubic(Variance):
 
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
         return 0.5 * np.square((y - mu) / mu) / y
+
+
+@dataclass(frozen=True)
+class Power(Variance):
+    """mu^exponent, for an exponent other than 0, 1, 2 and 3, which have quicker classes."""
+
+    exponent: float
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"mu^{self.exponent!r}".removesuffix(".0")
+
+    @property
+    def has_mass_at_edge(self) -> bool:
+        return self.exponent < 2
+
+    @property
+    def has_plateau(self) -> bool:
+        return not 1 < self.exponent < 2
+
+    @property
+    def is_gentle_at_zero(self) -> bool:
+        return self.exponent < 1
+
+    def __call__(self, mu: Floats) -> Floats:
+        return mu**self.exponent
+
+    def slope(self, mu: Floats) -> Floats:
+        return self.exponent * mu ** (self.exponent - 1)
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        # With expm1 this keeps its digits for y near mu, and for an exponent near 1 or 2.
+        a, b, is_zero = 1 - self.exponent, 2 - self.exponent, y == 0
+        ratio = y / mu + is_zero
+        logarithm = np.log(ratio)
+        halves: Floats = (
+            ratio * np.expm1(a * logarithm) / a - (np.expm1(b * logarithm) - is_zero) / b
+        )
+        halves *= mu**b
+        return halves
 
 
 @dataclass(frozen=True)
@@ -189,3 +246,9 @@ VARIANCES: dict[str, Variance] = {
     variance.name: variance
     for variance in (Constant(), Proportion(), Linear(), QuadraticWithZeros(), Cubic())
 }
+
+
+def power_variance(exponent: float) -> Variance:
+    """The variance mu^exponent."""
+    quicker = {0.0: Constant(), 1.0: Linear(), 2.0: Quadratic(), 3.0: Cubic()}
+    return quicker.get(exponent) or Power(exponent)

@@ -130,7 +130,7 @@ class NegativeBinomialModel(Model):
     def __init__(
         self, sample: Sample, family: Family, control: Control, start: Floats | None = None
     ) -> None:
-        self._first_theta: float | None = getattr(family.variance, "theta", None)
+        self._first_theta = family.theta
         super().__init__(sample, poisson(family.link), control, start)
 
     @quietly

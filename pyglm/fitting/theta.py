@@ -9,11 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from pyglm.arrays import Bools, Floats
 from pyglm.families import Family, negative_binomial
 from pyglm.families.links import Link
+from pyglm.families.stirling import stirling_remainder
 from pyglm.fitting import least_squares
 from pyglm.fitting.loop import Point, State, Step
 from pyglm.fitting.solution import RowValues
@@ -22,28 +22,7 @@ from pyglm.sources.source import Extent, Source
 
 _LONGEST_STEP = 1.5
 """In log(theta)."""
-_SERIES_FROM = 40.0
-_SERIES = np.array([[1 / 12, -1 / 360, 1 / 1260, -1 / 1680]]).T
-_POWERS = np.array([[1.0, 3.0, 5.0, 7.0]]).T
 _MASS_STEPS, _MASS_TOLERANCE = 25, 2.0**-13
-
-
-def _stirling_remainder(x: Floats) -> Floats:
-    """What Stirling's formula leaves of log(gamma(x)), and its two derivatives, as three rows."""
-    log, half = np.log(x), 0.5 / x
-    rows = np.array(
-        [
-            special.gammaln(x) - (x - 0.5) * log + (x - 0.5 * math.log(2 * math.pi)),
-            special.digamma(x) - log + half,
-            special.zeta(2.0, x) - 2 * half * (1 + half),
-        ]
-    )
-    if (is_large := x > _SERIES_FROM).any():  # There the differences above cancel.
-        x = x[is_large]
-        terms = _SERIES * x**-_POWERS
-        sums = np.hstack([np.ones_like(_POWERS), -_POWERS, _POWERS * (_POWERS + 1)]).T @ terms
-        rows[:, is_large] = sums / [np.ones(len(x)), x, x * x]
-    return rows
 
 
 def _tally(block: Block) -> tuple[Floats, Floats]:
@@ -58,10 +37,10 @@ def _tally(block: Block) -> tuple[Floats, Floats]:
 
 
 def saturated_loss(theta: float, block: Block) -> Floats:
-    """The log likelihood that theta costs when each mean is its response, and two derivatives."""
+    """The saturated log likelihood of the Poisson less that at theta, and two derivatives."""
     y, weights = _tally(block)
     shifted = y + theta
-    remainders = _stirling_remainder(np.append(shifted, theta))
+    remainders = np.array([stirling_remainder(np.append(shifted, theta), k) for k in range(3)])
     losses = remainders[:, -1:] - remainders[:, :-1]
     share = 0.5 * y / (theta * shifted)
     losses += [0.5 * np.log1p(y / theta), -share, share * (1 / theta + 1 / shifted)]
@@ -78,7 +57,7 @@ def _loss(theta: float, mu: Floats, block: Block) -> Floats:
     return loss
 
 
-class _Curvature(NamedTuple):
+class _Hessian(NamedTuple):
     coefficients: Gram
     mixed: Floats
     log_theta: float
@@ -86,17 +65,17 @@ class _Curvature(NamedTuple):
 
 def _sums(
     family: Family, theta: float, coefficients: Floats, derivatives: bool, block: Block
-) -> tuple[float, Extent, Floats | None, _Curvature | None]:
+) -> tuple[float, Extent, Floats | None, _Hessian | None]:
     eta = block.predictor(coefficients)
     mu = family.link.inverse(eta)
-    loss, slope, bend = _loss(theta, mu, block).tolist()
+    loss, slope, curvature = _loss(theta, mu, block).tolist()
     value = family.deviance(block.y, mu, block.weights) + 2 * loss
     if not derivatives:
         return value, Extent(eta), None, None
     weights, scores = _derivatives(family, eta, mu, block)
     mixed = block.sums(scores * mu / (mu + theta))
-    curvature = _Curvature(block.gram(weights), -mixed, theta * (slope + theta * bend))
-    return value, Extent(eta), np.append(block.sums(scores), -theta * slope), curvature
+    hessian = _Hessian(block.gram(weights), -mixed, theta * (slope + theta * curvature))
+    return value, Extent(eta), np.append(block.sums(scores), -theta * slope), hessian
 
 
 def _derivatives(family: Family, eta: Floats, mu: Floats, block: Block) -> tuple[Floats, Floats]:
@@ -120,25 +99,25 @@ class JointObjective(NamedTuple):
         theta = math.exp(point.coefficients[-1])
         family = negative_binomial(theta, self.link)
         visit = partial(_sums, family, theta, point.coefficients[:-1], derivatives)
-        value, extent, score, curvature = self.source.total(visit)
+        value, extent, score, hessian = self.source.total(visit)
         low, high = family.predictors
         is_valid = low < extent.low and extent.high < high
-        return State(value if is_valid else math.inf, extent, score, curvature)
+        return State(value if is_valid else math.inf, extent, score, hessian)
 
     def step(self, point: Point, state: State) -> Step | None:
         assert state.score is not None
-        gram, mixed, bend = state.information
+        gram, mixed, curvature = state.information
         family = negative_binomial(math.exp(point.coefficients[-1]), self.link)
         working = partial(_working, family, point.coefficients[:-1])
         products = gram.assemble(self.source.layout)
         held = least_squares.solve(self.source, self.free, working, state.score[:-1], products)
         if held is None:
             return None
-        # The slope and bend of the profile likelihood, along which the coefficients follow theta.
+        # The slope and curvature of the profile likelihood, along which the coefficients follow theta.
         drift = held.factorization.solve(mixed)
         slope = float(state.score[-1] - mixed @ held.increment)
-        bend = max(bend - float(mixed @ drift), abs(slope) / _LONGEST_STEP, 1e-300)
-        change = slope / bend
+        curvature = max(curvature - float(mixed @ drift), abs(slope) / _LONGEST_STEP, 1e-300)
+        change = slope / curvature
         if not math.isfinite(change):
             return None
         increment = np.append(held.increment - change * drift, change)
@@ -159,7 +138,7 @@ def _moments(rows: RowValues, block: Block) -> Floats:
 
 
 def moment_estimate(source: Source, rows: RowValues) -> float:
-    """Not positive where the likelihood, at a Poisson fit, falls as theta leaves infinity."""
+    """Theta by the method of moments. It is not positive if there is no overdispersion."""
     excess, size = source.total(partial(_moments, rows))[2:]
     return float(size / excess)
 
@@ -177,10 +156,10 @@ def theta_error(source: Source, rows: RowValues, theta: float) -> float:
     weight, spread = source.total(partial(_moments, rows))[:2]
     trial = weight / spread
     for _ in range(_MASS_STEPS):
-        _, slope, bend = source.total(partial(_loss_at, abs(trial), rows))
-        trial = abs(trial) - slope / bend
-        if not abs(slope / bend) > _MASS_TOLERANCE:
+        _, slope, curvature = source.total(partial(_loss_at, abs(trial), rows))
+        trial = abs(trial) - slope / curvature
+        if not abs(slope / curvature) > _MASS_TOLERANCE:
             break
-    if not (abs(slope / bend) < 1e-2 * theta and abs(trial - theta) < 1e-4 * theta):
-        bend = source.total(partial(_loss_at, theta, rows))[2]
-    return float(bend**-0.5)
+    if not (abs(slope / curvature) < 1e-2 * theta and abs(trial - theta) < 1e-4 * theta):
+        curvature = source.total(partial(_loss_at, theta, rows))[2]
+    return float(curvature**-0.5)

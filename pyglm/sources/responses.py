@@ -44,9 +44,7 @@ class FamilyResponse(NamedTuple):
             y = np.where(weights > 0, y, 0.0)  # 0 successes of 0 trials, as in R.
         low, high = self.family.variance.means
         if low > -math.inf and y.size:
-            admits_zero = self.family.variance.has_mass_at_edge or (
-                self.family.name == "quasi" and self.family.variance.name == "mu^2"
-            )
+            admits_zero = self.family.variance.admits_zero
             least = np.minimum.reduce(y)
             if least < 0 or (least == 0 and not admits_zero) or (high == 1 and y.max() > 1):
                 self._refuse(y, (y > high) | (y < 0 if admits_zero else y <= 0), row, admits_zero)
