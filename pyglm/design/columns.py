@@ -82,10 +82,20 @@ def _read(column: "pd.Series[Any]", name: str) -> Vector:
     if dtype.kind in "Mm":
         return _durations(column) if dtype.kind == "m" else _times(column, name)
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(_ARROW_FACTORS):
-        return read_column(column.array.__arrow_array__().to_pandas(), name)
+        return read_column(_from_arrow(column.array.__arrow_array__()), name)
     if str(dtype) == "string_view[pyarrow]":  # pandas can hold these, but not read them.
         column = column.array.__arrow_array__().cast("large_string").to_pandas()
     return _objects(column, name)
+
+
+def _from_arrow(values: Any) -> "pd.Series[Any]":
+    """Arrow's own conversion fails on a dictionary of intervals, such as pd.cut makes."""
+    if not hasattr(values.type, "index_type"):
+        return pd.Series(values.to_pandas())
+    coded = values.combine_chunks()
+    codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
+    categories = pd.Index(coded.dictionary.to_pandas())
+    return pd.Series(pd.Categorical.from_codes(codes, categories, values.type.ordered))
 
 
 def _floats(column: "pd.Series[Any]") -> Any:

@@ -99,6 +99,8 @@ def binary(operator: str, a: Vector, b: Vector, nodes: tuple[Node, Node, Node]) 
     x, y = numbers_of(a, left), numbers_of(b, right)
     if operator in _COMPARISONS:
         x, y = _comparable(a, b, tests_equality=operator in ("==", "!="))
+    elif operator in ("%%", "%/%") and a.has_long_integers and ((y % 1 == 0) & (y != 0)).all():
+        x, y = a.data.astype(object), np.frompyfunc(int, 1, 1)(y)  # Parts of an ID are exact.
     x, y = aligned(whole, [a._replace(data=x), b._replace(data=y)])
     if operator in _ARITHMETIC:
         result = Vector("number", _ARITHMETIC[operator](x, y), columns=a.columns or b.columns)
@@ -160,7 +162,8 @@ def alike(given: Sequence[Vector], node: Node) -> list[Vector]:
     """Vectors that are about to be joined, in one unit if they are dates, times or durations."""
     units = [vector for vector in given if vector.seconds or vector.span]
     if not units or any(vector.is_coded for vector in given):
-        return list(given)
+        precision = min(vector.precision for vector in given)
+        return [vector._replace(precision=precision) for vector in given]
     common = reduce(lambda a, b: in_common_units(a, b, node)[0], units)
     return [_in_unit_of(vector, common, node).like(common) for vector in given]
 

@@ -133,7 +133,7 @@ def in_fitted_type(result: Vector, scope: Scope, label: str) -> Vector:
     """Times and durations from a user's function keep the unit that they had in fitting."""
     if not (result.per_row and (result.seconds or result.span)):
         return result
-    model = scope.learn(f"unit of {label}", lambda: PLAIN_NUMBERS.like(result))
+    model = scope.learn(f"call {label} unit", lambda: PLAIN_NUMBERS.like(result))
     return conformed(result, model, label)
 
 
