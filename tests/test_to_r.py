@@ -13,6 +13,7 @@ import pyglm
 from pyglm import PyglmError, PyglmWarning, binomial, datasets, glm, glm_nb, multinom
 
 AWKWARD = ['say "hi"', "back\\slash", "two\nlines", "Zoë", "); stop(", "_x", "a`b"]
+STAMPS = ["2020-01-01", "2020-01-01 10:30:00", "2020-01-02 08:00:00.5"]
 
 
 def births():
@@ -38,8 +39,15 @@ def births():
         day=days.where(frame["age"] != 20),
         moment=moments,
         zoned=moments.tz_localize("Etc/GMT-3"),
+        stamp=pd.Categorical(drawn(list(pd.to_datetime(STAMPS, format="ISO8601")))),
+        midnight=pd.Categorical(drawn(list(pd.date_range("2020", periods=3, tz="Etc/GMT-3")))),
+        lines=drawn(["a\r\nb", "c\rd,", "e"]),
+        band=pd.cut(frame["age"], [10, 20, 25, 50]),
+        grams=frame["bwt"] * 1000,
+        left=days + pd.to_timedelta(rng.integers(1, 500, len(frame)), unit="h"),
+        long=frame["race"] + 15 * 10**17,
         gappy=np.where(frame.index % 7 == 0, np.nan, rng.normal(size=len(frame))),
-        **{"my `col`": drawn(["a", "b", "c"])},
+        **{"my `col`": drawn(["a", "b", "c"]), "x²": frame["age"] ** 2},
     )
 
 
@@ -72,6 +80,17 @@ MODELS = {
     "logical": lambda: logit("low ~ flag + I(flag * age)", na_action="exclude"),
     "dates": lambda: logit("low ~ day"),
     "times": lambda: logit("low ~ scale(as.numeric(moment)) + I(as.numeric(zoned) %% 86400)"),
+    "times as levels": lambda: logit("low ~ stamp + midnight"),
+    "line breaks": lambda: logit("low ~ lines"),
+    "line breaks in text": lambda: logit("low ~ age", subset=r'lines != "a\r\nb"'),
+    "bands": lambda: logit("low ~ band"),
+    "integer overflow": lambda: glm("age ~ I(grams * lwt * race/1e9)", d),
+    "a time less a date": lambda: logit("low ~ as.numeric(left - day)"),
+    "a difference of times": lambda: logit("low ~ as.numeric(left - moment)"),
+    "superscript": lambda: logit("low ~ `x²`"),
+    "logit": lambda: logit("low ~ logit(age/100)"),
+    "tweedie": lambda: glm("ftv ~ age", d, pyglm.tweedie(1.5, 0)),
+    "power variance": lambda: glm("bwt ~ age", d, pyglm.quasi("sqrt", "mu^2.5")),
     "names": lambda: logit(r"low ~ `my \`col\``", contrasts={"my `col`": "sum"}),
     "contrasts": lambda: logit(
         "low ~ chosen + factor(race)",
@@ -219,6 +238,7 @@ def test_a_dask_fit_gives_the_same_code():
         (lambda: logit("low ~ age", method="firth", subset="race > 1"), "a subset"),
         (lambda: glm("ftv ~ age", d, "poisson", method="firth"), "family poisson"),
         (lambda: glm("y ~ t", {"y": [1, 2, 4], "t": pd.to_timedelta([1, 2, 3], "h")}), "spans"),
+        (lambda: logit("low ~ factor(long)"), "15 digits"),
         (lambda: logit("low ~ I(age^d)", env={"d": 2}), "names the data"),
     ],
 )

@@ -7,15 +7,18 @@ from pyglm.design.collation import sort_key
 from pyglm.design.contrasts import coding
 from pyglm.design.conversion import as_vector
 from pyglm.design.evaluator import per_row
+from pyglm.design.functions.elementwise import R_NAMES
 from pyglm.design.reader import read
 from pyglm.design.scope import Scope
 from pyglm.design.syntax import Chain, Name, Node
 from pyglm.design.vectors import Vector
 from pyglm.design.vectors import text as text_vector
 from pyglm.errors import PyglmError
-from pyglm.families import Family, as_family, negative_binomial
-from pyglm.families.constructors import FAMILIES
+from pyglm.families import Family, Link, as_family, negative_binomial
+from pyglm.families.constructors import FAMILIES, tweedie
+from pyglm.families.variances import Power
 from pyglm.models.call import Call, starting_values
+from pyglm.models.r_arithmetic import conversions
 from pyglm.models.r_columns import count_missing, r_number, r_vector, typed_column
 from pyglm.rformat import wrap_call
 from pyglm.sources.sample import Sample
@@ -29,6 +32,7 @@ _LIBRARY_OF = {
     "negative.binomial": "MASS",
     "multinom": "nnet",
     "logistf": "logistf",
+    "tweedie": "statmod",
 }
 _TAKES_LEVELS = frozenset(
     {"factor", "ordered", "as.factor", "as.ordered", "droplevels", "addNA", "levels"}
@@ -40,7 +44,7 @@ _READS_LABELS = _FROM_LABELS | {"is.na", "complete.cases"}
 
 
 def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
-    """For `glm`, `glm.nb` and `multinom`. `data` is the frame's name in R."""
+    """The code for a fit of `glm`, `glm.nb` or `multinom`. `data` is the frame's name in R."""
     if data is not None and not (isinstance(data, str) and data):
         raise PyglmError(f"data is the name of the frame in R, not a {type(data).__name__}.")
     frame = call.names["data"] if data is None else syntax.as_name(data)
@@ -57,6 +61,7 @@ def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
     libraries = dict.fromkeys(_LIBRARY_OF[name] for name in called if name in _LIBRARY_OF)
     statements = [
         *(f"library({name})" for name in libraries),
+        *(f"{name} <- {R_NAMES[name]}" for name in dict.fromkeys(called) if name in R_NAMES),
         *_collation(sample, nodes),
         *_definitions(nodes, sample, frame),
         f"{function}({formula}{listed})",
@@ -67,7 +72,7 @@ def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
 
 
 def _subset(sample: Sample) -> Node | None:
-    """The user's condition, and that of the variables which `step` dropped or did not add."""
+    """The user's subset, without the rows that `step` left out for variables not in the model."""
     own, subset = sample.request.selection(), sample.request.subset
     held = {v.label: v for v in sample.recipe.selection.variables if not own.covers([v])}
     gaps = [node for node in held.values() if count_missing(node, sample.scope)]
@@ -92,7 +97,19 @@ def _functions(nodes: Sequence[Node], scope: Scope) -> list[str]:
     return names
 
 
+def _link(link: Link) -> str:
+    if not link.is_builtin:
+        raise PyglmError(f"the link {link.name!r} is Python code, which cannot be written in R.")
+    return link.r_code
+
+
 def _family(family: Family) -> str:
+    link = _link(family.link)
+    if isinstance(family.variance, Power):  # R's quasi() lacks these variances.
+        exponent = 0.0 if family.link.name == "log" else family.link.exponent
+        if exponent is None:
+            raise PyglmError(f"R has no family with this variance and the link {link}.")
+        return tweedie(family.variance.exponent, exponent).r_call
     make = FAMILIES.get(family.name.replace(".", "_"))
     return family.name if make and make().r_call == family.r_call else family.r_call
 
@@ -145,7 +162,7 @@ def _function_and_arguments(
 
 def _theta_and_link(call: Call, arguments: dict[str, str]) -> dict[str, str]:
     link, theta = call.arguments.get("link", "log"), call.arguments.get("init_theta")
-    link = negative_binomial(1.0, link).r_call.partition("link = ")[2].removesuffix(")")
+    link = _link(negative_binomial(1.0, link).link)
     return arguments | {
         "init.theta": "" if theta is None else r_number(theta),
         "link": "" if link == '"log"' else link,
@@ -199,7 +216,7 @@ def _collation(sample: Sample, nodes: Sequence[Node]) -> Iterator[str]:
 
 
 def _definitions(nodes: Sequence[Node], sample: Sample, frame: str) -> Iterator[str]:
-    """Whatever the names in the call need before R can use them."""
+    """Statements that give the columns their types and define the other names in the call."""
     scope, as_text = sample.scope, _text_uses(nodes, sample)
     names = list(dict.fromkeys(name for node in nodes for name in node.names()))
     columns = [name for name in names if name in scope.table.positions and name not in scope.given]
@@ -212,6 +229,7 @@ def _definitions(nodes: Sequence[Node], sample: Sample, frame: str) -> Iterator[
             if syntax.as_name(name) == frame:
                 raise PyglmError(f"{name} names the data and a value in env. Use to_r(data=...).")
             yield f"{syntax.as_name(name)} <- {_value(name, scope)}"
+    yield from conversions(nodes, columns, frame, scope)
 
 
 def _value(name: str, scope: Scope) -> str:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
 from functools import partial
 
 import numpy as np
@@ -10,10 +11,11 @@ import pandas as pd
 
 from pyglm.design import syntax
 from pyglm.design.collation import sort_key
+from pyglm.design.durations import UNITS
 from pyglm.design.evaluator import per_row
 from pyglm.design.scope import Scope
 from pyglm.design.syntax import Node
-from pyglm.design.vectors import DAY, Vector, parsed, used_levels
+from pyglm.design.vectors import DAY, Vector, label_of, parsed, used_levels
 from pyglm.errors import PyglmError
 
 _LOGICAL = {
@@ -21,10 +23,13 @@ _LOGICAL = {
     **dict.fromkeys(["F", "FALSE", "False", "false"], "FALSE"),
 }
 _SHORT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,4}")
+_LINE_BREAK = re.compile(r"\r\n?")
+# Text outside ASCII, and what only R takes for a number: 0x1A, 1d5 and 2i.
+_FRAGILE = re.compile(r".*[^ -~].*|[-+]?(0[xX].+|[0-9.]+[dD][-+0-9]*|[-+0-9.e]+i)", re.DOTALL)
 
 
 def r_number(value: float) -> str:
-    """With every digit that it takes to read the same number back."""
+    """The number in R, with enough digits to be read back exactly."""
     if math.isfinite(value):
         return repr(float(value)).removesuffix(".0")
     return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
@@ -40,6 +45,7 @@ def _strings(texts: Iterable[str]) -> str:
 
 
 def r_vector(vector: Vector) -> str:
+    """An R expression for the values, with their type."""
     values = vector.data.ravel(order="F").tolist()
     if vector.is_coded:
         text = _combined("NA" if k < 0 else syntax.quoted(vector.levels[k]) for k in values)
@@ -50,6 +56,9 @@ def r_vector(vector: Vector) -> str:
     if vector.seconds:
         kind = "Date" if vector.seconds == DAY else "POSIXct"
         return f'as.{kind}({numbers}, tz = "UTC", origin = "1970-01-01")'
+    if vector.span:
+        unit = next(name for name, seconds in UNITS.items() if seconds == vector.span)
+        return f'as.difftime({numbers}, units = "{unit}")'
     if vector.data.ndim == 1:
         return numbers
     names = f", dimnames = list(NULL, {_strings(vector.columns)})" if vector.columns else ""
@@ -70,9 +79,39 @@ def _as_read(column: str, levels: Sequence[str]) -> tuple[str, str]:
         values = f"as.numeric(as.character({column}))"
         stored = [r_number(parsed(level)) for level in levels]
     is_unchanged = "NA" in stored or all(map(_SHORT_INTEGER.fullmatch, levels))
-    if is_unchanged or len(set(stored)) < len(stored):
+    if is_unchanged or len(set(stored)) < len(stored) or _merge_as_numbers(levels):
         return column, ""
     return values, _combined(stored)
+
+
+def _merge_as_numbers(levels: Sequence[str]) -> bool:
+    """Whether the levels are numbers, of which some agree in the 15 digits that R compares."""
+    numbers = [parsed(level) for level in levels if level]
+    are_numbers = not any(map(math.isnan, numbers))
+    return are_numbers and len({f"{number:.15g}" for number in numbers}) < len(numbers)
+
+
+def _dated_spellings(name: str, part: Scope) -> dict[str, str]:
+    """How a CSV file may write each time in a column of levels, and the label of that time."""
+    column = part.table.column(name)
+    if isinstance(column.dtype, pd.StringDtype):
+        return {}
+    values = [v for v in column.dropna().unique() if isinstance(v, date | timedelta)]
+    # pandas writes a column of times with as many digits as the longest needs.
+    together = pd.Series(values).to_csv(index=False, header=False).splitlines()
+    texts = [*map(str, values), *together]
+    return dict(zip(texts, 2 * [label_of(value) for value in values], strict=True))
+
+
+def _other_spellings(name: str, levels: Sequence[str], scope: Scope) -> Mapping[str, str]:
+    """The level for each text that stands for it once R has read the file."""
+    spellings = {_LINE_BREAK.sub("\n", level): level for level in levels}
+    for found in scope.gather(partial(_dated_spellings, name)):
+        spellings |= found
+    known = set(levels)
+    return {
+        text: level for text, level in spellings.items() if text not in known and level in known
+    }
 
 
 def _missing_in(node: Node, part: Scope) -> int:
@@ -95,34 +134,31 @@ def _coded(name: str, column: str, scope: Scope, stays_text: bool) -> list[str]:
         levels = sorted(set[str]().union(*scope.gather(partial(_levels_in, node))), key=sort_key)
     values, stored = _as_read(column, levels)
     code = _factor(values, levels, vector.ordered, stored)
+    if others := _other_spellings(name, levels, scope):
+        labels = [*levels, *others.values()]  # R merges levels that have one label.
+        code = _factor(column, labels, vector.ordered, _strings([*levels, *others]))
     lines = [f"{column} <- {code}"]
     if vector.kind == "text" and stays_text:
-        is_changed = stored or all(map(_SHORT_INTEGER.fullmatch, levels))
+        is_changed = stored or others or all(map(_SHORT_INTEGER.fullmatch, levels))
         blanks = [f'{column}[{column} %in% ""] <- NA'] if missing else []
         lines = [f"{column} <- as.character({code})"] if is_changed else blanks
-    are_numbers = not any(math.isnan(parsed(level)) for level in levels if level)
-    if (
-        "NA" in levels
-        or "" in levels
-        or (are_numbers and len({*map(parsed, levels)}) < len(levels))
-    ):
+    if len({_LINE_BREAK.sub("\n", level) for level in levels}) < len(levels):
+        raise PyglmError(
+            f"{name} has levels that differ only in their kind of line break, which R would "
+            "merge on reading a file. Rename them, and fit again."
+        )
+    is_fragile = others or any(_FRAGILE.fullmatch(level) for level in levels)
+    if is_fragile or "NA" in levels or "" in levels or _merge_as_numbers(levels):
         lines.append('# read.csv can lose these levels: give it na.strings = "" and colClasses.')
         lines.append(f"stopifnot(sum(is.na({column})) == {missing})")
     return lines
 
 
-def _time(name: str, column: str, scope: Scope, seconds: float) -> str:
-    original = scope.table.column(name)
-    if original.dtype.kind == "m" or pd.api.types.infer_dtype(original) == "timedelta":
-        raise PyglmError(
-            f"{name} holds time spans, which R cannot read from a file. Convert it to numbers, "
-            "as by .dt.total_seconds(), and fit again."
-        )
-    if seconds == DAY:
+def _time(column: str, vector: Vector) -> str:
+    if vector.seconds == DAY:
         return f'{column} <- as.Date({column}, format = "%Y-%m-%d")'
     form = "%Y-%m-%d %H:%M:%OS"
-    holders = [getattr(original.dtype, "pyarrow_dtype", original.dtype), *original.dropna().head(1)]
-    if all(getattr(each, "tz", getattr(each, "tzinfo", None)) is None for each in holders):
+    if not vector.zone:
         return f'{column} <- as.POSIXct({column}, format = "{form}", tz = "UTC")'
     text = rf'sub(":(..)$", "\\1", {column})'  # R reads +0300, but not +03:00.
     moments = f'as.POSIXct({text}, format = "{form}%z", tz = "UTC")'
@@ -130,10 +166,15 @@ def _time(name: str, column: str, scope: Scope, seconds: float) -> str:
 
 
 def typed_column(name: str, frame: str, scope: Scope, *, stays_text: bool) -> list[str]:
-    """Statements that are harmless where the column has its type already."""
+    """Statements that give a column its type. They do no harm if it has that type already."""
     column, vector = f"{frame}${syntax.as_name(name)}", per_row(syntax.name(name), scope)
     if vector.is_coded:
         return _coded(name, column, scope, stays_text)
+    if vector.span:
+        raise PyglmError(
+            f"{name} holds time spans, which R cannot read from a file. Convert it to numbers, "
+            "as by .dt.total_seconds(), and fit again."
+        )
     if vector.seconds:
-        return [_time(name, column, scope, vector.seconds)]
+        return [_time(column, vector)]
     return [f"{column} <- as.logical({column})"] if vector.kind == "logical" else []
