@@ -46,6 +46,7 @@ RETYPED = NEW.iloc[:, ::-1].astype(
 RELEARNED_BY_R = re.compile(
     r"\b(mean|min|max|median|quantile|mad|ave|length|reorder|unique)\(|cut\(\w+, \d[,)]"
     r"|I\(poly|(vector|c)\(scale|scale\(x, (2|T)|numeric\(inter|polym|NA\), exclude|\)\[, "
+    r'|cut\(day, "'
 )
 # R predicts a value that exclude= leaves out as if it were NA, where NA is a level. We give NaN.
 MISREAD_BY_R = re.compile(r'exclude = (1|"a")')
@@ -151,6 +152,21 @@ def test_the_text_na_is_not_merged_with_missing_values():
     for term in ("addNA(country)", "factor(country, exclude = NULL)"):
         matrix = model_matrix(f"~ 0 + {term}", {"country": ["NA", None, "AO"]})
         assert_close(matrix, [[0, 1, 0], [0, 0, 1], [1, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("breaks", "starts"),
+    [  # R: as.character(cut(at, breaks))
+        ("'day'", ["15", "16", "17"]),
+        ("'12 hours'", ["15 10:00:00", "15 22:00:00", "17 10:00:00"]),
+        ("'1000 mins'", ["15 10:20:00", "16 03:00:00", "17 12:20:00"]),
+        ("2", ["15 10:20:00", "15 10:20:00", "17 13:00:10"]),
+    ],
+)
+def test_times_are_cut_as_in_r(breaks, starts):
+    at = pd.to_datetime(["2020-01-15 10:20:00", "2020-01-16 03:00:00", "2020-01-17 13:00:10"])
+    matrix = model_matrix(f"~ 0 + cut(at, {breaks})", {"at": at})
+    assert [name.partition("2020-01-")[2] for name in matrix.idxmax(axis=1)] == starts
 
 
 def is_plain(value):

@@ -146,6 +146,23 @@ def test_a_date_is_not_guessed_from_a_time_with_a_zone():
         glm("y ~ weekdays(at)", data)
 
 
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("cut(at, 'month')", "time zone"),
+        ("cut(day, 'fortnight')", "day, week, month"),
+        ("cut(day, 'hour')", "day, week, month"),
+        ("cut(age, 'month')", "numbers are needed"),
+        ("cut(day, 100)", "fewer"),
+        ("cut(day, seq(max(day), min(day), 'week'))", "forward"),
+    ],
+)
+def test_dates_are_cut_only_by_steps_of_their_calendar(term, message):
+    days = pd.date_range("2020", periods=ROWS)
+    with pytest.raises(FormulaError, match=message):
+        glm(f"y ~ {term}", DATA.assign(day=days, at=days.tz_localize("Asia/Tokyo")))
+
+
 def test_decimal_commas_are_recognized_and_factor_overrides():
     data = DATA.assign(age=[f"{row},5" for row in range(ROWS)])
     with pytest.raises(DataError, match=naming("age", "'0,5'", 'decimal=","', "factor(age)")):

@@ -8,6 +8,7 @@ import numpy as np
 from pyglm.design import advice, functions, operators, vectors
 from pyglm.design.arguments import FUNCTIONS, Arguments, NumbersNeeded
 from pyglm.design.conversion import as_vector
+from pyglm.design.functions.dates import in_fitted_type, in_learned_unit
 from pyglm.design.functions.groups import crossed
 from pyglm.design.scope import Scope
 from pyglm.design.strays import refuse_numbers_as_text
@@ -28,21 +29,31 @@ def evaluate(node: Node, scope: Scope) -> Vector:
     if isinstance(node, Prefix):
         return operators.unary(node.operator, evaluate(node.operand, scope), node)
     if isinstance(node, Chain):
-        first = node.operands[0]
-        result = evaluate(first, scope)
-        for operator, operand in node.steps():
-            if operator == "%in%":
-                scope.expect_constant(operand)
-            right = evaluate(operand, scope)
-            if operator == ":" and result.kind == right.kind == "factor":
-                result = crossed(node, [result, right], ":", last_is_fastest=True)
-                continue
-            result = operators.binary(operator, result, right, (node, first, operand))
-        return result
+        return _chain(node, scope)
     if isinstance(node, Blank):
         raise node.error("an argument is empty here: give it a value, or remove the comma")
     assert isinstance(node, Call)
     return _call(node, scope)
+
+
+def _chain(node: Chain, scope: Scope, last_step: int | None = None) -> Vector:
+    """With `last_step` it stops there, before a difference of times is given its unit."""
+    first = node.operands[0]
+    result = evaluate(first, scope)
+    for step, (operator, operand) in enumerate(node.steps()):
+        if operator == "%in%":
+            scope.expect_constant(operand)
+        left, right = result, evaluate(operand, scope)
+        if operator == ":" and left.kind == right.kind == "factor":
+            result = crossed(node, [left, right], ":", last_is_fastest=True)
+            continue
+        result = operators.binary(operator, left, right, (node, first, operand))
+        if step == last_step:
+            break
+        if operators.subtracts_times(operator, left, right):
+            key, in_part = f"unit of {node.label} {step}", partial(_chain, node, last_step=step)
+            result = in_learned_unit(result, scope, key, in_part)
+    return result
 
 
 def per_row(node: Node, scope: Scope) -> Vector:
@@ -110,4 +121,4 @@ def _call_users_function(node: Call, scope: Scope) -> Vector:
 
     if not any(vector.per_row for vector in given):
         return result_for(slice(None))
-    return scope.apply(node, result_for)
+    return in_fitted_type(scope.apply(node, result_for), scope, node.label)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -91,7 +92,10 @@ def _number(token: _Token) -> Literal:
     value = float(token.text.removesuffix("L"))
     if token.text.endswith("L") and value.is_integer() and value < 2**31:
         return Literal(str(int(value)), token.place, int(value))
-    return Literal(as_character(value), token.place, value)
+    label, digits = as_character(value), token.text.lstrip("0")
+    if token.text.isdecimal() and 1e15 <= value < 1e300:  # An ID keeps every digit.
+        return Literal(label if Decimal(label) == int(digits) else digits, token.place, int(digits))
+    return Literal(label, token.place, value)
 
 
 class _Reader:

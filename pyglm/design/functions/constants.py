@@ -10,13 +10,23 @@ from pyglm.design import advice, limits, vectors
 from pyglm.design.arguments import Arguments, numbers_of, r_function
 from pyglm.design.collation import sort_key
 from pyglm.design.functions.factors import check_level_count
+from pyglm.design.functions.periods import Period
 from pyglm.design.operators import sequence
 from pyglm.design.vectors import Vector
 
 
+def _step(call: Arguments, default: float) -> float:
+    """`by`, in the unit of `from` if it is a duration."""
+    step = call.scalar("by", default)
+    if "by" in call and "from" in call and (span := call.constant("by").span):
+        first = call.constant("from")
+        return step * span / (first.seconds or first.span or span)
+    return step
+
+
 def _of_length(call: Arguments) -> Floats:
     count = call.whole("length.out", 1, limits.SEQUENCE)
-    steps = call.scalar("by", 1.0) * np.arange(count)
+    steps = _step(call, 1.0) * np.arange(count)
     if "to" not in call:
         return call.scalar("from", 1.0) + steps
     if "from" not in call:
@@ -30,15 +40,30 @@ def _up_to(call: Arguments) -> Floats:
     start, stop = call.scalar("from", 1.0), call.scalar("to", 1.0)
     if "to" not in call and "by" not in call:
         start, stop = 1.0, start
-    step = call.scalar("by", 1.0 if stop >= start else -1.0)
+    step = _step(call, 1.0 if stop >= start else -1.0)
     values = sequence(call.node, start, stop, 1.0 if start == stop else step).floats
     # Rounding may carry the last step just past the end.
     return np.minimum(values, stop) if step > 0 else np.maximum(values, stop)
 
 
+def _by_period(call: Arguments, first: Vector) -> Floats:
+    period = Period.named(call, "by", first)
+    start = call.scalar("from") * first.seconds
+    if "length.out" in call and "to" not in call:
+        return period.steps(start, call.whole("length.out", 1, limits.SEQUENCE)) / first.seconds
+    if "length.out" in call or call.constant("to").seconds != first.seconds:
+        raise call.error("to", "of the same kind as from, and come without length.out")
+    return period.steps_beyond(call, start, call.scalar("to") * first.seconds)[:-1] / first.seconds
+
+
 @r_function("seq", "from to by length.out")
 def _seq(call: Arguments) -> Vector:
-    return vectors.number(_of_length(call) if "length.out" in call else _up_to(call))
+    first = call.constant("from") if "from" in call else vectors.number(1.0)
+    if first.seconds and "by" in call and call.constant("by").is_coded:
+        values = _by_period(call, first)
+    else:
+        values = _of_length(call) if "length.out" in call else _up_to(call)
+    return vectors.number(values).like(first)
 
 
 def _constant_x(call: Arguments) -> Vector:
@@ -56,7 +81,8 @@ def _reverse(call: Arguments) -> Vector:
 
 @r_function("diff", "x")
 def _differences(call: Arguments) -> Vector:
-    return vectors.number(np.diff(numbers_of(_constant_x(call), call["x"])))
+    x = _constant_x(call)
+    return Vector("number", np.diff(numbers_of(x, call["x"])), span=x.seconds or x.span)
 
 
 @r_function("unique", "x", summarizes=True)
@@ -73,8 +99,9 @@ def _unique(call: Arguments) -> Vector:
     def learn() -> Vector:
         values = list(dict.fromkeys(v for part in call.gather(node, in_part) for v in part))
         if not x.is_coded:
-            data = np.array([np.nan if value is None else value for value in values])
-            return Vector(x.kind, data, seconds=x.seconds)
+            is_long = any(isinstance(v, int) and abs(v) >= vectors.LONG for v in values)
+            numbers = [np.nan if value is None else value for value in values]
+            return Vector(x.kind, np.array(numbers, object if is_long else float)).like(x)
         levels = x.levels if x.kind == "factor" else tuple(v for v in values if v is not None)
         return Vector(x.kind, vectors.positions_in(values, levels), levels, x.ordered)
 

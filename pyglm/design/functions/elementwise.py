@@ -10,7 +10,8 @@ from scipy import special
 from pyglm.arrays import Floats
 from pyglm.design import limits, vectors
 from pyglm.design.arguments import Arguments, numbers_of, r_function
-from pyglm.design.operators import aligned
+from pyglm.design.functions.dates import in_given_units
+from pyglm.design.operators import aligned, alike
 from pyglm.design.syntax import Name, Node
 from pyglm.design.vectors import Vector
 from pyglm.rformat import round_to, signif
@@ -52,7 +53,9 @@ def _like(call: Arguments, data: Floats) -> Vector:
 
 @r_function(" ".join([*_MATH, *R_NAMES]), "x", can_fail=True)
 def _math(call: Arguments) -> Vector:
-    return _like(call, _MATH[R_NAMES.get(call.name, call.name)](call.numbers("x")))
+    result = _like(call, _MATH[R_NAMES.get(call.name, call.name)](call.numbers("x")))
+    keeps_unit = call.name in ("abs", "floor", "ceiling", "trunc")
+    return result.like(call.value("x")) if keeps_unit else result
 
 
 @r_function("atan2", "y x")
@@ -89,7 +92,8 @@ def _log(call: Arguments) -> Vector:
 def _round(call: Arguments) -> Vector:
     x, digits = call.numbers("x"), call.whole("digits", -300, 300, 0)
     unit = 10.0**-digits
-    return _like(call, (round_to(x, digits) if digits >= 0 else np.rint(x / unit) * unit) + 0.0)
+    rounded = (round_to(x, digits) if digits >= 0 else np.rint(x / unit) * unit) + 0.0
+    return _like(call, rounded)._replace(span=call.value("x").span)
 
 
 @r_function("signif", "x digits")
@@ -100,9 +104,9 @@ def _signif(call: Arguments) -> Vector:
 
 @r_function("pmin pmax", "... na.rm")
 def _parallel_extreme(call: Arguments) -> Vector:
-    given = [v._replace(data=numbers_of(v, node)) for node, v in call.others()]
+    given = alike([v._replace(data=numbers_of(v, node)) for node, v in call.others()], call.node)
     name = call.name.replace("p", "f", 1) if call.flag("na.rm") else call.name[1:] + "imum"
-    return vectors.number(reduce(getattr(np, name), aligned(call.node, given)))
+    return vectors.number(reduce(getattr(np, name), aligned(call.node, given))).like(given[0])
 
 
 @r_function("I", "x")
@@ -118,7 +122,7 @@ def _offset(call: Arguments) -> Vector:
 @r_function("is.na", "x")
 def _is_missing(call: Arguments) -> Vector:
     x = call.value("x")
-    return vectors.logical(x.data < 0 if x.is_coded else np.isnan(x.data))
+    return vectors.logical(x.data < 0 if x.is_coded else np.isnan(x.floats))
 
 
 @r_function("complete.cases", "...")
@@ -148,6 +152,7 @@ def _find_interval(call: Arguments) -> Vector:
     x, ends = numbers_of(call.single("x"), call["x"]), call.constants("vec")
     if (ends[1:] < ends[:-1]).any():
         raise call.error("vec", "in increasing order")
+    x, ends = map(call.value("x").rounded, (x, ends))
     is_left_open = call.flag("left.open")
     found = np.searchsorted(ends, x, "left" if is_left_open else "right")
     if call.flag("rightmost.closed"):
@@ -182,9 +187,9 @@ def _codes_if_factor(call: Arguments, node: Node, vector: Vector) -> Vector:
 
 def _chosen(node: Node, test: Vector, yes: Vector, no: Vector) -> Vector:
     yes, no = _in_common_kind([yes, no])
-    truth, a, b = aligned(node, [test, yes, no])
+    truth, a, b = aligned(node, [test, *map(vectors.with_all_digits, (yes, no))])
     chosen = np.where(np.isnan(truth), -1 if yes.is_coded else np.nan, np.where(truth != 0, a, b))
-    return Vector(yes.kind, chosen, yes.levels)
+    return Vector(yes.kind, chosen, yes.levels, precision=min(yes.precision, no.precision))
 
 
 @r_function("ifelse", "test yes no")
@@ -207,13 +212,14 @@ def _replace(call: Arguments) -> Vector:
     return result
 
 
-@r_function("as.numeric as.double as.integer unclass", "x", can_fail=True)
+@r_function("as.numeric as.double as.integer unclass", "x units", can_fail=True)
 def _as_number(call: Arguments) -> Vector:
     x = _codes_if_factor(call, call["x"], call.single("x"))
+    x = in_given_units(call, x) if "units" in call else x
     values = x.by_level([vectors.parsed(v) for v in x.levels]) if x.is_coded else x.floats
     if call.name == "as.integer":  # R's integers have 32 bits.
         values = np.where(np.abs(values) < 2**31, np.trunc(values) + 0.0, np.nan)
-    return vectors.number(values)
+    return Vector("number", values, precision=x.precision)
 
 
 @r_function("as.vector", "x")
@@ -240,11 +246,11 @@ def _combine(call: Arguments) -> Vector:
     for node, vector in given:
         if vector.per_row:
             raise node.error("c() joins constants: to put columns side by side, use cbind()")
-    parts = _in_common_kind([vector for _, vector in given])
-    data = np.concatenate([part.data.ravel() for part in parts])
+    parts = _in_common_kind(alike([vector for _, vector in given], call.node))
+    data = np.concatenate([vectors.with_all_digits(part).data.ravel() for part in parts])
     if data.size > limits.SEQUENCE:
         raise call.node.error(f"c() is limited to {limits.SEQUENCE:,} values")
-    return Vector(parts[0].kind, data, parts[0].levels, seconds=parts[0].seconds)
+    return Vector(parts[0].kind, data, parts[0].levels).like(parts[0])
 
 
 @r_function("cbind", "...")

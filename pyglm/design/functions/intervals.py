@@ -9,7 +9,9 @@ from pyglm.arrays import Floats
 from pyglm.design import limits, vectors
 from pyglm.design.arguments import Arguments, numbers_of, r_function
 from pyglm.design.functions.factors import with_labels
+from pyglm.design.functions.periods import Period
 from pyglm.design.functions.summaries import extremes
+from pyglm.design.operators import in_common_units
 from pyglm.design.vectors import Vector
 
 
@@ -40,21 +42,63 @@ def _interval_labels(breaks: Floats, right: bool, closed: bool, digits: int) -> 
     return labels
 
 
-@r_function("cut", "x breaks labels include.lowest right dig.lab ordered_result")
-def _cut(call: Arguments) -> Vector:
-    x = numbers_of(call.single("x"), call["x"])
-    breaks = numbers_of(call.constant("breaks"), call["breaks"])
+def _calendar_breaks(call: Arguments, x: Vector) -> Floats:
+    period = Period.named(call, "breaks", x)
+    call.require_finite(call["x"])
+    low, high = extremes(partial(call.gather_numbers, call["x"])) * x.seconds
+    start = period.floor(low, call.flag("start.on.monday", True))
+    return period.steps_beyond(call, start, high) / x.seconds
+
+
+def _breaks(call: Arguments, x: Vector) -> Floats:
+    """In order, and in the unit of `x`."""
+    given = call.constant("breaks")
+    if given.data.size == 1:
+        is_period = x.seconds and given.is_coded
+        return call.learn(lambda: _calendar_breaks(call, x) if is_period else _even_breaks(call))
+    common, given = in_common_units(x, given, call["breaks"])
+    unit = (x.seconds or x.span or 1.0) / (common.seconds or common.span or 1.0)
+    breaks = numbers_of(given, call["breaks"]) / unit
     breaks = np.sort(breaks[~np.isnan(breaks)])
-    if breaks.size < 2:
-        breaks = call.learn(lambda: _even_breaks(call))
-    if not (breaks[1:] > breaks[:-1]).all():
-        raise call.error("breaks", "distinct: use unique(), or fewer of them")
-    right, closed = call.flag("right", True), call.flag("include.lowest")
-    codes = np.searchsorted(breaks, x, "left" if right else "right") - 1
+    if len(breaks) < 2 or not (breaks[1:] > breaks[:-1]).all():
+        raise call.error("breaks", "two or more, and distinct: use unique(), or fewer of them")
+    return breaks
+
+
+def _earliest(call: Arguments, breaks: Floats, right: bool) -> Floats:
+    """The first date that occurs in each interval, or its start if none does."""
+
+    def in_part(x: Floats) -> Floats:
+        first = np.full(len(breaks) - 1, np.inf)
+        np.minimum.at(first, np.searchsorted(breaks, x, "left" if right else "right") - 1, x)
+        return first
+
+    first = np.min(call.gather_numbers(call["x"], in_part), axis=0)
+    return np.where(np.isfinite(first), first, np.ceil(breaks[:-1]))
+
+
+@r_function("cut", "x breaks labels include.lowest right dig.lab ordered_result start.on.monday")
+def _cut(call: Arguments) -> Vector:
+    """As in R, an interval of dates includes its start, and is named after it."""
+    vector, given = call.single("x"), call.constant("breaks")
+    x, breaks = numbers_of(vector, call["x"]), _breaks(call, vector)
+    is_count = given.data.size == 1 and not given.is_coded
+    by_date = bool(vector.seconds and (is_count or given.seconds or given.is_coded))
+    right, closed = call.flag("right", not by_date), call.flag("include.lowest")
+    x, ends = map(vector.rounded, (x, breaks))
+    codes = np.searchsorted(ends, x, "left" if right else "right") - 1
     if closed:
-        codes[x == breaks[0 if right else -1]] = 0 if right else len(breaks) - 2
+        codes[x == ends[0 if right else -1]] = 0 if right else len(breaks) - 2
     codes[codes == len(breaks) - 1] = -1
-    labels = _interval_labels(breaks, right, closed, call.whole("dig.lab", 1, 17, 3))
+    if by_date:
+        starts = breaks[:-1]
+        if is_count:
+            starts = call.learn(lambda: _earliest(call, breaks, right), "earliest")
+        labels = vectors.labels_of_numbers(vector, starts)
+        if len(set(labels)) < len(labels):
+            raise call.error("breaks", "fewer, as some intervals would have the same name")
+    else:
+        labels = _interval_labels(breaks, right, closed, call.whole("dig.lab", 1, 17, 3))
     factor = Vector(
         "factor", vectors.narrow(codes, len(labels)), tuple(labels), call.flag("ordered_result")
     )

@@ -62,8 +62,8 @@ def _summarized(call: Arguments, summary: Callable[[Gather], Any]) -> Vector:
             )
         return summary(partial(call.gather_numbers, call["x"]))
 
-    seconds = call.value("x").seconds if call.name not in ("var", "sd") else 0.0
-    return vectors.number(call.learn(learn))._replace(seconds=seconds)
+    result = vectors.number(call.learn(learn))
+    return result if call.name in ("var", "sd", "IQR", "mad") else result.like(call.value("x"))
 
 
 @r_function(" ".join(_SUMMARIES), "x ... na.rm", summarizes=True)
