@@ -59,7 +59,7 @@ _REMEDIES = {
     "cloglog": "Write log(-log(1 - p)). For the link, pass family=binomial('cloglog').",
     (
         "l L f d lag Lag lead shift diff pct_change rank order cumsum cumprod cummax cummin "
-        "seq_along seq_len row_number rep jitter rolling rollmean duplicated sample"
+        "seq_along seq_len row_number rep jitter rolling rollmean duplicated sample np.sort np.flip"
     ): ACROSS_ROWS,
     # Other spellings of what formulas have
     "Q": "Put the name in backticks, as in `body mass`.",

@@ -31,7 +31,7 @@ def _positions(call: Arguments, parameter: str, count: int, names: Sequence[str]
     if index.kind == "logical":
         if len(values) not in (1, count):
             raise node.error(f"give one TRUE or FALSE for each of the {count} in {whole}")
-        return everything[np.broadcast_to(values != 0, count)]
+        return np.flatnonzero(np.broadcast_to(values, count))
     if not np.isin(values * np.sign(values[0]), everything + 1).all():
         raise node.error(
             f"an index of {whole} counts from 1 to {count}, or from -1 to -{count} to leave out"

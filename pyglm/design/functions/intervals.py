@@ -94,7 +94,7 @@ def _cut(call: Arguments) -> Vector:
         starts = breaks[:-1]
         if is_count:
             starts = call.learn(lambda: _earliest(call, breaks, right), "earliest")
-        labels = vectors.labels_of_numbers(vector, starts)
+        labels = vectors.labels_of_numbers(vector, np.floor(starts))
         if len(set(labels)) < len(labels):
             raise call.error("breaks", "fewer, as some intervals would have the same name")
     else:
