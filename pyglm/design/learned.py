@@ -14,6 +14,8 @@ class Learned:
     """For each column that was read, an empty vector of its type."""
     env_is_per_row: dict[str, bool] = field(default_factory=dict)
     """For each entry of `env` that was read, whether it has a value for each row."""
+    env_types: dict[str, Vector] = field(default_factory=dict)
+    """The type of such an entry, if it holds dates or durations."""
     values: dict[str, Any] = field(default_factory=dict)
     """Levels, means and knots, each under a key that holds the label of its expression."""
     summaries: dict[str, Vector] = field(default_factory=dict)
@@ -33,6 +35,6 @@ class Learned:
         calls = {node.label for node in nodes if isinstance(node, Call)}
         computed = {f" {node.label} " for node in nodes if node.children}
         keys = {key for key in self.values if any(label in f" {key} " for label in computed)}
-        wanted = (names, names, keys, calls, calls, calls)
+        wanted = (names, names, names, keys, calls, calls, calls)
         pairs = zip(vars(self).values(), wanted, strict=True)
         return Learned(*({k: v for k, v in known.items() if k in own} for known, own in pairs))

@@ -18,7 +18,11 @@ from pyglm.design.contrasts import Coding
 from pyglm.design.evaluator import per_row
 from pyglm.design.formula import Formula, Term
 from pyglm.design.scope import Scope
-from pyglm.design.strays import refuse_numbers_as_text, share_of_numbers
+from pyglm.design.strays import (
+    refuse_numbers_as_text,
+    refuse_values_turned_to_text,
+    share_of_numbers,
+)
 from pyglm.design.syntax import Node
 from pyglm.design.vectors import Contrast
 from pyglm.errors import DataError
@@ -45,7 +49,7 @@ class Variable(NamedTuple):
             width = vector.data.shape[1] if vector.data.ndim == 2 else 1
             if vector.is_coded or width != len(self.suffixes):
                 raise DataError(f"{self.node.label} is not of the kind that it was in fitting.")
-            return vector.data
+            return vector.floats if vector.data.dtype == object else vector.data
         if vector.kind == "logical" and self.levels == _LOGICAL_LEVELS:
             return (vector.data > 0).view(np.int8)
         if vector.levels == self.levels:
@@ -162,6 +166,8 @@ def _variable(node: Node, scope: Scope, survey: LevelSurvey, request: Contrast |
             raise DataError(f"contrasts apply to factors, and {node.label} holds numbers.")
         return Variable(node, None)
     levels = _LOGICAL_LEVELS if vector.kind == "logical" else levels_used(node, scope, survey)
+    if vector.kind == "text" and not scope.is_whole:
+        refuse_values_turned_to_text(node, levels)
     if len(levels) < 2:
         raise DataError(
             f"{node.label} has only one level, {levels[0]!r}, in the rows used, and a factor "

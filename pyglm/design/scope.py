@@ -212,6 +212,8 @@ class Scope:
         value = self.env[name]
         per_row = self.learned.env_is_per_row.setdefault(name, 1 < self.rows == _length(value))
         vector = as_vector(self._aligned(value, name) if per_row else value, name)
+        if per_row and (vector.seconds or vector.span):  # New data must be read in this unit.
+            self.learned.env_types[name] = PLAIN_NUMBERS.like(vector)
         return vector._replace(per_row=per_row)
 
     def raw_column(self, name: str) -> Vector:
@@ -233,12 +235,12 @@ class Scope:
 
     def _learn_type(self, name: str) -> Vector:
         """An empty vector of the column's type."""
-        return self.column_type(name) or PLAIN_NUMBERS
+        return self.learned.env_types.get(name) or self.column_type(name) or PLAIN_NUMBERS
 
     def column_type(self, name: str) -> Vector | None:
         """The type of a column as these rows show it, or None if they show nothing."""
         vector = self.raw_column(name)
-        return PLAIN_NUMBERS if vector.data.ndim == 2 else type_of(vector, self.table, name)
+        return PLAIN_NUMBERS if vector.data.ndim == 2 else type_of(vector)
 
 
 def env_used(env: Mapping[str, Any], variables: Iterable[Node]) -> dict[str, Any]:

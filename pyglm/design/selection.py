@@ -154,10 +154,10 @@ def describe(node: Node) -> str:
 def _refuse_infinite(node: Node, scope: Scope, used: Bools | None) -> None:
     vector = per_row(node, scope)
     if vector.kind == "number":
-        infinite = np.isinf(vector.data)
-        infinite = infinite if infinite.ndim == 1 else infinite.any(axis=1)
+        infinite: Bools = np.isinf(vector.floats)
+        infinite = infinite if infinite.ndim == 1 else np.asarray(infinite.any(axis=1))
         remedy = "Correct the value, or leave such rows out with subset="
-        _refuse(node, scope, np.asarray(infinite), used, "infinite (Inf)", remedy)
+        _refuse(node, scope, infinite, used, "infinite (Inf)", remedy)
 
 
 def refuse_unusable(node: Node, scope: Scope, used: Bools | None) -> None:

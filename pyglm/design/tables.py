@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyglm.design.columns import read_column, read_plain
+from pyglm.design.columns import as_column, read_column, read_plain
 from pyglm.design.vectors import Vector, text
 from pyglm.errors import DataError, listing
 
@@ -114,12 +114,12 @@ class ListsTable(Table):
         types = set(map(type, values))
         if types == {str}:
             return text(values)
-        if types <= {int, float} and (numbers := np.array(values)).dtype != object:
-            return Vector("number", numbers)
+        if types <= {float} or (types <= {int, float} and as_column(values) is values):
+            return Vector("number", np.array(values))
         return read_column(self.column(name), name)
 
     def _column(self, position: int) -> "pd.Series[Any]":
-        return pd.Series(self._lists[self.names[position]])
+        return pd.Series(as_column(self._lists[self.names[position]]))
 
     def to_pandas(self) -> pd.DataFrame:
         return _frame_of(self._lists)
@@ -161,6 +161,13 @@ def as_table(data: object) -> Table:
     )
 
 
+def _for_pandas(values: Any) -> Any:
+    """Left to itself, pandas would lose the digits of long IDs and the zone of polars times."""
+    if library_of(values) == "polars" and type(values).__name__ == "Series":
+        return as_table(values.to_frame()).column(values.name).array
+    return as_column(values)
+
+
 def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
     for name, values in columns.items():
         if library_of(values) == "dask":
@@ -177,7 +184,8 @@ def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
         sizes = listing([f"{name} has {length}" for name, length in lengths.items()])
         raise DataError(f"the columns differ in length: {sizes}. Give each one value a row.")
     try:
-        return pd.DataFrame(dict(columns), index=None if lengths else np.arange(bool(columns)))
+        converted = {name: _for_pandas(values) for name, values in columns.items()}
+        return pd.DataFrame(converted, index=None if lengths else np.arange(bool(columns)))
     except (ValueError, TypeError) as error:
         raise DataError(
             f"the dict is not a set of columns ({error}). Give each as a list."

@@ -2,13 +2,11 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-_lock = threading.Lock()
-_holders = 0
-_limit: Any = None
+_holder = threading.Lock()
 
 
 @cache
@@ -20,16 +18,22 @@ def _controller() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The setting belongs to the process, so the last of several concurrent fits restores it."""
-    global _holders, _limit
-    with _lock:
-        if not _holders:
-            _limit = _controller().limit(limits=1)
-        _holders += 1
-    try:
+    """The setting belongs to the process, so one fit at a time changes and restores it.
+
+    threadpoolctl lets only the thread that set OpenBLAS's limit change it, until that thread leaves
+    its `with` block. A limit that this thread did not set must not be restored by it: the
+    setting may have moved on by then.
+    """
+    with ExitStack() as stack:
+        if _holder.acquire(blocking=False):
+            stack.callback(_holder.release)
+            before = _counts()
+            if max(before, default=1) > 1:
+                limit = _controller().limit(limits=1)
+                if _counts() != before:
+                    stack.enter_context(limit)
         yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.restore_original_limits()
+
+
+def _counts() -> list[int]:
+    return [library.num_threads or 1 for library in _controller().lib_controllers]
