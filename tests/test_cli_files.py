@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import sys
+import tracemalloc
 import unicodedata
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from command_line import as_json, estimates, failure, run
 
 from pyglm import datasets, glm
-from pyglm.cli.reading import Needs, Settings, load
+from pyglm.cli.reading import Needs, Settings, delimited, load
 
 FORMULA = "bwt ~ age + kg + race + smoke + visit"
 RACES = {1: "Européenne", 2: "Noire", 3: "Métisse ou autre"}
@@ -86,6 +87,9 @@ SAME = {
     "month first": saved(date_format="%m/%d/%Y"),
     "month names": saved(date_format="%d %b %Y"),
     "messy unused column": saved(with_cell("id", 'a, "b"\n#N/A')),
+    "long cell": saved(with_cell("id", "word " * 40_000)),
+    "long cell of many lines": saved(with_cell("id", 'a "line", of text\n' * 9_000)),
+    "inch marks": CLEAN.replace("m5,", 'm5",').replace("m9,", 'm9",'),
     "unused duplicate": saved(pd.concat([BIRTHS, BIRTHS.id], axis="columns")),
 }
 TOTAL = f",{BIRTHS.age.sum()},,,,,{BIRTHS.bwt.sum()}\n"
@@ -126,6 +130,13 @@ REFUSED = {
     "bare decimal commas": (saved(float_format="%.2f").replace(".", ","), "line 2 has 8", "--sep"),
     "open quote": (with_line(7, '"{}'.format), "line 7", "quote"),
     "two open quotes": (CLEAN.replace("m5,", '"m5,').replace("m9,", '"m9,'), "line 7", "quote"),
+    "late stray": (saved(with_cell("kg", "?", 100)), "kg holds '?' in line 102", "--na"),
+    "late long row": (with_line(100, "x,{}".format), "line 100 has 8", "quotes"),
+    "long and short row": (
+        with_line(100, "x,{}".format).replace("m99,", ""),
+        "line 100 has 8",
+    ),
+    "late NUL": (with_line(100, "\0{}".format), "line 100", "NUL"),
     "header again": (CLEAN + CLEAN, "line 191 repeats the header"),
     "lines after breaks": (
         "Title\n\n" + saved(with_cell("age", "?").replace({"m0": "a\nb"})),
@@ -139,6 +150,14 @@ REFUSED = {
 }
 
 
+@pytest.fixture(params=["one block", "many blocks"])
+def blocks(request, monkeypatch):
+    """Small blocks make a small file take the path of a large one."""
+    if request.param == "many blocks":
+        monkeypatch.setattr(delimited, "HEAD_ROWS", 12)
+        monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 1500)
+
+
 @pytest.fixture
 def file(tmp_path):
     def write(content, name="births.csv"):
@@ -149,7 +168,7 @@ def file(tmp_path):
 
 
 @pytest.mark.parametrize("how", SAME)
-def test_gives_the_clean_result(how, file):
+def test_gives_the_clean_result(how, file, blocks):
     result = as_json(FORMULA, file(SAME[how]))
     assert {row["term"]: row["estimate"] for row in result["coefficients"]} == EXPECTED
     assert len(result["warnings"]) == (how == "note")
@@ -157,7 +176,7 @@ def test_gives_the_clean_result(how, file):
 
 
 @pytest.mark.parametrize("how", SETTLED)
-def test_names_the_flag_that_settles_it(how, file):
+def test_names_the_flag_that_settles_it(how, file, blocks):
     content, cause, flags = SETTLED[how]
     message = failure(FORMULA, file(content))
     assert cause in message and flags[0] in message
@@ -165,7 +184,7 @@ def test_names_the_flag_that_settles_it(how, file):
 
 
 @pytest.mark.parametrize("how", REFUSED)
-def test_names_the_cause(how, file):
+def test_names_the_cause(how, file, blocks):
     content, *parts = REFUSED[how]
     message = failure(FORMULA, file(content))
     assert all(part in message for part in parts), message
@@ -314,3 +333,89 @@ def test_the_index_of_a_parquet_folder_is_a_column(tmp_path):
     dd = pytest.importorskip("dask.dataframe")
     dd.from_pandas(BIRTHS.set_index("kg"), npartitions=2).to_parquet(tmp_path)
     assert estimates(FORMULA, tmp_path) == EXPECTED
+
+
+def test_levels_may_spell_the_names_of_their_columns(file):
+    path = file("id,ill,smoker\n1,ill,smoker\n2,well,smoker\n3,ill,other\n4,well,other\n")
+    assert as_json("ill ~ smoker", path, "--family", "binomial")["nobs"] == 4
+
+
+def test_numbers_that_turn_to_text_far_down_are_not_levels(file, blocks):
+    rows = [f"{n},{'1.50' if n < 300 else 'V45'}" for n in range(900)]
+    path = file("\n".join(["y,code", *rows, "1,1.5"]))
+    outcome = run("y ~ code", path)
+    assert "factor(code)" in outcome.err or outcome.out.count("\ncode") == 2
+    assert len(estimates("y ~ factor(code)", path)) == 3
+
+
+CODES = "y,code\n1,042\n2,042\n4,42\n6,42\n9,57\n"
+
+
+def test_leading_zeros_keep_codes_apart(file):
+    result = as_json("y ~ 0 + factor(code)", file(CODES), "--predict", file("code\n042\n", "b.csv"))
+    means = {row["term"]: row["estimate"] for row in result["coefficients"]}
+    assert means == pytest.approx(
+        {"factor(code)042": 1.5, "factor(code)42": 5, "factor(code)57": 9}
+    )
+    assert result["predictions"][0]["fit"] == pytest.approx(1.5)
+    assert "'042'" in result["warnings"][0]
+    assert "3 clusters" in run("y ~ 1", file(CODES), "--cluster", "code").out
+
+
+def test_leading_zeros_count_where_the_model_reads_the_spelling(file):
+    path = file("y,code\n1,042\n2,042\n9,157\n")
+    for subset in ("code == '042'", "substr(code, 1, 1) == '0'"):
+        assert estimates("y ~ 1", path, "--subset", subset) == pytest.approx({"(Intercept)": 1.5})
+    assert read(path, "y ~ code").code.tolist() == [42, 42, 157]
+
+
+def test_other_spellings_of_a_number_are_one_level(file):
+    path = file("y,code\n1,1.1\n2,1.10\n4,2\n")
+    assert len(estimates("y ~ factor(code)", path)) == 2
+    assert "as.character(code)" in run("y ~ factor(code)", path).err
+    assert len(estimates("y ~ as.character(code)", path)) == 3
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "x ~ 1", "x ~ g", "y ~ x + twice"])
+@pytest.mark.parametrize("x", [[1, 2, 4, 8, 15, 30], [5, 5, 10, 20, 40, 80], [1, 2, 3, 4, 10, 20]])
+def test_a_series_that_ends_in_its_sum_is_data(x, formula, file):
+    frame = pd.DataFrame({"y": [3, 5, 4, 9, 12, 14], "x": x, "g": list("ababab")})
+    assert as_json(formula, file(saved(frame.assign(twice=2 * frame.x))))["nobs"] == 6
+
+
+@pytest.mark.parametrize(
+    "last, is_total",
+    [("All,24,30", True), (",9,30", True), ("All,4.8,30", True), ("f,9,30", False)],
+)
+def test_the_rest_of_the_row_tells_a_total_from_chance(last, is_total, file):
+    path = file(f"id,y,x\na,3,7\nb,5,2\nc,4,9\nd,9,4\ne,3,8\n{last}\n")
+    assert ("looks like a total" in run("y ~ x", path).err) == is_total
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["family=big", "use family=poisson", "confint()", "with subset= a", "it's Use effect()."],
+)
+def test_messages_quote_cells_as_they_are(cell, file):
+    data = file(f"y,x,f\n0,1,a\n1,2,a\n1,3,b\n0,{cell},b\n")
+    assert repr(cell) in failure("y ~ x", data)
+    assert repr(cell) in failure("y ~ f", data, "--predict", file(f"f\n{cell}\n", "new.csv"))
+
+
+def test_warnings_list_levels_as_they_are(file):
+    path = file("y,f\n0,a\n1,a\n1,b family=big\n1,b family=big\n")
+    message = run("y ~ f", path, "--family", "binomial").err
+    assert "fb family=big" in message and "--method firth" in message
+
+
+def test_unused_columns_are_not_held(file, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 2**16)
+    monkeypatch.setattr(delimited, "_SAMPLE_CHARACTERS", 2**14)
+    header = ",".join(f"x{number}" for number in range(200))
+    path = file(f"{header}\n" + (",".join(["0.12345678"] * 200) + "\n") * 5000)
+    tracemalloc.start()
+    try:
+        frame, peak = read(path, "x1 ~ x2"), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert len(frame) == 5000 and peak < path.stat().st_size / 3

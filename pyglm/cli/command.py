@@ -1,7 +1,6 @@
 """One run of the command line: read, fit, answer, print."""
 
 import contextlib
-import re
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from pyglm.cli.reading import Data, Needs, Settings, load, name_of
 from pyglm.errors import PyglmError, PyglmWarning
 from pyglm.models.call import Named
 
-_ROW = re.compile(r"the row with index (\d+)")
+_ROW = r"the row with index (\d+)"
 
 
 def run(options: Namespace) -> None:
@@ -59,8 +58,8 @@ def _rows_named(data: Data, lead: str = "") -> Iterator[None]:
     except PyglmError as error:
         message, place = console.described(error), data.place
         if place:
-            message = _ROW.sub(lambda found: place(int(found[1])), message)
-        raise PyglmError(lead + message) from None
+            message = console.replaced(_ROW, lambda found: place(int(found[1])), message)
+        raise console.CommandError(lead + message) from None
 
 
 def _cluster(address: str | None) -> contextlib.AbstractContextManager[object]:

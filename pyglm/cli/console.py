@@ -2,28 +2,42 @@
 
 import re
 import sys
+from collections.abc import Callable
+from operator import methodcaller
 from typing import TextIO
 
 from pyglm.errors import FormulaError, PyglmError
 
-# The library's advice names Python arguments.
+# The library's advice names Python arguments. Each pattern takes in some of the words around them,
+# since a message may also list the user's levels.
 _AS_OPTIONS = {
-    r'\bmethod="firth"': "--method firth",
-    r"\bfamily=(\w+)": r"--family \1",
+    r'(?<![^ ])method="firth"(?= (?:for|needs|gives) )': "--method firth",
+    r"\b([Uu]se|with) family=(binomial|poisson)\b": r"\1 --family \2",
     r"; pass other values in env=": "",
-    r"maxit in glm_control\(\), or give other start= values": "--maxit",
-    r"\b(weights|offset|subset|cluster)=(?=[\s.,;:]|$)": r"--\1",
+    r"maxit in glm_control\(\)(?:, or give other start= values)?": "--maxit",
+    r"\b(with|in|give|as) (weights|offset|subset|cluster)=(?=[\s.,;:]|$)": r"\1 --\2",
     r" Use effect\(\)\.": "",
     r"in memory for it: frame\.sample\(.*": "in one file for it.",
-    r"\bconfint\(\)": "--confint",
+    r"(?<=; )confint\(\)": "--confint",
 }
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019", "''")
 
 
+class CommandError(PyglmError):
+    """Its message is in the command line's terms already."""
+
+
+def replaced(pattern: str, change: Callable[[re.Match[str]], str], message: str) -> str:
+    """Like `re.sub`, but what the message quotes is the user's own text and stays as it is."""
+    either = f"{pattern}|(?P<quoted>{_QUOTED})"
+    return re.sub(either, lambda found: found["quoted"] or change(found), message)
+
+
 def reworded(message: str) -> str:
-    for pattern, replacement in _AS_OPTIONS.items():
-        message = re.sub(pattern, replacement, message)
-    return " ".join(line.strip() for line in message.splitlines())
+    for pattern, template in _AS_OPTIONS.items():
+        message = replaced(pattern, methodcaller("expand", template), message)
+    return message
 
 
 def described(error: Exception) -> str:
@@ -31,16 +45,23 @@ def described(error: Exception) -> str:
         start = max(0, error.position - 50)
         excerpt = "..." * bool(start) + error.text[start : start + 72]
         excerpt += "..." * (len(error.text) > start + 72)
-        return f"column {error.position + 1} of {excerpt!r}: {error.message}"
+        return f"column {error.position + 1} of {excerpt!r}: {reworded(error.message)}"
     if isinstance(error, MemoryError):
         return "out of memory. Data that does not fit can be given as a folder of Parquet files."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return str(error) if isinstance(error, PyglmError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, CommandError):
+        return str(error)
+    return (
+        reworded(str(error))
+        if isinstance(error, PyglmError)
+        else f"{type(error).__name__}: {error}"
+    )
 
 
 def tell(kind: str, message: str) -> None:
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in reworded(message))
+    line = " ".join(part.strip() for part in message.split("\n"))
+    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
     _write(sys.stderr, f"pyglm: {kind}: {printable}")
 
 

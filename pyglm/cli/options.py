@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pyglm import __version__
+from pyglm.cli.console import CommandError
 from pyglm.errors import PyglmError, one_of, suggestion
 
 FAMILIES = (
@@ -24,7 +25,7 @@ _EXAMPLES = """examples:
 """
 
 
-class UsageError(PyglmError):
+class UsageError(CommandError):
     """The options cannot be followed."""
 
 
@@ -91,7 +92,7 @@ def _add_model(parser: _Parser) -> None:
     add("--method", choices=["irls", "firth"], help="firth stays finite under separation")
     add("--maxit", type=_count, metavar="N", help="the most iterations")
     add("--vcov", type=str.upper, metavar="TYPE", help="robust errors: HC0, HC1, HC2 or HC3")
-    add("--cluster", metavar="EXPR", help="errors clustered by this column")
+    add("--cluster", metavar="EXPR", help="errors clustered by a column, or by a:b")
     add("--scheduler", metavar="ADDRESS", help="the Dask cluster on which to fit a folder")
 
 
@@ -136,7 +137,7 @@ def build_parser() -> argparse.ArgumentParser:
         "data",
         nargs="?",
         metavar="DATA",
-        help="a CSV, TSV, Excel or Parquet file, a folder of Parquet files, "
+        help="a CSV, TSV, Excel, Parquet, Stata or .rds file, a folder of Parquet files, "
         "- for standard input, or a bundled data set",
     )
     add("--list-datasets", action="store_true", help="list the bundled data sets")

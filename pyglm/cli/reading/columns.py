@@ -1,5 +1,6 @@
 """Decides what a column of cells holds: numbers, logicals, dates or text."""
 
+import math
 import re
 import shlex
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from pyglm.cli.reading import dates
-from pyglm.cli.reading.cells import Cell, Cells
-from pyglm.cli.reading.needs import Role
+from pyglm.cli.reading.cells import Cells
+from pyglm.cli.reading.needs import ZERO_PADDED, Role
 from pyglm.cli.reading.numbers import Notation, looks_numeric, marks_for
 from pyglm.design.vectors import label_of
 from pyglm.errors import DataError, warn
@@ -25,8 +26,8 @@ def typed(cells: Cells, role: Role, notation: Notation, date_format: str | None)
         return _text(cells)
     if (logicals := _logicals(cells)) is not None:
         return logicals
-    if role == "category":
-        return _category(cells, notation, date_format)
+    if role in ("category", "code"):
+        return _category(cells, role, notation, date_format)
     if date_format and cells.values and _spells_dates(cells, date_format):
         return dates.read_dates(cells, date_format)
     strays = [text for text in cells.texts if not marks_for(text)]
@@ -60,11 +61,11 @@ def _spells_dates(cells: Cells, spelling: str) -> bool:
     return len(first) >= 6 and not dates.parsed([first], spelling).hasnans
 
 
-def _category(cells: Cells, notation: Notation, date_format: str | None) -> Any:
+def _category(cells: Cells, role: Role, notation: Notation, date_format: str | None) -> Any:
     """Numbers and dates keep their order as levels; anything else is taken as it is written."""
     try:
-        if all(map(_is_short_number, cells.values)):
-            return cells.by_row(notation.numbers(cells))
+        if all(map(marks_for, cells.values)):
+            return _numbered_levels(cells, notation.numbers(cells), role)
         if all(map(dates.looks_like_date, cells.values)):
             return dates.read_dates(cells, date_format)
     except DataError:
@@ -74,9 +75,35 @@ def _category(cells: Cells, notation: Notation, date_format: str | None) -> Any:
     return _text(cells)
 
 
-def _is_short_number(cell: Cell) -> bool:
-    """Longer ones are IDs, which a float would merge."""
-    return not isinstance(cell, str) or (len(cell) <= _EXACT_DIGITS and bool(marks_for(cell)))
+def _numbered_levels(cells: Cells, numbers: list[float], role: Role) -> Any:
+    """The numbers, unless they would lose what tells some IDs or codes apart."""
+    spellings = list(map(label_of, cells.values))
+    is_long = any(len(text) > _EXACT_DIGITS for text in cells.texts)
+    is_padded = role == "code" and any(map(ZERO_PADDED.match, spellings))
+    if not (is_long or is_padded or _has_distinct_twins(cells, numbers, role)):
+        return cells.by_row(numbers)
+    pairs = zip(spellings, numbers, strict=True)
+    return cells.by_row((math.nan if math.isnan(n) else text for text, n in pairs), object)
+
+
+def _has_distinct_twins(cells: Cells, numbers: list[float], role: Role) -> bool:
+    """Whether one number has spellings that are different codes, as 042 is and 42.0 is not."""
+    seen: dict[float, str] = {}
+    doubt = None
+    for cell, number in zip(cells.values, numbers, strict=True):
+        text = label_of(cell)
+        twin = seen.setdefault(number, text)
+        if twin == text or math.isnan(number):
+            continue
+        if role == "code":
+            return True
+        if ZERO_PADDED.match(text) or ZERO_PADDED.match(twin):
+            warn(f"{cells.about(cell)} but {twin!r} elsewhere. They are kept apart, as written.")
+            return True
+        doubt = doubt or f"{cells.about(cell)} but {twin!r} elsewhere."
+    if doubt:
+        warn(f"{doubt} They are one level. To keep them apart, write as.character({cells.name}).")
+    return False
 
 
 def _has_only_gaps(cells: Cells, strays: list[str]) -> bool:

@@ -1,29 +1,25 @@
 """From the rows of a text file or a sheet to the table in them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyglm.cli.reading import footer
 from pyglm.cli.reading.cells import Cell, Cells
 from pyglm.cli.reading.columns import typed
 from pyglm.cli.reading.needs import Needs, tidy
 from pyglm.cli.reading.numbers import Notation, marks_for
 from pyglm.cli.reading.settings import Settings
+from pyglm.cli.reading.stored import with_blanks
 from pyglm.design.vectors import label_of
 from pyglm.errors import DataError, warn
 
 HEAD_ROWS = 200
 """How many rows are searched for the header, and for a sign of the decimal mark."""
-
-_TOTAL = re.compile(
-    r"((grand |sub)?total[se]?( \S+)?|sum|summe|somme|suma|gesamt|totaal|mean|average|overall) ?:?",
-    re.IGNORECASE,
-)
-_FOOTER_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -40,9 +36,14 @@ class Grid:
 
     header: Sequence[str]
     body: pd.DataFrame
+    """At least the columns in use."""
+    whole_rows: pd.DataFrame
+    """Every column, of at least the first and the last rows."""
     notation: Notation
     locate: Callable[[int], str]
     """The line or row of the file, from a label of the body's index."""
+    numeric: Collection[int] = ()
+    """Columns with rows that have lost their spelling as numbers, so they cannot be levels."""
 
     def place(self, position: int) -> str:
         return self.locate(self.body.index[position])
@@ -95,37 +96,46 @@ def _is_implausible(header: Sequence[str]) -> bool:
 def table_of(grid: Grid, needs: Needs, settings: Settings) -> Data:
     """The used columns in their types. The others keep only their names, for suggestions."""
     roles, body = needs.roles(grid.header), grid.body
-    if body.empty:
+    if not len(body):
         raise DataError("there are no rows below the header.")
-    _refuse_second_header(grid)
     columns = {}
     for number, name in enumerate(grid.header):
-        column = body[number]
         if name not in roles:
-            columns[number] = np.broadcast_to(np.nan, len(body))
-        elif column.dtype == float and roles[name] != "text":
+            continue
+        column, role = body[number], "number" if number in grid.numeric else roles[name]
+        if column.dtype == float and role != "text":
             columns[number] = column.to_numpy()
         else:
             cells = Cells(name, column, settings.missing, grid.place)
-            columns[number] = typed(cells, roles[name], grid.notation, settings.date_format)
-    frame = pd.DataFrame(columns, copy=False).set_axis(list(grid.header), axis="columns")
+            columns[number] = typed(cells, role, grid.notation, settings.date_format)
+    frame = pd.DataFrame(columns, pd.RangeIndex(len(body)), copy=False)
+    frame.columns = pd.Index([grid.header[number] for number in columns])
     if settings.skip_footer is None:
-        _refuse_sums(frame.select_dtypes(float), grid)
+        footer.refuse_sums(frame, grid.whole_rows, grid.place(-1))
     if needs.has_dot:
         _mention_unnamed(grid)
-    return Data(frame.loc[:, frame.columns != ""], grid.place)
+    unused = [name for name in grid.header if name and name not in roles]
+    return Data(with_blanks(frame, unused), grid.place)
 
 
-def _refuse_second_header(grid: Grid) -> None:
+def rows_like_header(rows: pd.DataFrame, header: Sequence[str]) -> list[int]:
+    """The positions of the rows whose cells spell their columns' names."""
+    positions = np.arange(len(rows))
+    for number in map(int, rows.columns):
+        if len(positions) and (name := header[number]):
+            spellings = [name, name.lower(), name.upper(), name.title()]
+            if rows[number].dtype == float:
+                return []
+            positions = positions[rows[number].iloc[positions].isin(spellings)]
+    return positions.tolist()
+
+
+def refuse_second_header(row: Sequence[Cell], header: Sequence[str], where: str) -> None:
     """Files joined end to end repeat their header, which would pass for a row of levels."""
-    rows = grid.body
-    named = [(number, name) for number, name in enumerate(grid.header) if name]
-    for number, name in named:
-        if pd.api.types.is_numeric_dtype(rows[number]):
-            return
-        rows = rows[rows[number].isin([name, name.lower(), name.upper(), name.title()])]
-    if len(named) > 1 and len(rows):
-        raise DataError(f"{grid.locate(rows.index[0])} repeats the header. Delete it.")
+    pairs = zip(labels(row), header, strict=False)
+    matches = [cell.casefold() == name.casefold() for cell, name in pairs if name]
+    if len(matches) > 1 and all(matches):
+        raise DataError(f"{where} repeats the header. Delete it.")
 
 
 def _mention_unnamed(grid: Grid) -> None:
@@ -133,55 +143,3 @@ def _mention_unnamed(grid: Grid) -> None:
     for number, name in enumerate(grid.header):
         if number and not name and grid.body[number].notna().any():
             warn(f"column {number + 1} has no name, so the '.' of the formula leaves it out.")
-
-
-def without_notes(body: pd.DataFrame, locate: Callable[[int], str]) -> pd.DataFrame:
-    """The rows above any notes: lines of prose at the end, alone in their rows."""
-    end = len(body)
-    while end and body.shape[1] > 1 and _is_note(body, end - 1):
-        end -= 1
-    if end < len(body):
-        warn(
-            f"what stands from {locate(body.index[end])} on is taken for a note and left out. "
-            "If it is data, give --skip-footer 0."
-        )
-    _refuse_total_labels(body.iloc[:end], locate)
-    return body.iloc[:end]
-
-
-def _is_note(body: pd.DataFrame, position: int) -> bool:
-    cells = body.iloc[position].dropna()
-    if len(cells) != 1 or not isinstance(text := cells.iloc[0], str):
-        return False
-    is_prose = re.search(r"[^\W\d]\W*[ :]|^[#*`]", text.strip()) is not None
-    return is_prose and _stands_once(body[cells.index[0]], text)
-
-
-def _stands_once(column: "pd.Series[Any]", text: str) -> bool:
-    return bool((column == text).sum() == 1)
-
-
-def _footer_error(what: str, place: str, rows: int) -> DataError:
-    return DataError(
-        f"{place} looks like a total: {what}. Leave it out with --skip-footer {rows} "
-        "(more if notes follow it), or if it is data give --skip-footer 0."
-    )
-
-
-def _refuse_total_labels(body: pd.DataFrame, locate: Callable[[int], str]) -> None:
-    for position in range(max(len(body) - _FOOTER_ROWS, 1), len(body)):
-        for number, cell in body.iloc[position].items():
-            is_label = isinstance(cell, str) and _TOTAL.fullmatch(tidy(cell))
-            if is_label and _stands_once(body[number], cell):
-                place = locate(body.index[position])
-                raise _footer_error(f"it says {cell!r}", place, len(body) - position)
-
-
-def _refuse_sums(numbers: pd.DataFrame, grid: Grid) -> None:
-    for name, column in numbers.items():
-        values = column.to_numpy()
-        above = values[:-1][np.isfinite(values[:-1]) & (values[:-1] != 0)]
-        # With fewer terms, or with terms of both signs, a last value may match by chance.
-        is_telling = len(above) >= 5 and above.min() > 0
-        if is_telling and np.isclose(values[-1], above.sum(), rtol=1e-4, atol=0):
-            raise _footer_error(f"its {name} is the sum of the rows above", grid.place(-1), 1)

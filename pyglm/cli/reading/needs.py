@@ -1,6 +1,7 @@
 """Which columns a model uses, and what it takes each to be."""
 
 import contextlib
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +13,19 @@ import pandas as pd
 
 from pyglm.design.formula import Formula, parse_formula
 from pyglm.design.reader import read
-from pyglm.design.syntax import Call, Chain, Literal, Name, Node
+from pyglm.design.syntax import Call, Chain, Literal, Name, Node, Prefix
 from pyglm.errors import FormulaError
 
-Role: TypeAlias = OneOf["any", "category", "text", "number"]
-"""A category is one that the user declared, whether it is written as numbers or as text."""
+Role: TypeAlias = OneOf["any", "category", "code", "text", "number"]
+"""A category is one that the user declared, whether it is written as numbers or as text. A code is
+a category whose spelling the model looks at, so that 042 is never 42."""
 
-_MAKE_CATEGORIES = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "interaction")
+ZERO_PADDED = re.compile(r"[-+]?0[0-9]")
+_MAKE_CATEGORIES = ("factor", "as.factor", "ordered", "as.ordered", "interaction")
+_READ_SPELLING = (
+    *("as.character", "paste", "paste0", "substr", "substring", "nchar"),
+    *("startsWith", "endsWith", "grepl", "sub", "gsub"),
+)
 _CONSTANTS = ("T", "F", "pi", ".")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
 
@@ -64,6 +71,11 @@ class Needs:
         """How many of the model's names are among some cells."""
         return len(self._by_folded.keys() & {cell.casefold() for cell in cells})
 
+    def are_all_in(self, cells: Iterable[str]) -> bool:
+        """Whether each of the formula's names is among some cells."""
+        names = {tidy(name).casefold() for name in read(self.formula).names()}
+        return names.intersection(self._by_folded) <= {cell.casefold() for cell in cells}
+
     def respelled(self, header: Sequence[str]) -> list[str]:
         """The header, in the model's spelling where only letter case or spaces differ."""
         spellings = [self._by_folded.get(tidy(name).casefold(), name) for name in header]
@@ -87,8 +99,14 @@ class Needs:
         computed = [*filter(None, [formula.response]), *_entering(formula), *others]
         roles: dict[str, Role] = dict.fromkeys(_names_in(formula.variables), "text")
         roles |= dict.fromkeys([*_names_in(computed), *self._by_row], "any")
-        declared = [name for root in computed for node in root.walk() for name in _declared(node)]
-        roles |= dict.fromkeys([*declared, self.cluster or ""], "category")
+        nodes = [node for root in computed for node in root.walk()]
+        clusters = [self.cluster] if self.cluster else []
+        declared = [name for node in nodes for name in _declared(node)]
+        declared += [name for node in _readable(clusters) for name in _combined(node)]
+        role: Role = "code" if any(map(_is_padded_text, nodes)) else "category"
+        roles |= dict.fromkeys([*declared, *clusters], role)
+        spelled = [n for n in nodes if isinstance(n, Call) and n.function in _READ_SPELLING]
+        roles |= {name: "code" for node in spelled for name in _arguments(node)}
         return {
             name: self.fixed.get(name, roles[name]) for name in header if name and name in roles
         }
@@ -118,8 +136,25 @@ def _declared(node: Node) -> list[str]:
     """The columns that a node turns into a factor, or compares with text."""
     is_factor = isinstance(node, Call) and node.function in _MAKE_CATEGORIES
     if is_factor or (isinstance(node, Chain) and any(map(_is_text, node.operands))):
-        return [child.name for child in node.children if isinstance(child, Name)]
+        return _arguments(node)
     return []
+
+
+def _arguments(node: Node) -> list[str]:
+    return [child.name for child in node.children if isinstance(child, Name)]
+
+
+def _combined(node: Node) -> list[str]:
+    """The columns whose values name the clusters, as in `a`, `~a`, `a:b` and `a^b`."""
+    is_combination = isinstance(node, Chain) and {*node.operators} <= {":", "^"}
+    if is_combination or (isinstance(node, Prefix) and node.operator in "~("):
+        return [name for child in node.children for name in _combined(child)]
+    return [node.name] if isinstance(node, Name) else []
+
+
+def _is_padded_text(node: Node) -> bool:
+    text = node.value if isinstance(node, Literal) else None
+    return isinstance(text, str) and ZERO_PADDED.match(text) is not None
 
 
 def _is_text(node: Node) -> bool:
