@@ -150,6 +150,9 @@ def test_markup_escapes_levels_in_every_table(style, escaped, tmp_path):
         (["low ~ age +\n* lwt", "birthwt"], 1, "column 13"),
         (["low ~ age", "birthwgt"], 1, "Did you mean 'birthwt'"),
         (["race ~ age", "birthwt", "--family", "binomial"], 1, "2 in row 1"),
+        (["low ~ probit(age)", "birthwt"], 1, "--family binomial --link probit"),
+        (["low ~ age + cluster(race)", "birthwt"], 1, "give --cluster."),
+        (["low ~ I(1 / ptl)", "birthwt"], 1, "with --subset."),
         (["--describe", "nothing"], 1, "no data set"),
     ],
 )

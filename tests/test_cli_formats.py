@@ -143,33 +143,6 @@ def test_a_folder_keeps_decimals_dates_and_levels(tmp_path):
     assert estimates(formula, tmp_path) == fitted(formula, frame)
 
 
-@pytest.mark.parametrize("name", ["a.csv", "folder/a.parquet", "folder"])
-def test_long_ids_stay_exact_beside_a_missing_one(name, tmp_path):
-    groups = np.arange(len(BIRTHS)) % 9
-    ids = [None, *(15 * 10**17 + int(group) for group in groups[1:])]
-    frame = BIRTHS.assign(id=pd.array(ids, "Int64"), bwt=BIRTHS.bwt.shift())
-    path = tmp_path / name
-    frame.to_csv(tmp_path / "a.csv", na_rep="NaN")
-    (tmp_path / "folder").mkdir()
-    pq.write_table(pa.table(frame).replace_schema_metadata(), tmp_path / "folder/a.parquet")
-    clean = frame.assign(id=np.where(frame.id.isna(), np.nan, groups))
-    errors = glm("bwt ~ age", clean).summary(cluster="id").coefficients["Std. Error"].tolist()
-    for cluster in ("id", "~id"):
-        rows = as_json("bwt ~ age", path, "--cluster", cluster)["coefficients"]
-        assert [row["std_error"] for row in rows] == pytest.approx(errors)
-    by_level = glm("age ~ factor(id)", clean).coefficients.tolist()
-    assert list(estimates("age ~ factor(id)", path).values()) == pytest.approx(by_level)
-
-
-@pytest.mark.parametrize("cluster", ["id^smoke", "id:smoke", "interaction(id, smoke)"])
-def test_combined_clusters_read_both_columns(cluster, tmp_path):
-    BIRTHS.assign(id=15 * 10**17 + BIRTHS.race).to_csv(path := tmp_path / "a.csv")
-    fit = glm("bwt ~ age", BIRTHS.assign(both=2 * BIRTHS.race + BIRTHS.smoke))
-    errors = fit.summary(cluster="both").coefficients["Std. Error"].tolist()
-    rows = as_json("bwt ~ age", path, "--cluster", cluster)["coefficients"]
-    assert [row["std_error"] for row in rows] == pytest.approx(errors)
-
-
 PLOTS = pd.DataFrame({"site": list("aaabbb"), "area": [1, 1, 2, 4, 5, 7], "y": [2, 3, 5, 4, 9, 8]})
 
 

@@ -13,9 +13,11 @@ from pyglm.errors import FormulaError, PyglmError
 _AS_OPTIONS = {
     r'(?<![^ ])method="firth"(?= (?:for|needs|gives) )': "--method firth",
     r"\b([Uu]se|with) family=(binomial|poisson)\b": r"\1 --family \2",
-    r"; pass other values in env=": "",
+    r"pass family=binomial\('(\w+)'\)": r"give --family binomial --link \1",
+    r"(?:; pass other values|, or pass your own function) in env=": "",
+    r"pass cluster= to summary\(\)(?:, confint\(\) or vcov\(\))?": "give --cluster",
     r"maxit in glm_control\(\)(?:, or give other start= values)?": "--maxit",
-    r"\b(with|in|give|as) (weights|offset|subset|cluster)=(?=[\s.,;:]|$)": r"\1 --\2",
+    r"\b(with|in|or|give|[Pp]ass) (weights|offset|subset|cluster)=(?=[\s.,;:]|$)": r"\1 --\2",
     r" Use effect\(\)\.": "",
     r"in memory for it: frame\.sample\(.*": "in one file for it.",
     r"(?<=; )confint\(\)": "--confint",

@@ -84,7 +84,7 @@ def _add_model(parser: _Parser) -> None:
         help=f"{', '.join(FAMILIES)}; by default the first",
     )
     add("--link", help="logit, probit, cloglog, log, identity, inverse, sqrt, ...")
-    add("--variance", help="of quasi: constant, mu(1-mu), mu, mu^2 or mu^3")
+    add("--variance", help="of quasi: constant, mu(1-mu), mu, or a power such as mu^1.5")
     add("--theta", type=float, help="of negative_binomial; estimated if not given")
     add("--weights", metavar="EXPR", help="a column, or an R expression over the columns")
     add("--offset", metavar="EXPR", help='as in "log(time)"')
