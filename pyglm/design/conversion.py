@@ -57,7 +57,15 @@ def conformed(vector: Vector, model: Vector, name: str, table: Table | None = No
         if (misfits := ~(fits | vector.missing())).any():
             raise _misfit(vector, model, name, int(np.argmax(misfits)), table)
     precision = min(model.precision, vector.precision)  # The names sort by width.
-    return model._replace(data=data, per_row=True, precision=precision)
+    return Vector(
+        model.kind,
+        data,
+        per_row=True,
+        seconds=model.seconds,
+        zone=model.zone,
+        span=model.span,
+        precision=precision,
+    )
 
 
 def _contents(vector: Vector) -> str:

@@ -71,7 +71,7 @@ class Vector(NamedTuple):
     def has_long_integers(self) -> bool:
         if self.data.dtype.kind not in "iu":
             return self.data.dtype.kind == "O"
-        return bool(self.data.max(initial=0).item() >= LONG or self.data.min(initial=0) <= -LONG)
+        return self.data.itemsize == 8 and bool(np.count_nonzero(np.abs(self.data) >= LONG))
 
     def like(self, other: "Vector") -> "Vector":
         """These numbers as the same quantity as `other`: dates, times, durations or float32s."""
@@ -155,13 +155,15 @@ def with_all_digits(vector: Vector) -> Vector:
 def distinct_values(vector: Vector) -> NDArray[Any]:
     """The distinct numbers of a vector, sorted and without NaN."""
     data = vector.data.ravel()
-    if vector.has_long_integers:  # As objects, they keep their digits when joined with floats.
-        return np.sort(pd.unique(data[data == data])).astype(object)
+    if data.dtype.kind == "O":  # Objects cannot be sorted with NaN among them.
+        data = data[data == data]
     values = data.copy() if data.size < _FEW else pd.unique(data)
     values.sort()
     is_new = values == values
     is_new[1:] &= values[1:] != values[:-1]
-    return np.asarray(values[is_new])
+    values = np.asarray(values[is_new])
+    is_long = data.dtype.kind != "f" and data.size and (values[-1] >= LONG or values[0] <= -LONG)
+    return values.astype(object) if is_long else values  # Objects join floats without rounding.
 
 
 def distinct_numbers(vector: Vector) -> tuple[Ints, NDArray[Any]]:
