@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 
 from pyglm.design.columns import read_column
-from pyglm.design.tables import WITNESS_ROWS, Table
+from pyglm.design.tables import Table
 from pyglm.design.vectors import LONG, Vector, narrow
 
 
@@ -23,8 +23,14 @@ class PolarsTable(Table):
         return PolarsTable(_detached(self._polars) if deep else self._polars.clone())
 
     def _first_rows(self) -> Any:
-        head = self._polars.head(WITNESS_ROWS)
+        head = self._polars.head(64)
         return _detached(pl.DataFrame(_shareable(head)))
+
+    def _shared(self, position: int, is_copy: bool) -> Any:
+        column = self._polars.to_series(position)
+        if is_copy or not _shareable(column.to_frame()) or _is_wider_than_numpy(column):
+            return None
+        return column.to_physical().to_numpy()
 
     def vector(self, name: str) -> Vector:
         column = self._polars.get_column(name)
@@ -68,10 +74,12 @@ def _detached(frame: Any) -> Any:
     return pl.DataFrame([copies.get(column.name, column) for column in frame.get_columns()])
 
 
+def _is_wider_than_numpy(column: Any) -> bool:
+    return bool(column.dtype.is_decimal()) or "128" in str(column.dtype)
+
+
 def _has_no_numpy_type(column: Any) -> bool:
-    if column.dtype.is_integer():
-        return "128" in str(column.dtype) or bool(column.has_nulls())
-    return bool(column.dtype.is_decimal())
+    return _is_wider_than_numpy(column) or bool(column.dtype.is_integer() and column.has_nulls())
 
 
 def _outgrows_floats(column: Any) -> bool:
