@@ -19,7 +19,7 @@ PLAIN_NUMBERS = Vector("number", np.empty(0))
 _LONG_INTEGER = re.compile(r"-?[0-9]{16,300}")
 
 
-def type_of(vector: Vector, *_: object) -> Vector | None:
+def type_of(vector: Vector) -> Vector | None:
     """An empty vector of a column's type, or None if its values are all missing."""
     if vector.kind != "number":
         levels = vector.levels if vector.kind == "factor" else ()
