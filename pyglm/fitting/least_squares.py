@@ -1,20 +1,17 @@
 """One weighted least-squares problem, solved by the quickest method that is accurate for it."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats, Ints
+from pyglm.arrays import Bools, Floats
+from pyglm.fitting.collinear import Residuals, solve_collinear
+from pyglm.fitting.collinear import Working as Working  # noqa: PLC0414
 from pyglm.fitting.loop import Step
-from pyglm.linalg import CrossProducts, Factorization, Triangle, cholesky, dependent_columns
+from pyglm.linalg import CrossProducts, Factorization, cholesky, last_dependent, regular_part
 from pyglm.linalg.factorization import ALIAS_TOLERANCE
 from pyglm.sources.block import Block, Gram
 from pyglm.sources.source import Source
-
-Working: TypeAlias = Callable[[Block], tuple[Floats, Floats]]
-"""Gives each row's weight, and its weight times its residual."""
 
 _MOST_INFLATION = 1e6
 """Cholesky loses a digit for each factor of ten in a variance inflation, so this keeps ten."""
@@ -22,6 +19,7 @@ _MOST_INFLATION_WHEN_HUGE = 1e10
 _MOST_INFLATION_WHEN_DIVERGING = 1e14
 """The digits lost are those of the infinite coefficients, which have none to lose."""
 _CHEAP_QR, _SLOW_QR, _HUGE_QR = 1e7, 2e9, 2e11
+"""In rows times the square of the columns that go through QR."""
 
 
 def solve(
@@ -39,22 +37,72 @@ def solve(
     they were well conditioned under earlier weights, which separation may be taking to zero.
     """
     products = products.select(free)
-    cost = source.rows * len(products.columns) ** 2 + source.rows * len(products.levels) ** 2
     if factorization := cholesky(products, _MOST_INFLATION):
         return step_from(factorization, score)
-    most_inflation = _MOST_INFLATION if cost < _HUGE_QR else _MOST_INFLATION_WHEN_HUGE
+
+    def on(columns: Bools) -> Step | None:
+        return solve(source, columns, working, score, products, tolerance, may_diverge)
+
+    whole_qr = partial(_by_qr, source, free, working, tolerance)
+    if _qr_cost(source, free) <= _CHEAP_QR or not np.isfinite(products.matrix).all():
+        return whole_qr()
+    if tolerance and (empty := free & _empty_cells(source, products)).any():
+        step = on(free & ~empty)
+        return step and _with_null_space(step, with_empty(step.factorization, free, empty))
+    regular = regular_part(products, _MOST_INFLATION)
+    collinear = free & ~regular.estimated if regular else free
+    if factorization := _rough_cholesky(products, _qr_cost(source, collinear), may_diverge):
+        return step_from(factorization, score)
+    if regular is None or not collinear.any():
+        return whole_qr()
+    found = solve_collinear(source, working, products, regular, collinear, tolerance)
+    if not isinstance(found, np.ndarray):
+        return found or whole_qr()
+    aliased = last_dependent(found, products.norms())
+    if aliased is None:
+        return whole_qr()
+    independent = free.copy()
+    independent[aliased] = False
+    step = on(independent)
+    if step is None or step.factorization.null_space is not None:
+        return whole_qr()
+    return _with_null_space(step, np.linalg.solve(found[aliased].T, found.T).T)
+
+
+def _qr_cost(source: Source, columns: Bools) -> int:
+    return source.rows * int(np.count_nonzero(columns)) ** 2
+
+
+def _rough_cholesky(products: CrossProducts, cost: int, may_diverge: bool) -> Factorization | None:
+    """Gives up some digits where QR would take too long."""
     if may_diverge and cost > _SLOW_QR:
-        most_inflation = _MOST_INFLATION_WHEN_DIVERGING
-    if most_inflation > _MOST_INFLATION:
-        factorization = cholesky(products, most_inflation)
-    may_be_aliased = factorization is None and tolerance and cost > _CHEAP_QR
-    if may_be_aliased and np.isfinite(products.matrix).all():
-        factorization = _without_aliased(source, free, working, products, most_inflation)
-    if factorization is None:
-        return _by_qr(source, free, working, tolerance)
-    if most_inflation > _MOST_INFLATION:
-        factorization = factorization._replace(is_well_conditioned=False)
-    return step_from(factorization, score)
+        factorization = cholesky(products, _MOST_INFLATION_WHEN_DIVERGING)
+    elif cost > _HUGE_QR:
+        factorization = cholesky(products, _MOST_INFLATION_WHEN_HUGE)
+    else:
+        return None
+    return factorization and factorization._replace(is_well_conditioned=False)
+
+
+def _empty_cells(source: Source, products: CrossProducts) -> Bools:
+    """The columns of factors that are zero on every row with weight."""
+    empty: Bools = products.squares(centred=True) == 0
+    empty[source.layout.dense_columns] = False
+    return empty
+
+
+def with_empty(factorization: Factorization, free: Bools, empty: Bools) -> Floats:
+    """The null space of the `free` columns, from a factorization that left out the `empty` ones."""
+    aliased = np.flatnonzero(free & ~factorization.estimated)
+    null_space = np.zeros((len(free), len(aliased)))
+    null_space[aliased, np.arange(len(aliased))] = 1.0
+    if factorization.null_space is not None:
+        null_space[:, ~empty[aliased]] = factorization.null_space
+    return null_space
+
+
+def _with_null_space(step: Step, null_space: Floats) -> Step:
+    return step._replace(factorization=step.factorization._replace(null_space=null_space))
 
 
 def step_from(factorization: Factorization, score: Floats) -> Step | None:
@@ -73,51 +121,28 @@ def regress(source: Source, free: Bools, working: Working) -> Step | None:
     return solve(source, free, working, score, gram.assemble(source.layout))
 
 
+def regress_occupied(source: Source, free: Bools, working: Working) -> tuple[Step | None, Bools]:
+    """The regression without the columns of empty cells, and which those are.
+
+    There may be thousands, and a null vector for each would fill the memory.
+    """
+    score, gram = source.total(partial(_sums, working))
+    products = gram.assemble(source.layout)
+    empty = free & _empty_cells(source, products)
+    return solve(source, free & ~empty, working, score, products), empty
+
+
 def equally_weighted(block: Block) -> tuple[Floats, Floats]:
     """For a regression that shows only how the columns depend on each other."""
     return np.sign(block.prior_weights()), np.zeros(block.rows)
 
 
-def _weighted_squares(working: Working, vectors: Floats, block: Block) -> Floats:
-    return working(block)[0] @ np.square(block.times(vectors))
-
-
-def _without_aliased(
-    source: Source, free: Bools, working: Working, products: CrossProducts, most_inflation: float
-) -> Factorization | None:
-    """Exact dependence, as from an empty cell, can be confirmed far more cheaply than by QR."""
-    if not products.squares(centred=True).any():
-        width, every = len(free), np.eye(len(free))[:, free]
-        return Factorization(np.empty((width, 0)), None, np.zeros(width, bool), np.empty(0), every)
-    suspects, null_space = dependent_columns(products)
-    independent = free.copy()
-    independent[suspects] = False
-    if not len(suspects) or independent[0] != free[0]:
-        return None
-    factorization = cholesky(products.select(independent), most_inflation)
-    if factorization is None:
-        return None
-    squares = products.squares()[suspects]
-    doubtful = null_space[:, squares > 0]
-    if doubtful.size:
-        left = source.total(partial(_weighted_squares, working, doubtful), doubtful.shape[1])
-        if (left > ALIAS_TOLERANCE**2 * squares[squares > 0]).any():
-            return None
-    return factorization._replace(null_space=null_space)
-
-
-def _triangle(working: Working, columns: Ints, centred: bool, block: Block) -> Triangle:
-    weights, scores = working(block)
-    roots = np.sqrt(weights)
-    residuals = np.where(weights > 0, scores / roots, 0.0)
-    design = block.columns(columns, centred=centred) * roots[:, None]
-    return Triangle(np.column_stack([design, residuals]))
-
-
 def _by_qr(source: Source, free: Bools, working: Working, tolerance: float) -> Step | None:
     columns = np.flatnonzero(free)
     centres = source.layout.centres if free[0] else None
-    triangle = source.total(partial(_triangle, working, columns, centres is not None), len(columns))
+    vectors = np.zeros((len(free), len(columns) + 1))
+    vectors[columns, np.arange(len(columns))] = 1.0
+    triangle = source.total(Residuals(working, vectors, centres is not None).triangle, len(columns))
     if not np.isfinite(triangle.upper).all():
         return None
     factorization, projection = triangle.solve(len(free), columns, centres, tolerance)

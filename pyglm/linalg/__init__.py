@@ -1,6 +1,7 @@
 """From cross-products, or from a triangle of a QR decomposition, to a `Factorization`."""
 
-from pyglm.linalg.cholesky import cholesky, dependent_columns
+from pyglm.linalg.aliasing import last_dependent
+from pyglm.linalg.cholesky import cholesky, regular_part
 from pyglm.linalg.factorization import Factorization
 from pyglm.linalg.products import CrossProducts
 from pyglm.linalg.qr import Triangle
@@ -11,6 +12,7 @@ __all__ = [
     "Factorization",
     "Triangle",
     "cholesky",
-    "dependent_columns",
+    "last_dependent",
     "one_blas_thread",
+    "regular_part",
 ]

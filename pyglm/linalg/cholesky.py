@@ -1,13 +1,13 @@
 """Cholesky factorizations, which are quick but lose accuracy as the square of the conditioning."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
-from pyglm.arrays import Bools, Floats, Ints, highest
+from pyglm.arrays import Bools, Floats, highest
 from pyglm.linalg.factorization import Factorization, uncentre
 from pyglm.linalg.products import CrossProducts
 
-_SUSPECT_SHARE = 1e-11
+_LEAST_SHARES = 1e-5, 1e-3, 1e-1
 _PANEL = 128
 
 
@@ -41,34 +41,30 @@ def cholesky(products: CrossProducts, most_inflation: float) -> Factorization | 
     return Factorization(uncentre(root, centres), extra, estimated, pivots)
 
 
-def dependent_columns(products: CrossProducts) -> tuple[Ints, Floats]:
-    """The columns that seem to lie in the span of earlier ones, with a null vector for each.
+def regular_part(products: CrossProducts, most_inflation: float) -> Factorization | None:
+    """Factors the centred columns, leaving out those that the others nearly explain.
 
-    Cross-products cannot tell dependence from near dependence: check the vectors on the rows.
+    The share of its square that a column keeps does not bound the inflation of earlier columns,
+    so stricter shares are tried in turn.
     """
-    squares = products.squares(centred=True)
-    present = np.sort(np.concatenate([products.columns, products.levels]))
-    empty = present[squares[present] == 0]
-    others = products.select(squares > 0) if squares[0] or products.centres is None else products
-    null_space = np.zeros((products.width, 0))
-    suspects = empty[:0]
-    if cholesky(others, 1 / _SUSPECT_SHARE) is None:
-        columns, matrix = others.in_order()
-        kept, upper = _independent(matrix)
-        suspects = columns[~kept]
-        null_space = np.zeros((products.width, len(suspects)))
-        null_space[columns[kept]] = -solve_triangular(
-            upper[:, kept], upper[:, ~kept], check_finite=False
-        )
-    dependent = np.concatenate([suspects, empty])
-    null_space = np.hstack([null_space, np.zeros((products.width, len(empty)))])
-    null_space[dependent, np.arange(len(dependent))] = 1.0
-    order = np.argsort(dependent)
-    return dependent[order], uncentre(null_space[:, order], products.centres)
+    width, columns, matrix, _, levels, cross, diagonal = products
+    regular = np.zeros(width, bool)
+    # A column that barely varies about its centre may be aliased.
+    sizes = np.maximum(matrix.diagonal(), 1e-11 * products.squares()[columns])
+    if len(levels):
+        regular[levels] = present = diagonal > 0
+        matrix = matrix - cross[present].T @ (cross[present] / diagonal[present, None])
+    order, centred = np.argsort(columns), products._replace(centres=None)
+    matrix = matrix[np.ix_(order, order)]
+    for share in _LEAST_SHARES:
+        regular[columns[order]] = _independent(matrix, share * sizes[order])
+        if factorization := cholesky(centred.select(regular), most_inflation):
+            return factorization
+    return None
 
 
-def _independent(matrix: Floats) -> tuple[Bools, Floats]:
-    """A left-to-right Cholesky factorization that passes over the dependent columns."""
+def _independent(matrix: Floats, floors: Floats) -> Bools:
+    """The columns kept by a Cholesky factorization that skips each pivot below its floor."""
     size = len(matrix)
     upper, kept, rank = np.zeros((size, size)), np.zeros(size, bool), 0
     for start in range(0, size, _PANEL):
@@ -77,7 +73,7 @@ def _independent(matrix: Floats) -> tuple[Bools, Floats]:
         first = rank
         for j, row in enumerate(rest, start):
             row = row[j - start :] - upper[first:rank, j] @ upper[first:rank, j:]
-            if row[0] > _SUSPECT_SHARE * matrix[j, j]:
+            if row[0] > floors[j]:
                 upper[rank, j:], kept[j] = row / np.sqrt(row[0]), True
                 rank += 1
-    return kept, upper[:rank]
+    return kept

@@ -45,15 +45,19 @@ class Factorization(NamedTuple):
 
     def standard_errors(self) -> Floats:
         """At unit dispersion. They are finite even where their squares are not."""
-        if self.is_well_conditioned or self.extra is not None:
+        if self.is_well_conditioned:
             return np.sqrt(self.inverse_diagonal())
-        return column_norms(self.root.T)
+        return column_norms(self.row_root().T)
 
     def full_root(self) -> Floats:
         """A matrix whose product with its own transpose is the inverse."""
         if self.extra is None:
             return self.root
-        return np.hstack([self.root, np.diag(np.sqrt(self.extra))[:, self.extra > 0]])
+        levels, ordinary = np.flatnonzero(self.extra), self.root.shape[1]
+        root = np.zeros((len(self.root), ordinary + len(levels)))
+        root[:, :ordinary] = self.root
+        root[levels, ordinary + np.arange(len(levels))] = np.sqrt(self.extra[levels])
+        return root
 
     def row_root(self) -> Floats:
         """Gives each row of the design the norm that `full_root` does, with far fewer columns.
@@ -79,6 +83,11 @@ def column_norms(matrix: Floats) -> Floats:
     """Without overflow."""
     norms: Floats = np.hypot.reduce(matrix, axis=0, initial=0.0)
     return norms
+
+
+def rounding_scale(norms: Floats, centred_norms: Floats) -> Floats:
+    """A column of zeros is a constant once centred, and leaves that constant's rounding error."""
+    return np.maximum(norms, 1e-2 * centred_norms)
 
 
 def uncentre(coefficients: Floats, centres: Floats | None) -> Floats:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyglm.arrays import Bools, Floats, Ints
+from pyglm.linalg.factorization import rounding_scale
 
 NO_COLUMNS = np.empty(0, np.intp)
 _NOTHING = np.empty(0)
@@ -58,13 +59,27 @@ class CrossProducts(NamedTuple):
         squares[self.levels] = self.diagonal
         return squares
 
+    def norms(self) -> Floats:
+        """The scale on which a column's rounding error is judged."""
+        return rounding_scale(*(np.sqrt(np.abs(self.squares(centred=c))) for c in (False, True)))
+
     def quadratic(self, vectors: Floats) -> Floats:
         """vectors' X'WX vectors, for coefficients of the design's own, uncentred columns."""
         if self.centres is not None:
             vectors = vectors.copy()
             vectors[0] += self.centres @ vectors
-        columns, matrix = self.in_order()
-        return vectors[columns].T @ matrix @ vectors[columns]
+        return vectors.T @ self.times(vectors)
+
+    def times(self, vectors: Floats) -> Floats:
+        """X'WX @ vectors, in the centred columns."""
+        product = np.zeros_like(vectors)
+        ordinary = vectors[self.columns]
+        product[self.columns] = self.matrix @ ordinary
+        if len(self.levels):
+            by_level = vectors[self.levels]
+            product[self.columns] += self.cross.T @ by_level
+            product[self.levels] = self.cross @ ordinary + self.diagonal[:, None] * by_level
+        return product
 
     def full(self, *, centred: bool = False) -> Floats:
         """As one matrix over all the design's columns; 0 for those that are absent."""
@@ -76,12 +91,3 @@ class CrossProducts(NamedTuple):
             full[np.ix_(own.columns, own.levels)] = own.cross.T
             full[own.levels, own.levels] = own.diagonal
         return full
-
-    def in_order(self) -> tuple[Ints, Floats]:
-        """The columns in the design's order, and their full matrix."""
-        matrix = self.matrix
-        if len(self.levels):
-            matrix = np.block([[matrix, self.cross.T], [self.cross, np.diag(self.diagonal)]])
-        columns = np.concatenate([self.columns, self.levels])
-        order = np.argsort(columns)
-        return columns[order], matrix[np.ix_(order, order)]

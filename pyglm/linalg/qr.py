@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pyglm.arrays import Floats, Ints
-from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization, column_norms, uncentre
+from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization, column_norms, rounding_scale, uncentre
 
 
 def upper_triangle(rows: Floats) -> Floats:
@@ -21,15 +21,24 @@ class Triangle:
         return Triangle(np.vstack([self.upper, other.upper]))
 
     def solve(
-        self, width: int, columns: Ints, centres: Floats | None, tolerance: float = ALIAS_TOLERANCE
+        self,
+        width: int,
+        columns: Ints,
+        centres: Floats | None,
+        tolerance: float = ALIAS_TOLERANCE,
+        norms: Floats | None = None,
     ) -> tuple[Factorization, Floats]:
-        """The factorization of `columns`, and y projected on them: root @ that is the solution."""
+        """The factorization of `columns`, and y projected on them: root @ that is the solution.
+
+        A column is aliased if the earlier ones leave less than `tolerance` of its norm. Give
+        `norms` where the rows were residuals, and so have lost part of it already.
+        """
         upper = self.upper.copy()
-        design = (
-            upper[:, :-1] if centres is None else upper[:, :-1] + upper[:, :1] * centres[columns]
-        )
-        # A column of zeros is a constant once centred, and leaves that constant's rounding error.
-        floor = tolerance * np.maximum(column_norms(design), 1e-2 * column_norms(upper[:, :-1]))
+        if norms is None:
+            centred = upper[:, :-1]
+            design = centred if centres is None else centred + upper[:, :1] * centres[columns]
+            norms = rounding_scale(column_norms(design), column_norms(centred))
+        floor = tolerance * norms
         kept = np.ones(len(columns) + 1, bool)
         while True:
             places = np.flatnonzero(kept[:-1])
