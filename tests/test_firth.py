@@ -95,3 +95,19 @@ def test_an_early_stop_is_reported():
 def test_other_links_are_refused():
     with pytest.raises(FitError, match="logit"):
         firth("y ~ x", STEPS, binomial("probit"))
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_quick_refits_of_a_large_model_reach_the_same_maxima(family, monkeypatch):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"x": rng.normal(50, 1, 500), "g": rng.integers(50, size=500)})
+    data["y"] = rng.binomial(1, special.expit(data["x"] - 51))
+
+    def results():
+        fit = firth("y ~ x + factor(g)", data, family)
+        ends = fit.confint(parm=["x", "factor(g)1", "factor(g)2"])
+        return np.r_[fit.summary().coefficients["Chisq"], ends.to_numpy().ravel()]
+
+    quick = results()
+    monkeypatch.setattr("pyglm.fitting.firth._LARGE", np.inf)
+    np.testing.assert_allclose(quick, results(), rtol=1e-5, atol=1e-6)

@@ -6,7 +6,7 @@ residuals go through QR, and a large factor stays in its codes.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from pyglm.linalg.factorization import uncentre
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source
 
-Working: TypeAlias = Callable[[Block], tuple[Floats, Floats]]
-"""Gives each row's weight, and its weight times its residual."""
-
 _SMALLEST_NORM = 1e-140
 """The square of a smaller one may have underflowed."""
 
@@ -27,7 +24,7 @@ _SMALLEST_NORM = 1e-140
 class Residuals(NamedTuple):
     """X @ vectors, with the working response added to the last column, times the root weights."""
 
-    working: Working
+    working: Callable[[Block], tuple[Floats, Floats]]
     vectors: Floats
     centred: bool
 
@@ -52,7 +49,7 @@ class Residuals(NamedTuple):
 
 def solve_collinear(
     source: Source,
-    working: Working,
+    working: Callable[[Block], tuple[Floats, Floats]],
     products: CrossProducts,
     regular: Factorization,
     collinear: Bools,
@@ -66,7 +63,7 @@ def solve_collinear(
     norms = products.norms()[columns]
     vectors = np.zeros((products.width, len(columns) + 1))
     vectors[columns, np.arange(len(columns))] = 1.0
-    vectors -= regular.solve(products.times(vectors))
+    vectors -= regular.solve(products.times(vectors, centred=True))
     # One step of iterative refinement makes the residuals orthogonal to the regular columns.
     residuals = Residuals(working, vectors, centres is not None)
     sums, squares, is_nonzero = source.total(residuals.sums, len(columns))

@@ -1,7 +1,8 @@
-"""The directions that worsen no row's fit, found by linear programmes that stay small.
+"""The directions that worsen no row's fit, found by linear programs that stay small.
 
-Each row demands `row @ direction >= 0`. A programme holds only the demands that some earlier
-answer broke, so its size follows the number of coefficients and not the number of rows.
+The caller gives constraints `row @ direction >= 0`, any number for each row of the data, so this
+serves any model. A program holds only the constraints that an earlier answer violated, so its size
+follows the number of coefficients and not the number of rows.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,14 +16,14 @@ from pyglm.errors import FitError
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source
 
-_BROKEN, _STRICT = -1e-9, 1e-7
+_VIOLATED, _STRICT = -1e-9, 1e-7
 _MOST_ROUNDS = 1_000
 
 
-def strictly_met(demands: Floats, directions: Sequence[Floats]) -> Bools:
-    met = np.zeros(len(demands), bool)
+def strictly_met(constraints: Floats, directions: Sequence[Floats]) -> Bools:
+    met = np.zeros(len(constraints), bool)
     for direction in directions:
-        met |= demands @ direction > _STRICT
+        met |= constraints @ direction > _STRICT
     return met
 
 
@@ -33,28 +34,28 @@ def unit_rows(rows: Floats) -> Floats:
 
 
 class _Worst:
-    """The most broken demands. Adding two keeps the worst of both."""
+    """The most violated constraints. Adding two keeps the worst of both."""
 
-    def __init__(self, demands: Floats, margins: Floats) -> None:
-        most = 50 + 4 * demands.shape[1]
+    def __init__(self, constraints: Floats, margins: Floats) -> None:
+        most = 50 + 4 * constraints.shape[1]
         # Equal rows have equal margins; a second projection tells apart the others that do.
-        keys = margins + 1e-6j * (demands @ np.cos(np.arange(demands.shape[1])))
+        keys = margins + 1e-6j * (constraints @ np.cos(np.arange(constraints.shape[1])))
         worst = np.unique(keys, return_index=True)[1][:most]
-        self.demands, self.margins = demands[worst], margins[worst]
+        self.constraints, self.margins = constraints[worst], margins[worst]
 
     def __add__(self, other: "_Worst") -> "_Worst":
-        demands = np.vstack([self.demands, other.demands])
-        return _Worst(demands, np.concatenate([self.margins, other.margins]))
+        constraints = np.vstack([self.constraints, other.constraints])
+        return _Worst(constraints, np.concatenate([self.margins, other.margins]))
 
 
-class _Open(NamedTuple):
-    """The demands that none of the directions already found meets strictly."""
+class _Remaining(NamedTuple):
+    """The constraints that none of the directions already found meets strictly."""
 
-    demands: Callable[[Block], Floats]
+    constraints: Callable[[Block], Floats]
     found: tuple[Floats, ...]
 
     def rows(self, block: Block) -> Floats:
-        rows = self.demands(block)
+        rows = self.constraints(block)
         return rows[~strictly_met(rows, self.found)]
 
     def total(self, block: Block) -> Floats:
@@ -64,33 +65,33 @@ class _Open(NamedTuple):
     def check(self, direction: Floats, block: Block) -> tuple[_Worst, int]:
         rows = self.rows(block)
         margins = rows @ direction
-        broken = margins < _BROKEN
-        return _Worst(rows[broken], margins[broken]), int(np.count_nonzero(margins > _STRICT))
+        violated = margins < _VIOLATED
+        return _Worst(rows[violated], margins[violated]), int(np.count_nonzero(margins > _STRICT))
 
 
 class Cone(NamedTuple):
     source: Source
-    demands: Callable[[Block], Floats]
-    """Gives a row of unit length, or of zeros, for each demand of a block."""
+    constraints: Callable[[Block], Floats]
+    """Gives a row of unit length, or of zeros, for each constraint of a block."""
     size: int
 
     def best(self, gains: Floats, found: tuple[Floats, ...] = ()) -> tuple[Floats, int]:
-        """The direction in the unit box that gains most, and how many demands it meets strictly."""
-        remaining = _Open(self.demands, found)
+        """Maximizes gains @ direction in the unit box, and counts the constraints strictly met."""
+        remaining = _Remaining(self.constraints, found)
         held, direction = np.empty((0, self.size)), np.sign(gains)
         for _ in range(_MOST_ROUNDS):
             worst, strict = self.source.total(partial(remaining.check, direction), self.size)
-            if not len(worst.demands):
+            if not len(worst.constraints):
                 return direction, strict
-            held = np.vstack([held, worst.demands])
-            direction = _programme(gains, held)
+            held = np.vstack([held, worst.constraints])
+            direction = _program(gains, held)
         raise _undecided()
 
     def strict_directions(self) -> tuple[Floats, ...]:
-        """Directions that between them meet strictly every demand that can be so met."""
+        """Directions that between them meet strictly every constraint that can be so met."""
         found: tuple[Floats, ...] = ()
         while True:
-            gains = self.source.total(_Open(self.demands, found).total, self.size)
+            gains = self.source.total(_Remaining(self.constraints, found).total, self.size)
             if np.abs(gains).max() < _STRICT:
                 return found
             direction, strict = self.best(gains, found)
@@ -99,14 +100,14 @@ class Cone(NamedTuple):
             found = (*found, direction)
 
 
-def _programme(gains: Floats, demands: Floats) -> Floats:
+def _program(gains: Floats, constraints: Floats) -> Floats:
     from scipy.optimize import linprog
 
     for method in ("highs-ds", "highs-ipm"):
         answer = linprog(
             -gains / np.abs(gains).max(),
-            -1e3 * demands,  # The solver's tolerance is absolute, and must be finer than ours.
-            np.zeros(len(demands)),
+            -1e3 * constraints,  # The solver's tolerance is absolute, and must be finer than ours.
+            np.zeros(len(constraints)),
             bounds=(-1, 1),
             method=method,
         )

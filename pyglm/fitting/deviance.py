@@ -60,7 +60,7 @@ class RowTerms:
 class Deviance:
     """Over the `free` coefficients; the others keep the values that they start with.
 
-    With `aliasing`, which columns are aliased is settled, and extreme weights cannot add to them.
+    `aliasing` fixes which columns are aliased, so that extreme weights cannot add to them.
     """
 
     def __init__(

@@ -11,7 +11,7 @@ from pyglm.fitting.loop import Point
 from pyglm.sources.block import Block
 
 _TRACE = 1e-16
-"""Of weight, which bounds the step of a column whose rows are all fitted perfectly."""
+"""A tiny added weight, which bounds the step of a column whose rows are all fitted perfectly."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class NewtonTerms(ExactTerms):
             observed = self.family.observed_weights(eta, mu, expected, scores)
             # Where the likelihood is not concave, a little curvature keeps the step downhill.
             observed = np.maximum(observed, 1e-6 * expected)
-        if self.family.unclamped[0] > -math.inf:  # Far out, a misfitted row's cost is straight.
+        if self.family.unclamped[0] > -math.inf:  # Far out, a badly fitted row's cost is linear.
             observed = np.maximum(observed, 1e-4 * np.abs(scores) / (1 + np.abs(eta)))
             observed += _TRACE * block.prior_weights() / (1 + eta * eta)
         return self._with_barrier(eta, observed, scores)

@@ -8,15 +8,18 @@ import numpy as np
 from pyglm.arrays import Bools, Floats
 from pyglm.errors import FitError
 from pyglm.fitting import least_squares
-from pyglm.fitting.control import DEFAULT_MAXIT
 from pyglm.fitting.deviance import Deviance, RowTerms
 from pyglm.fitting.loop import Point, Rule, State, Step, iterate
 from pyglm.fitting.model import Model
 from pyglm.fitting.solution import RowValues, Solution, is_clamped
+from pyglm.linalg import CrossProducts, Factorization, cholesky
 from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
 
 _MOST_STEPS = 500
+_MOST_QUASI_NEWTON_STEPS = 20
+_LARGE = 1e6
+"""Rows times columns squared. Smaller refits are quick anyway, and may have several peaks."""
 
 
 def _augmented(terms: RowTerms, point: Point, root: Floats, block: Block) -> tuple[Floats, Floats]:
@@ -48,9 +51,47 @@ class PenalizedDeviance:
             penalized += rows.hidden_deviance(self._whole.source)
         return state._replace(deviance=penalized, information=step.factorization)
 
+    def working(self, point: Point, information: Factorization) -> least_squares.Working:
+        return partial(_augmented, self._whole.terms, point, information.row_root())
+
     def step(self, point: Point, state: State) -> Step | None:
-        working = partial(_augmented, self._whole.terms, point, state.information.row_root())
+        working = self.working(point, state.information)
         return least_squares.regress(self._whole.source, self._free, working)
+
+
+def _score(working: least_squares.Working, block: Block) -> Floats:
+    return block.sums(working(block)[1])
+
+
+class _QuasiNewton(PenalizedDeviance):
+    """For a refit near the estimate: BFGS updates of the estimate's curvature replace new ones."""
+
+    def __init__(self, whole: Deviance, curvature: Factorization) -> None:
+        super().__init__(whole, curvature.estimated)
+        self._curvature = curvature
+        self._last: tuple[Floats, Floats] | None = None
+        self._secants: list[tuple[Floats, Floats]] = []
+        """Each step taken, with the fall in the score across it."""
+
+    def step(self, point: Point, state: State) -> Step | None:
+        score = self._whole.source.total(partial(_score, self.working(point, state.information)))
+        if self._last:
+            move, fall = point.coefficients - self._last[0], self._last[1] - score
+            if move @ fall > 0:
+                self._secants.append((move, fall))
+        self._last = point.coefficients, score
+        increment = self._solve(score, len(self._secants))
+        decrement = float(increment @ score)
+        return Step(increment, decrement, self._curvature) if math.isfinite(decrement) else None
+
+    def _solve(self, right: Floats, updates: int) -> Floats:
+        """The inverse curvature, after this many updates, times `right`."""
+        if not updates:
+            return self._curvature.solve(right)
+        move, fall = self._secants[updates - 1]
+        along = (move @ right) / (move @ fall)
+        solved = self._solve(right - along * fall, updates - 1)
+        return solved + (along - (fall @ solved) / (move @ fall)) * move
 
 
 class FirthModel(Model):
@@ -74,7 +115,7 @@ class FirthModel(Model):
             raise FitError("the design has values too large to fit. Rescale its columns.")
         self._estimable = run.step.factorization
         point = self._better(run.point, start) if start else run.point
-        solution = self._climb(self._estimable.estimated, point, self.control.trace)
+        solution = self._maximize(self._estimable.estimated, point, self.control.trace)
         factorization = solution.factorization._replace(null_space=self._estimable.null_space)
         step = solution.run.step._replace(factorization=factorization)
         return solution._replace(run=solution.run._replace(step=step))
@@ -88,15 +129,43 @@ class FirthModel(Model):
 
     @quietly
     def fit_columns(self, free: Bools, start: Point | None = None) -> Solution:
+        if nearby := self._refit_nearby(free & self._estimable.estimated, start):
+            return nearby
         if start is None:
             first = self.likelihood.start()
             run = iterate(self.likelihood.objective(free, first.coefficients), first, Rule(1))
             start = run.point if run else first
-        return self._climb(free, Point(start.coefficients), False)
+        return self._maximize(free, Point(start.coefficients), False)
 
-    def _climb(self, free: Bools, start: Point, trace: bool) -> Solution:
+    @cached_property
+    def _curvature(self) -> CrossProducts:
+        """The approximate Hessian that the steps use, at the estimate."""
+        run, terms = self.solution.run, RowTerms(self.likelihood.family)
+        working = partial(_augmented, terms, run.point, run.state.information.row_root())
+        gram = self.source.total(partial(least_squares.normal_equations, working))[1]
+        return gram.assemble(self.source.layout)
+
+    def _refit_nearby(self, free: Bools, start: Point | None) -> Solution | None:
+        """A quick refit of a large model. None where the estimate's curvature is a poor guide."""
+        if self.source.rows * len(free) ** 2 < _LARGE or self.control.stops_early:
+            return None
+        curvature = cholesky(self._curvature.select(free), least_squares.MOST_INFLATION)
+        if curvature is None:
+            return None
+        if start is None:  # The maximum of the quadratic approximation at the estimate.
+            estimate = self.solution.coefficients
+            shift = curvature.solve(self._curvature.times(estimate * ~free))
+            start = Point(estimate * free + shift)
         whole = self.likelihood.objective(self._estimable.estimated, start.coefficients)
-        most = self.control.maxit if self.control.maxit < DEFAULT_MAXIT else _MOST_STEPS
+        # A refit is wanted for its deviance, whose error is far below the last decrement.
+        rule = Rule(_MOST_QUASI_NEWTON_STEPS, decrement=1e3 * self.control.epsilon)
+        with self.source.exclusive():
+            run = iterate(_QuasiNewton(whole, curvature), Point(start.coefficients), rule)
+        return Solution(self.likelihood.family, run) if run and run.converged else None
+
+    def _maximize(self, free: Bools, start: Point, trace: bool) -> Solution:
+        whole = self.likelihood.objective(self._estimable.estimated, start.coefficients)
+        most = self.control.maxit if self.control.stops_early else _MOST_STEPS
         rule = Rule(most, decrement=1e-2 * self.control.epsilon, trace=trace)
         with self.source.exclusive():
             run = iterate(PenalizedDeviance(whole, free), start, rule)

@@ -1,23 +1,27 @@
 """One weighted least-squares problem, solved by the quickest method that is accurate for it."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
 from pyglm.fitting.collinear import Residuals, solve_collinear
-from pyglm.fitting.collinear import Working as Working  # noqa: PLC0414
 from pyglm.fitting.loop import Step
 from pyglm.linalg import CrossProducts, Factorization, cholesky, last_dependent, regular_part
 from pyglm.linalg.factorization import ALIAS_TOLERANCE
 from pyglm.sources.block import Block, Gram
 from pyglm.sources.source import Source
 
-_MOST_INFLATION = 1e6
+Working: TypeAlias = Callable[[Block], tuple[Floats, Floats]]
+"""Gives each row's weight, and its weight times its residual."""
+
+MOST_INFLATION = 1e6
 """Cholesky loses a digit for each factor of ten in a variance inflation, so this keeps ten."""
 _MOST_INFLATION_WHEN_HUGE = 1e10
 _MOST_INFLATION_WHEN_DIVERGING = 1e14
-"""The digits lost are those of the infinite coefficients, which have none to lose."""
+"""Only the coefficients that are going to infinity lose digits, and theirs mean nothing."""
 _CHEAP_QR, _SLOW_QR, _HUGE_QR = 1e7, 2e9, 2e11
 """In rows times the square of the columns that go through QR."""
 
@@ -37,7 +41,7 @@ def solve(
     they were well conditioned under earlier weights, which separation may be taking to zero.
     """
     products = products.select(free)
-    if factorization := cholesky(products, _MOST_INFLATION):
+    if factorization := cholesky(products, MOST_INFLATION):
         return step_from(factorization, score)
 
     def on(columns: Bools) -> Step | None:
@@ -49,7 +53,7 @@ def solve(
     if tolerance and (empty := free & _empty_cells(source, products)).any():
         step = on(free & ~empty)
         return step and _with_null_space(step, with_empty(step.factorization, free, empty))
-    regular = regular_part(products, _MOST_INFLATION)
+    regular = regular_part(products, MOST_INFLATION)
     collinear = free & ~regular.estimated if regular else free
     if factorization := _rough_cholesky(products, _qr_cost(source, collinear), may_diverge):
         return step_from(factorization, score)
@@ -111,13 +115,13 @@ def step_from(factorization: Factorization, score: Floats) -> Step | None:
     return Step(increment, decrement, factorization) if decrement - decrement == 0 else None
 
 
-def _sums(working: Working, block: Block) -> tuple[Floats, Gram]:
+def normal_equations(working: Working, block: Block) -> tuple[Floats, Gram]:
     weights, scores = working(block)
     return block.sums(scores), block.gram(weights)
 
 
 def regress(source: Source, free: Bools, working: Working) -> Step | None:
-    score, gram = source.total(partial(_sums, working))
+    score, gram = source.total(partial(normal_equations, working))
     return solve(source, free, working, score, gram.assemble(source.layout))
 
 
@@ -126,7 +130,7 @@ def regress_occupied(source: Source, free: Bools, working: Working) -> tuple[Ste
 
     There may be thousands, and a null vector for each would fill the memory.
     """
-    score, gram = source.total(partial(_sums, working))
+    score, gram = source.total(partial(normal_equations, working))
     products = gram.assemble(source.layout)
     empty = free & _empty_cells(source, products)
     return solve(source, free & ~empty, working, score, products), empty

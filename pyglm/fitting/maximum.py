@@ -9,7 +9,7 @@ import numpy as np
 from pyglm.arrays import Bools, Floats
 from pyglm.errors import FitError
 from pyglm.families import Family
-from pyglm.fitting.control import DEFAULT_MAXIT, Control
+from pyglm.fitting.control import Control
 from pyglm.fitting.deviance import Deviance, RowTerms, constant_predictor, starting_predictor
 from pyglm.fitting.exact_terms import ExactTerms
 from pyglm.fitting.least_squares import equally_weighted, regress
@@ -54,6 +54,7 @@ class Likelihood:
 
     @cached_property
     def _spread(self) -> float:
+        """The deviance when every row has the central linear predictor."""
         guess = partial(constant_predictor, self._centre)
         return self.deviance_at(self.start()._replace(guess=guess))
 
@@ -76,7 +77,7 @@ class Likelihood:
             )
             if run and self.family.is_linear and run.iterations == 1 and run.converged:
                 run = self._refined(objective, run)
-            if run and not run.converged and self.control.maxit < DEFAULT_MAXIT:
+            if run and not run.converged and self.control.stops_early:
                 return Solution(self.family, run)
             if run and (hidden := Solution(self.family, run).rows.hidden_deviance(self.source)):
                 run = run._replace(state=run.state._replace(deviance=run.state.deviance + hidden))
@@ -99,13 +100,13 @@ class Likelihood:
         if self.family.has_plateau and is_moving(self.source, self.family, run):
             return None
         solution, is_stalled = self._checked(Solution(self.family, run))
-        return None if is_stalled or self._leans_on_clamps(solution) else solution
+        return None if is_stalled or self._is_distorted_by_clamps(solution) else solution
 
     def _ends_in_small_step(self, run: Run) -> bool:
         excess = run.step.decrement / max(1e-5, 1e3 * self.control.epsilon) - run.state.deviance
         return excess <= 0 or excess <= self._negligible
 
-    def _leans_on_clamps(self, solution: Solution) -> bool:
+    def _is_distorted_by_clamps(self, solution: Solution) -> bool:
         """Whether a row is so far out that even a clamped weight distorts the standard errors."""
         extent = solution.run.state.predictors
         assert extent is not None
@@ -124,7 +125,7 @@ class Likelihood:
         return solution if is_complete or is_near_limit else None
 
     def _checked(self, solution: Solution) -> tuple[Solution, bool]:
-        """With any separation, and whether it has instead stalled on the way to a finite maximum.
+        """The solution with any separation, and whether it has stalled short of a finite maximum.
 
         A well-fitted row with a huge value holds back each step for long after it has stopped
         adding to the deviance.
@@ -137,6 +138,7 @@ class Likelihood:
         return solution._replace(is_checked=True, divergence=divergence), is_stalled
 
     def _past_stalls(self, rescue: Rescue, solution: Solution) -> Solution:
+        """Forces further steps for as long as the iteration has only stalled."""
         for _ in range(_MOST_PUSHES):
             solution, is_stalled = self._checked(solution)
             if not is_stalled:
@@ -160,6 +162,7 @@ class Likelihood:
         return gap < math.inf and gap < 1e-4 * max(extent.high - extent.low, abs(self._centre))
 
     def _rescued(self, run: Run | None, free: Bools, fixed: Floats) -> Solution:
+        """The rescue's solution, or R's `run` if that proves to be as good."""
         sizes = self._centre, self._negligible, self._spread
         rescue = Rescue(self.source, self.family, *sizes, free, fixed)
         safe = rescue.from_centre()
@@ -184,5 +187,5 @@ class Likelihood:
         is_singular = safe.on_boundary or bool(safe.divergence) or safe.deviance < self._negligible
         is_as_good &= is_singular or self._ends_in_small_step(run)
         own = safe._replace(run=run, is_exact=False)
-        is_as_good &= not self._leans_on_clamps(own)
+        is_as_good &= not self._is_distorted_by_clamps(own)
         return own if run.converged and safe.run.converged and is_as_good else safe

@@ -23,7 +23,7 @@ from pyglm.sources.source import Extent, Source
 
 _MOST_STEPS = 200
 _PRECISION = 1e-13
-"""Of the deviance at the end, relative to its size."""
+"""The relative error of the final deviance."""
 _LEAST_PRECISION = 1e-9
 """What suffices when rounding error at the boundary allows no more."""
 _BARRIER_FACTOR = 0.03
@@ -49,9 +49,8 @@ def _relative_moves(family: Family, run: tuple[Floats, Floats], block: Block) ->
     coefficients, increment = run
     eta = block.predictor(coefficients)
     if family.unreachable_edges:
-        scale = 0.02 * (
-            1 + np.abs(eta)
-        )  # A probit's or a cloglog's tail is crossed in short steps.
+        # A probit's or a cloglog's tail is crossed in short steps.
+        scale = 0.02 * (1 + np.abs(eta))
     else:
         scale = np.ones(1) if family.link.name == "log" else eta
     moves = block.times(increment) / scale
@@ -134,7 +133,7 @@ class Rescue:
         return self._with_covariance(Solution(family, run, on_boundary, drifts))
 
     def _with_covariance(self, solution: Solution) -> Solution:
-        """From the expected information, as in R."""
+        """Adds the covariance, from the expected information as in R."""
         run = solution.run
         is_exact = not is_clamped(self.family, run.state) or self._needs_no_clamps(solution)
         terms = ExactTerms if is_exact else ClampedTerms
@@ -150,12 +149,12 @@ class Rescue:
         return step is not None and step.factorization.rank == solution.rank
 
     def _descend(self, point: Point) -> tuple[Run | None, bool]:
-        """The last run as the barrier is lowered, and whether it is pressed against that."""
+        """Lowers the barrier in stages. Gives the last run, and whether it is on the boundary."""
         size = self.spread + self.floor
         height = 0.1 * size / self.source.rows if math.isfinite(self._reach) else 0.0
         # Under separation a Cauchy tail gives each digit only for ten times the coefficients.
         precision = _LEAST_PRECISION if self.family.link.name == "cauchit" else _PRECISION
-        best, steps, gap, is_pressed = None, 0, math.inf, False
+        best, steps, gap, on_boundary = None, 0, math.inf, False
         while True:
             is_last = height <= precision * size
             terms = NewtonTerms(self.family, self.centre, height, self._reach)
@@ -163,12 +162,12 @@ class Rescue:
             run = iterate(self._objective(terms), point, rule)
             is_good_enough = best and best.converged and 0 < height < _LEAST_PRECISION * size
             if run is None or (is_good_enough and not run.converged):
-                return best and best._replace(converged=bool(is_good_enough)), is_pressed
+                return best and best._replace(converged=bool(is_good_enough)), on_boundary
             steps, point = steps + run.iterations, run.point
             best = run._replace(iterations=steps)
             before, gap = gap, clearance(self.family, run.state.predictors)
-            is_pressed = gap < (1e-3 if gap < 0.7 * before else 1e-9) * self._reach
+            on_boundary = gap < (1e-3 if gap < 0.7 * before else 1e-9) * self._reach
             reached = run.state.deviance + self.floor
             if is_last and (size <= 100 * reached or not run.converged):
-                return best, is_pressed
+                return best, on_boundary
             size, height = reached, height * _BARRIER_FACTOR

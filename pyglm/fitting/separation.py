@@ -1,12 +1,15 @@
 """Finds, exactly, the coefficients that have no finite estimate.
 
-Estimates are finite when X'u = 0 for some u that has, on every row at an edge of the response's
-range, the sign of that row's residual. A small last step provides such a u, which settles nearly
-every fit at no cost. Otherwise the rows that do provide one are set aside as anchors. Among the
-directions that those leave free, the fit's own is tried first, and then linear programmes search.
+A row is at an edge if its response is 0 or 1, or whatever the link puts at infinity. The estimates
+are finite when X'u = 0 for some u that has the sign of the residual on every such row. A small last
+step provides such a u, which settles nearly every fit at no cost.
+
+Otherwise the rows that do provide one are the anchors: no separating direction can move their
+linear predictors. The search is then in the anchors' null space. It tries the direction that the
+fit was taking, and then linear programs.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -15,7 +18,9 @@ import numpy as np
 from pyglm.arrays import Bools, Floats
 from pyglm.families import Family
 from pyglm.fitting.cone import Cone, strictly_met, unit_rows
-from pyglm.fitting.least_squares import Working, regress
+from pyglm.fitting.divergence import Divergence
+from pyglm.fitting.least_squares import Working, regress_occupied, with_empty
+from pyglm.fitting.loop import Step
 from pyglm.fitting.solution import RowValues, Solution
 from pyglm.fitting.totals import Totals
 from pyglm.linalg import Factorization, Triangle
@@ -27,21 +32,6 @@ _SMALLEST_WORKING_RESIDUAL = 0.02
 _ANCHORING_ROUNDS = 6
 
 
-@dataclass(frozen=True, eq=False)
-class Divergence:
-    undetermined: Bools
-    perfect_rows: int
-    search: "_Search" = field(repr=False)
-
-    def diverges(self, column: int, sign: float) -> bool:
-        """Whether this coefficient can go to infinity on this side at no cost in likelihood."""
-        if not self.undetermined[column]:
-            return False
-        moves = self.search.demands.basis[column]
-        gains = sign * moves / np.abs(moves).max()
-        return bool(gains @ self.search.cone.best(gains)[0] > 1e-7)
-
-
 def find_separation(source: Source, solution: Solution, totals: Totals) -> Divergence | None:
     if is_plainly_finite(source, solution, totals):
         return None
@@ -49,23 +39,23 @@ def find_separation(source: Source, solution: Solution, totals: Totals) -> Diver
 
 
 def search_for_separation(source: Source, solution: Solution, totals: Totals) -> Divergence | None:
-    anchors, found = _anchor(source, solution)
-    if found is None or found.null_space is None:
+    fitted = solution.estimated
+    anchors, step, empty = _anchor(source, solution)
+    if step is None or step.factorization.rank == solution.rank:
         return None
-    search = _Search(source, anchors, found.null_space, totals.nobs)
+    search = _Search(source, anchors, step.factorization, fitted, empty, totals.nobs)
     # The way that the fit was going nearly always is the answer, and is far cheaper to check.
     for heading in (solution.run.step.increment, solution.coefficients):
-        direction = found.null_space @ heading[solution.estimated & ~found.estimated]
-        imperfect = partial(anchors.not_improved_by, direction)
-        step = regress(source, solution.estimated, imperfect)
-        if step and step.factorization.rank == found.rank:
-            return search.divergence(imperfect, solution.estimated, found)
+        imperfect = partial(anchors.not_improved_by, search.projected(heading))
+        step = regress_occupied(source, fitted, imperfect)[0]
+        if step and step.factorization.rank == search.anchored.rank:
+            return search.divergence(imperfect, search.anchored, empty)
     directions = search.cone.strict_directions()
     if not directions:
         return None
-    imperfect = partial(search.demands.imperfect, directions)
-    step = regress(source, solution.estimated, imperfect)
-    return search.divergence(imperfect, solution.estimated, step.factorization) if step else None
+    imperfect = partial(search.constraints.imperfect, directions)
+    step, empty = regress_occupied(source, fitted, imperfect)
+    return search.divergence(imperfect, step.factorization, empty) if step else None
 
 
 def _moves(increment: Floats, block: Block) -> Extent:
@@ -80,7 +70,7 @@ def is_plainly_finite(source: Source, solution: Solution, totals: Totals) -> boo
     predictors = run.solved_state.predictors
     if run.solved_at.guess is not None or predictors is None:
         return False
-    # No row moves by more of its residual than the decrement is of its Pearson statistic.
+    # A row's squared move, as a share of its residual, is at most decrement / Pearson statistic.
     mu = family.link.inverse(np.array([predictors.low, predictors.high]))
     pearson = min(
         (mean - edge) ** 2 / (variance or 1e-300)
@@ -96,7 +86,7 @@ def is_plainly_finite(source: Source, solution: Solution, totals: Totals) -> boo
 
 
 def _sides(family: Family, block: Block) -> Floats:
-    """The way that each row's linear predictor would like to go for ever, or 0."""
+    """1 or -1 where a row's likelihood rises without end in that direction, and otherwise 0."""
     sides = np.zeros(block.rows)
     for edge, sign in family.unreachable_edges:
         sides[block.y == edge] = sign
@@ -104,7 +94,7 @@ def _sides(family: Family, block: Block) -> Floats:
 
 
 class _Anchors(NamedTuple):
-    """The rows whose linear predictor no costless direction can move."""
+    """The rows whose linear predictor no separating direction can move. The others are loose."""
 
     rows: RowValues
     rejected_steps: tuple[Floats, ...] = ()
@@ -142,19 +132,18 @@ class _Anchors(NamedTuple):
         return int(np.count_nonzero((sides * block.times(increment) > 0.5) & ~is_loose))
 
 
-def _anchor(source: Source, solution: Solution) -> tuple[_Anchors, Factorization | None]:
-    """The anchors, and their regression: its null space is what they leave free."""
+def _anchor(source: Source, solution: Solution) -> tuple[_Anchors, Step | None, Bools]:
+    """The anchors, their regression, and the cells that hold no anchor."""
     anchors = _Anchors(solution.rows, (solution.run.step.increment / _SMALLEST_WORKING_RESIDUAL,))
     for _ in range(_ANCHORING_ROUNDS):
-        step = regress(source, solution.estimated, anchors.working)
+        step, empty = regress_occupied(source, solution.estimated, anchors.working)
         if step is None:
             break
         if not source.total(partial(anchors.sign_changes, step.increment)):
-            return anchors, step.factorization
+            return anchors, step, empty
         anchors = anchors._replace(rejected_steps=(*anchors.rejected_steps, step.increment))
     anchors = _Anchors(solution.rows, trusts_edges=False)
-    step = regress(source, solution.estimated, anchors.working)
-    return anchors, step.factorization if step else None
+    return anchors, *regress_occupied(source, solution.estimated, anchors.working)
 
 
 def _moved_rows(directions: Floats, block: Block) -> Triangle:
@@ -163,14 +152,14 @@ def _moved_rows(directions: Floats, block: Block) -> Triangle:
 
 
 def _whitened(source: Source, directions: Floats, nobs: int) -> Floats:
-    """The same span, scaled so that the programmes' tolerances mean the same for any design."""
+    """The same span, scaled so that the programs' tolerances mean the same for any design."""
     upper = source.total(partial(_moved_rows, directions), directions.shape[1]).upper
     whitened: Floats = np.linalg.solve(upper.T, directions.T).T * np.sqrt(nobs)
     return whitened
 
 
 @dataclass(frozen=True)
-class _Demands:
+class _Constraints:
     anchors: _Anchors
     basis: Floats
 
@@ -202,28 +191,53 @@ class _Search:
 
     source: Source
     anchors: _Anchors
-    directions: Floats
+    anchored: Factorization
+    """Of the anchors' rows, without the `empty` columns."""
+    fitted: Bools
+    empty: Bools
     nobs: int
 
+    def projected(self, heading: Floats) -> Floats:
+        """The free direction that agrees with `heading` on the columns that the anchors alias."""
+        direction: Floats = heading * self.empty
+        if (null_space := self.anchored.null_space) is not None:
+            direction += null_space @ heading[self.fitted & ~self.anchored.estimated & ~self.empty]
+        return direction
+
     @cached_property
-    def demands(self) -> _Demands:
-        return _Demands(self.anchors, _whitened(self.source, self.directions, self.nobs))
+    def constraints(self) -> _Constraints:
+        directions = with_empty(self.anchored, self.fitted, self.empty)
+        return _Constraints(self.anchors, _whitened(self.source, directions, self.nobs))
+
+    @property
+    def demands(self) -> _Constraints:
+        return self.constraints
 
     @property
     def cone(self) -> Cone:
-        return Cone(self.source, self.demands, self.directions.shape[1])
+        return Cone(self.source, self.constraints, self.constraints.basis.shape[1])
+
+    def is_unbounded(self, column: int, sign: float) -> bool:
+        moves = self.constraints.basis[column]
+        gains = sign * moves / np.abs(moves).max()
+        return bool(gains @ self.cone.best(gains)[0] > 1e-7)
 
     def divergence(
-        self, imperfect: Working, fitted: Bools, left: Factorization
+        self, imperfect: Working, left: Factorization, empty: Bools
     ) -> Divergence | None:
-        """From the rows that cannot be predicted perfectly, and what they leave undetermined."""
+        """From the rows that cannot be predicted perfectly, their factorization and empty cells."""
         gram, remaining = self.source.total(partial(_sizes, imperfect))
-        if remaining == self.nobs or left.null_space is None:
+        undetermined = self.fitted & ~left.estimated
+        if remaining == self.nobs or not undetermined.any():
             return None
-        layout = self.source.layout
-        squares = gram.assemble(layout).squares(centred=True)
-        if layout.centres is not None:
-            squares += remaining * np.square(layout.centres)
-        sizes = np.abs(left.null_space) * np.sqrt(squares)[:, None]
-        undetermined = (sizes > 1e-7 * sizes.max(axis=0)).any(axis=1) | (fitted & ~left.estimated)
-        return Divergence(undetermined, self.nobs - remaining, self)
+        # One direction serves all the empty cells. Its entries differ, so that none cancel.
+        directions = (empty * (2 + np.cos(np.arange(len(empty)))))[:, None]
+        if left.null_space is not None:
+            directions = np.hstack([left.null_space, directions])
+            layout = self.source.layout
+            squares = gram.assemble(layout).squares(centred=True)
+            if layout.centres is not None:
+                squares += remaining * np.square(layout.centres)
+            sizes = np.abs(left.null_space) * np.sqrt(squares)[:, None]
+            undetermined |= (sizes > 1e-7 * sizes.max(axis=0)).any(axis=1)
+        return Divergence(undetermined, self.nobs - remaining, directions, self)

@@ -1,19 +1,17 @@
 """An estimate, and what it says about each row."""
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
 from pyglm.families import Family
+from pyglm.fitting.divergence import Divergence
 from pyglm.fitting.loop import Point, Run, State
 from pyglm.linalg import Factorization
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source
-
-if TYPE_CHECKING:
-    from pyglm.fitting.separation import Divergence
 
 
 class Solution(NamedTuple):
@@ -26,7 +24,7 @@ class Solution(NamedTuple):
     """Whether rows fitted beyond the link's clamps were given no weight, where R leaves a trace."""
     is_checked: bool = False
     """Whether `divergence` has been looked for."""
-    divergence: "Divergence | None" = None
+    divergence: Divergence | None = None
 
     @property
     def coefficients(self) -> Floats:

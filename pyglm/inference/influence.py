@@ -7,8 +7,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pyglm.arrays import Floats, Ints
+from pyglm.design import limits
+from pyglm.errors import DataError
 from pyglm.fitting.model import Model
 from pyglm.fitting.solution import RowValues
+from pyglm.linalg import Factorization
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source
 
@@ -40,8 +43,10 @@ def _finite(values: Floats) -> Floats:
 class Influence(NamedTuple):
     """Each method is a function of a block of the source that `influence_of` gives with it."""
 
-    root: Floats
+    factorization: Factorization
     estimated: Ints
+    local_rows: int
+    """How many rows a result has in this process's memory."""
     deviance: float
     df_residual: int
     dispersion: float
@@ -81,32 +86,60 @@ class Influence(NamedTuple):
         return _finite(1 / ((1 - hat) * inflation ** len(self.estimated)))
 
     def dfbeta(self, scaled: bool, block: Block) -> Floats:
+        self._check_memory()
         hat, residuals, _, weights = _read(block)
-        pull = np.where(hat < 1, np.sqrt(weights) * residuals / (1 - hat), 0.0)
-        root = self.root[self.estimated]
-        if scaled:
-            pull, root = pull / self.sigma(block), root / np.sqrt(np.vecdot(root, root))[:, None]
-        changes = block.times(self.root) @ root.T
-        changes *= pull[:, None]
+        multipliers = np.where(hat < 1, np.sqrt(weights) * residuals / (1 - hat), 0.0)
+        changes = _times_inverse(block, self.factorization, self.estimated, scaled)
+        changes *= (multipliers / self.sigma(block) if scaled else multipliers)[:, None]
         return changes
 
+    def _check_memory(self) -> None:
+        rows, columns = self.local_rows, len(self.estimated)
+        # The blocks' results are held while they are joined, so there are two copies.
+        if problem := limits.shortfall(2.0 * rows * columns):
+            raise DataError(
+                f"a table of changes for {rows:,} rows and {columns:,} coefficients {problem}. "
+                "Use cooks_distance() or dffits(), which give one number a row."
+            )
 
-_known: WeakKeyDictionary[Model, tuple[Influence, Source]] = WeakKeyDictionary()
+
+def _times_inverse(block: Block, inverse: Factorization, columns: Ints, scaled: bool) -> Floats:
+    """Some columns of X (X'WX)^-1, each divided by its standard error if `scaled`."""
+    errors = inverse.standard_errors()[columns] if scaled else np.ones(len(columns))
+    product = block.times(inverse.root) @ (inverse.root[columns].T / errors)
+    if inverse.extra is not None:  # This diagonal adds to one entry of a row: that of its level.
+        places = np.zeros(block.layout.width)
+        places[columns] = np.arange(len(columns))
+        for group, (codes, _) in zip(block.layout.groups, block.groups, strict=True):
+            if inverse.extra[group.columns].any():
+                own = group.spread(places).astype(np.intp)[codes]
+                product[np.arange(block.rows), own] += block.times(inverse.extra) / errors[own]
+    return product
+
+
+_computed: WeakKeyDictionary[Model, tuple[Influence, Source]] = WeakKeyDictionary()
+"""Measures are usually asked for several at a time, and the leverages are most of their cost."""
 
 
 def influence_of(model: Model) -> tuple[Influence, Source]:
-    """The measures, and the model's rows with what all of them need, which is computed once."""
-    if model not in _known:
-        solution, factorization = model.solution, model.solution.factorization
-        ingredients = partial(_ingredients, solution.rows, factorization.row_root())
-        source = model.source.beside(model.source, ingredients)
-        assert source is not None
-        totals = model.deviance, model.df_residual, model.dispersion
-        estimated = np.flatnonzero(solution.estimated)
-        _known[model] = (
-            Influence(
-                factorization.full_root(), estimated, *totals, model.family.has_unit_dispersion
-            ),
-            source,
-        )
-    return _known[model]
+    """The measures, and the model's rows with the leverages and residuals that they need."""
+    if model not in _computed:
+        _computed[model] = _influence(model)
+    return _computed[model]
+
+
+def _influence(model: Model) -> tuple[Influence, Source]:
+    solution, factorization = model.solution, model.solution.factorization
+    ingredients = partial(_ingredients, solution.rows, factorization.row_root())
+    source = model.source.beside(model.source, ingredients)
+    assert source is not None
+    influence = Influence(
+        factorization,
+        np.flatnonzero(solution.estimated),
+        source.rows if source.is_local else 0,
+        model.deviance,
+        model.df_residual,
+        model.dispersion,
+        model.family.has_unit_dispersion,
+    )
+    return influence, source

@@ -65,20 +65,28 @@ class CrossProducts(NamedTuple):
 
     def quadratic(self, vectors: Floats) -> Floats:
         """vectors' X'WX vectors, for coefficients of the design's own, uncentred columns."""
-        if self.centres is not None:
-            vectors = vectors.copy()
-            vectors[0] += self.centres @ vectors
-        return vectors.T @ self.times(vectors)
+        vectors = self._on_centred(vectors)
+        return vectors.T @ self.times(vectors, centred=True)
 
-    def times(self, vectors: Floats) -> Floats:
-        """X'WX @ vectors, in the centred columns."""
+    def _on_centred(self, coefficients: Floats) -> Floats:
+        """The coefficients of the centred columns that give the same linear predictor."""
+        if self.centres is not None:
+            coefficients = coefficients.copy()
+            coefficients[0] += self.centres @ coefficients
+        return coefficients
+
+    def times(self, vectors: Floats, *, centred: bool = False) -> Floats:
+        """X'WX @ vectors, for a vector or a matrix."""
+        vectors = vectors if centred else self._on_centred(vectors)
         product = np.zeros_like(vectors)
         ordinary = vectors[self.columns]
         product[self.columns] = self.matrix @ ordinary
         if len(self.levels):
             by_level = vectors[self.levels]
             product[self.columns] += self.cross.T @ by_level
-            product[self.levels] = self.cross @ ordinary + self.diagonal[:, None] * by_level
+            product[self.levels] = self.cross @ ordinary + (self.diagonal * by_level.T).T
+        if self.centres is not None and not centred:
+            product += np.multiply.outer(self.centres, product[0])
         return product
 
     def full(self, *, centred: bool = False) -> Floats:
