@@ -42,7 +42,8 @@ class Residuals(NamedTuple):
     def sums(self, block: Block) -> tuple[Floats, Floats, Bools]:
         """Their products with the design, their squared norms, and which are not all zero."""
         residuals, roots = self._of(block)
-        squares, is_nonzero = np.einsum("ij,ij->j", residuals, residuals), residuals.any(axis=0)
+        squares = np.einsum("ij,ij->j", residuals, residuals)
+        is_nonzero = np.asarray(residuals.any(axis=0))
         residuals *= roots[:, None]
         return block.sums(residuals, self.centred), squares, is_nonzero
 

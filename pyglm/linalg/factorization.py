@@ -87,7 +87,8 @@ def column_norms(matrix: Floats) -> Floats:
 
 def rounding_scale(norms: Floats, centred_norms: Floats) -> Floats:
     """A column of zeros is a constant once centred, and leaves that constant's rounding error."""
-    return np.maximum(norms, 1e-2 * centred_norms)
+    scale: Floats = np.maximum(norms, 1e-2 * centred_norms)
+    return scale
 
 
 def uncentre(coefficients: Floats, centres: Floats | None) -> Floats:

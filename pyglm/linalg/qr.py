@@ -4,7 +4,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pyglm.arrays import Floats, Ints
-from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization, column_norms, rounding_scale, uncentre
+from pyglm.linalg.factorization import (
+    ALIAS_TOLERANCE,
+    Factorization,
+    column_norms,
+    rounding_scale,
+    uncentre,
+)
 
 
 def upper_triangle(rows: Floats) -> Floats:
