@@ -18,8 +18,9 @@ def is_row_wise(result: Vector, result_for: Callable[[slice], Vector]) -> bool:
     rows = len(result.data)
     if rows < 2:
         return True
-    first = np.nan_to_num(result.floats.reshape(rows, -1)[:, 0], nan=result.floats.flat[0])
-    alone = (slice(row, row + 1) for row in (int(first.argmin()), int(first.argmax())))
+    values = result.floats.reshape(rows, -1)[:, 0]
+    extremes = (int(np.fmin(signed, np.inf).argmin()) for signed in (values, -values))
+    alone = (slice(row, row + 1) for row in extremes)
     pieces = (slice(rows // 3 + 1), slice(rows // 3 + 1, None), *alone)
     try:
         return all(agree(result._replace(data=result.data[p]), result_for(p)) for p in pieces)
@@ -35,4 +36,5 @@ def agree(a: Vector, b: Vector) -> bool:
         return np.array_equal(*(np.array([*v.levels, None])[v.data] for v in (a, b)))
     if a.is_coded or b.is_coded:
         return bool(a.missing().all() and b.missing().all())
-    return np.allclose(a.floats, b.floats, rtol=1e-10, atol=0, equal_nan=True)
+    first, second = (v.floats * (v.span or v.seconds or 1.0) for v in (a, b))
+    return np.allclose(first, second, rtol=1e-10, atol=0, equal_nan=True)

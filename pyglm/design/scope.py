@@ -1,10 +1,9 @@
 """What the names in a formula mean: the columns of some rows, `env`, and what was learned."""
 
-import copy
 import math
 import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 from pyglm.arrays import Bools
 from pyglm.design import row_wise, vectors
 from pyglm.design.conversion import PLAIN_NUMBERS, as_vector, conformed, type_of
+from pyglm.design.fingerprints import detached
 from pyglm.design.learned import Learned
 from pyglm.design.syntax import Call, Name, Node, as_name
 from pyglm.design.tables import Table
@@ -31,12 +31,38 @@ _BUILT_IN = {
 }
 
 
+class Trim(NamedTuple):
+    """What a pickled fit left out of its data."""
+
+    has_all_rows: bool = True
+    gaps: frozenset[str] = frozenset()
+    """The variables whose missing values cost rows, which a model without them would use."""
+    incomplete: int = 0
+    """How many such rows are gone."""
+    hidden: frozenset[str] = frozenset()
+    """Names such as T, which meant something of the user's and not R's constant."""
+
+
+class _FrozenCache(dict[Any, Any]):
+    """Keeps nothing new, so that a fit does not grow and reads no column unchecked."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pass
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _FrozenCache, (dict(self),)
+
+
 class Scope:
     """All the rows, in memory. A subclass may hold none and reach them through `gather`.
 
     Whatever depends on a whole column (levels, a mean, knots) is learned once, and holds
     from then on for any rows.
     """
+
+    trim: Trim | None = None
+    for_pickle: "Callable[[Scope], Scope] | None" = None
+    """Cuts this scope down to what a fit uses."""
 
     def __init__(self, table: Table, env: Mapping[str, Any] | None = None) -> None:
         self.table = table
@@ -48,6 +74,46 @@ class Scope:
         self.selected: dict[object, Any] = {}
         """The rows that each selection uses."""
         self.is_new_data = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.for_pickle:
+            kept = self.for_pickle(self)
+        else:
+            kept = Scope(Table(pd.DataFrame()))
+            kept.trim = Trim(has_all_rows=False)
+        return object.__new__, (type(kept),), vars(kept)
+
+    def forked(self) -> Self:
+        """The same scope, with caches of its own."""
+        scope = object.__new__(type(self))
+        vars(scope).update(vars(self), cache=dict(self.cache), selected=dict(self.selected))
+        return scope
+
+    def branched(self) -> Self:
+        """A scope for another model, which learns without adding to this one."""
+        scope = self.forked()
+        scope.learned = self.learned.copy()
+        return scope
+
+    def frozen(self, for_pickle: "Callable[[Scope], Scope]") -> Self:
+        """This scope as a fit keeps it: whatever is lent by the caller is read again, checked."""
+        scope, self.table.is_fresh = self.forked(), False
+        scope.cache = _FrozenCache(
+            {key: vector for key, vector in self.cache.items() if vector.data.flags.writeable}
+        )
+        scope.selected, scope.for_pickle = _FrozenCache(self.selected), for_pickle
+        return scope
+
+    def require_all_rows(self, purpose: str) -> None:
+        if self.trim and not self.trim.has_all_rows:
+            raise DataError(
+                f"{purpose} needs all the rows of the data, and a pickled fit keeps only those "
+                "that it uses. Call update(data=...) first."
+            )
+
+    def hidden_constants(self) -> frozenset[str]:
+        own = {*self.table.names, *self.env, *(self.trim.hidden if self.trim else ())}
+        return frozenset(own.intersection(_BUILT_IN))
 
     @property
     def rows(self) -> int:
@@ -66,6 +132,7 @@ class Scope:
         """`key` holds the label of the expression that learns, set off by spaces."""
         values = self.learned.values
         if key not in values:
+            self.require_all_rows("a new summary, basis or set of levels")
             values[key] = procedure()
         learned: T = values[key]
         return learned
@@ -77,6 +144,14 @@ class Scope:
     def is_per_row(self, name: str) -> bool:
         """Whether a name that was read has a value for each row, in the data or in `env`."""
         return name in self.learned.types or self.learned.env_is_per_row.get(name, False)
+
+    def env_by_row(self) -> dict[str, Any]:
+        """The entries of `env` that have a value for each row, or would if they were read."""
+        known = self.learned.env_is_per_row
+        kept = {name: vectors.to_python(v) for name, v in self.given.items() if known.get(name)}
+        return kept | {
+            k: v for k, v in self.env.items() if known.get(k, 1 < self.rows == _length(v))
+        }
 
     def for_new_data(self, env: Mapping[str, Any], learned: Learned) -> Self:
         """These rows, under what was learned from others."""
@@ -91,15 +166,17 @@ class Scope:
 
     def with_columns(self, columns: Mapping[str, Vector]) -> Self:
         """Whatever was computed from other columns is kept."""
-        scope = copy.copy(self)
+        scope = self.forked()
         scope.given = {**self.given, **columns}
         stale, scope.selected = [as_name(name) for name in columns], {}
-        scope.cache = {k: v for k, v in self.cache.copy().items() if not any(s in k for s in stale)}
+        scope.cache = {k: v for k, v in self.cache.items() if not any(s in k for s in stale)}
         return scope
 
     def attach(self, name: str, values: object) -> Self:
         """This scope with one more column, from an array or from a Series aligned by index."""
         what = name.strip("()")
+        if not isinstance(values, pd.Series | pd.DataFrame) and _length(values) != self.rows:
+            self.require_all_rows(f"{what} given as an array")
         vector = as_vector(self._aligned(values, what), what)
         if vector.data.shape not in ((self.rows,), (self.rows, 1)):
             raise DataError(
@@ -149,6 +226,8 @@ class Scope:
                 f"{node.function}() looks across rows, so on other rows or values it would not "
                 f"mean what it did in fitting. {row_wise.REMEDY}"
             )
+        if not is_row_wise:
+            self.require_all_rows(node.label)
         result = result_for(slice(None))
         if len(result.data) != self.rows:
             if is_row_wise is not None or node.label in self.learned.result_types:
@@ -159,7 +238,9 @@ class Scope:
         return result._replace(per_row=True)
 
     def _has_other_rows(self, node: Node) -> bool:
-        return self.is_new_data or any(name in self.given for name in node.names())
+        return self.is_new_data or any(
+            name in self.given for name in node.names() if name in self.learned.types
+        )
 
     def within_levels(
         self, vector: Vector, levels: Sequence[str], label: str, among: Bools | None = None
@@ -183,6 +264,12 @@ class Scope:
         if name in self.given:
             return self.given[name]
         was_column = name in self.learned.types
+        is_kept = name in self.table.positions or name in self.env
+        if self.trim and not is_kept and (name not in _BUILT_IN or name in self.trim.hidden):
+            raise DataError(
+                f"{name!r} is not among the columns and env entries that this fit uses, and a "
+                "pickled fit keeps no others. Call update(data=...) first, with env= if need be."
+            )
         if name in self.table.positions and (was_column or not self.is_new_data):
             return self._column(name)
         if was_column or (self.is_new_data and self.is_per_row(name)):
@@ -218,9 +305,8 @@ class Scope:
 
     def raw_column(self, name: str) -> Vector:
         key = f"raw {name}"
-        if key not in self.cache:
-            self.cache[key] = self.table.vector(name)
-        return self.cache[key]
+        vector = self.cache[key] = self.cache.get(key) or self.table.vector(name)
+        return vector
 
     def _column(self, name: str) -> Vector:
         if name not in self.learned.types:
@@ -260,5 +346,4 @@ def _snapshot(env: Mapping[str, Any] | None) -> dict[str, Any]:
         return {}
     if not isinstance(env, Mapping):
         raise PyglmError(f"env must be a dict such as {{'k': 3}}, not a {type(env).__name__}.")
-    changeable = (list, set, dict, np.ndarray, pd.Series, pd.DataFrame, pd.Categorical)
-    return {str(k): v.copy() if isinstance(v, changeable) else v for k, v in env.items()}
+    return {str(name): detached(value) for name, value in env.items()}

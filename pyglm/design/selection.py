@@ -12,7 +12,7 @@ from pyglm.design.arguments import FUNCTIONS
 from pyglm.design.evaluator import evaluate, per_row
 from pyglm.design.scope import Scope
 from pyglm.design.syntax import Call, Name, Node
-from pyglm.errors import DataError, warn
+from pyglm.errors import DataError, listing, warn
 
 
 class Rows(NamedTuple):
@@ -59,18 +59,19 @@ class Selection:
         return {node.label for node in self.variables}.issuperset(v.label for v in variables)
 
     def rows(self, scope: Scope) -> Rows:
-        if self not in scope.selected:
-            scope.selected[self] = self._rows(scope)
-        rows: Rows = scope.selected[self]
+        rows: Rows = scope.selected.get(self) or self._rows(scope)
+        scope.selected[self] = rows
         return rows
 
     def _rows(self, scope: Scope) -> Rows:
+        if scope.trim and not scope.trim.gaps <= {node.label for node in self.variables}:
+            scope.require_all_rows(f"a model without {listing(sorted(scope.trim.gaps))}")
         scope.expect(self._nodes)
         computed = sum(not isinstance(node, Name) for node in self.variables)
         if problem := limits.shortfall(scope.rows * computed):
             raise DataError(f"computing {computed:,} variables {problem}. Use fewer terms.")
         chosen, undecided = self._chosen(scope)
-        unclean = [node for node in self.variables if not per_row(node, scope).is_clean()]
+        unclean = [node for node in self.variables if not _is_clean(node, scope)]
         used = None if chosen is None else chosen & ~undecided
         for node in unclean:
             missing = per_row(node, scope).missing()
@@ -103,6 +104,13 @@ class Selection:
 
 
 _NONE = np.zeros(0, bool)
+
+
+def _is_clean(node: Node, scope: Scope) -> bool:
+    vector = per_row(node, scope)
+    if isinstance(node, Name) and scope.table.is_finite(node.name) and node.name not in scope.given:
+        return True
+    return vector.is_clean()
 
 
 class Failure(NamedTuple):

@@ -2,26 +2,29 @@
 
 import copy
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyglm.arrays import Bools, Ints
 from pyglm.design.columns import as_column, read_column, read_plain
-from pyglm.design.vectors import Vector, text
+from pyglm.design.fingerprints import Fingerprint, fingerprint
+from pyglm.design.vectors import Vector, text, to_python
 from pyglm.errors import DataError, listing
 
 _COPIED_CELLS = 2**16
-WITNESS_ROWS = 64
 
 
 class Table:
     """A pandas frame, read as it stands now. To keep it for later, call `snapshot`."""
 
-    _witness: Any = None
-    _is_fresh = True
+    _fingerprints: Mapping[int, Fingerprint] = {}
+    """By position, of the columns whose memory the caller can still write to."""
+    is_fresh = True
+    """Whether the caller has had no chance to write to them since the snapshot."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
@@ -32,12 +35,13 @@ class Table:
     def snapshot(self) -> "Table":
         """A table that later changes to the caller's frame do not reach.
 
-        Under copy-on-write a shallow copy is enough, unless the frame wraps an array that the
-        caller then writes to. So a small frame is copied, and a large one keeps some rows to tell.
+        A small frame is copied. A large one shares the caller's memory, so each column that is
+        read later is checked against a fingerprint.
         """
         is_small = len(self.index) * len(self.names) <= _COPIED_CELLS
         table = self._copy(deep=is_small)
-        table._witness = None if is_small else table._first_rows()
+        shared = ((j, table._shared(j, is_small)) for j in range(len(self.names)))
+        table._fingerprints = {j: fingerprint(array) for j, array in shared if array is not None}
         return table
 
     def _copy(self, deep: bool) -> "Table":
@@ -46,20 +50,33 @@ class Table:
         table.index = table._frame.index
         return table
 
-    def _first_rows(self) -> Any:
-        """A copy, of the columns that can share memory with a NumPy array."""
-        head = self._frame.iloc[:WITNESS_ROWS]
-        plain = [isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in head.dtypes]
-        return (head if all(plain) else head.iloc[:, plain]).copy()
+    def _shared(self, position: int, is_copy: bool) -> Any:
+        """The array behind a column, if it may be the caller's. pandas never copies Arrow's."""
+        values = self._array(position)
+        return None if is_copy and not isinstance(values.dtype, pd.ArrowDtype) else values
 
-    def check_unchanged(self) -> None:
-        """Called each time that a design is built from these rows."""
-        is_first, self._is_fresh = self._is_fresh, False
-        if not (is_first or self._witness is None or self._witness.equals(self._first_rows())):
+    def _array(self, position: int) -> Any:
+        # pandas has no public way to a column without a Series, which costs a tenth of a small fit.
+        return self._frame._get_column_array(position)  # type: ignore[operator]
+
+    def _check(self, position: int) -> None:
+        known = None if self.is_fresh else self._fingerprints.get(position)
+        if known and fingerprint(self._shared(position, is_copy=False)) != known:
             raise DataError(
-                "the data shares its memory with an array that was overwritten after the fit. "
-                "Fit again, or build the frame from a copy of the array."
+                f"the column {self.names[position]} shares its memory with an array that was "
+                "overwritten after the fit. Call update(data=...) to fit the data as it is now, "
+                "or fit to a copy of it."
             )
+
+    def is_finite(self, name: str) -> bool:
+        """Whether a column is already known to have no missing or infinite value."""
+        known = self._fingerprints.get(self.positions.get(name, -1))
+        return known is not None and known.is_finite
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        """Whether the labels are the rows' positions in the caller's data, counted from 0."""
+        return self.index.name is None and self.index.equals(pd.RangeIndex(len(self.index)))
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -71,15 +88,21 @@ class Table:
                 f"the data has {count} columns named {name!r} (duplicate column names). "
                 "Rename or drop all but one."
             )
+        self._check(self.positions[name])
         return self.positions[name]
 
     def column(self, name: str) -> "pd.Series[Any]":
         return self._column(self._position(name))
 
     def vector(self, name: str) -> Vector:
-        # pandas has no public way to a column without a Series, which costs a tenth of a small fit.
-        values = self._frame._get_column_array(self._position(name))  # type: ignore[operator]
-        return read_plain(values) or read_column(self.column(name), name)
+        position = self._position(name)
+        if plain := read_plain(self._array(position)):
+            return plain
+        vector = read_column(self._column(position), name)
+        # Without copy-on-write, pandas lends the memory of a nullable column as writable.
+        lent = vector.data.view()
+        lent.setflags(write=False)
+        return vector if vector.is_coded else vector._replace(data=lent)
 
     def _column(self, position: int) -> "pd.Series[Any]":
         key = self._keys[position]
@@ -91,7 +114,26 @@ class Table:
         return column
 
     def to_pandas(self) -> pd.DataFrame:
-        return self._frame.copy(deep=False)
+        for position in self._fingerprints:
+            self._check(position)
+        return self._frame.copy(deep=not self.is_fresh)
+
+    def some(self, names: Sequence[str], positions: Ints, blank: Bools) -> "Table":
+        """Some columns and rows, with no trace of the rest. The `blank` rows hold nothing."""
+        places = np.where(blank, -1, positions)
+        columns = {name: self._taken(name, places) for name in names}
+        table = Table(pd.DataFrame(columns, labels_at(self.index, positions)))
+        table.is_numbered = self.is_numbered
+        return table
+
+    def _taken(self, name: str, places: Ints) -> Any:
+        values: Any = self.column(name).array
+        if str(values.dtype).startswith(("dictionary", "string_view")):  # These keep all labels.
+            values = pd.Series(to_python(self.vector(name))).array
+        if values.dtype.kind in "iub" and (places < 0).any():
+            values = pd.Series(values).convert_dtypes().array
+        taken = values.take(places, allow_fill=True)
+        return taken.remove_unused_categories() if isinstance(taken, pd.Categorical) else taken
 
     def row(self, position: int) -> str:
         """A row as messages name it."""
@@ -125,6 +167,60 @@ class ListsTable(Table):
         return _frame_of(self._lists)
 
 
+class MatrixTable(Table):
+    """A dict of columns, some of which are matrices. The frame holds a stand-in for each."""
+
+    def __init__(self, frame: pd.DataFrame, matrices: Mapping[str, Vector]) -> None:
+        super().__init__(frame)
+        self._matrices = matrices
+
+    def is_finite(self, name: str) -> bool:
+        return name not in self._matrices and super().is_finite(name)
+
+    def vector(self, name: str) -> Vector:
+        return self._matrices.get(name) or super().vector(name)
+
+    def to_pandas(self) -> pd.DataFrame:
+        frame = super().to_pandas()
+        columns = {
+            name + suffix: column
+            for name, matrix in self._matrices.items()
+            for j, column in enumerate(matrix.data.T, 1)
+            for suffix in [matrix.columns[j - 1] if matrix.columns else str(j)]
+        }
+        return frame.drop(columns=list(self._matrices)).assign(**columns)
+
+    def some(self, names: Sequence[str], positions: Ints, blank: Bools) -> Table:
+        table = super().some(names, positions, blank)
+        matrices = {
+            name: matrix._replace(data=np.where(blank[:, None], np.nan, matrix.data[positions]))
+            for name, matrix in self._matrices.items()
+            if name in names
+        }
+        kept = MatrixTable(table._frame, matrices)
+        kept.is_numbered = self.is_numbered
+        return kept
+
+
+def labels_at(index: pd.Index, rows: Ints | Bools) -> pd.Index:
+    """Some labels of an index, with no trace of the others."""
+    some: pd.Index = index[rows]
+    if isinstance(some, pd.MultiIndex):
+        levels = [labels_at(index.get_level_values(k), rows) for k in range(index.nlevels)]
+        return pd.MultiIndex.from_arrays(levels)
+    if isinstance(some, pd.CategoricalIndex):
+        return pd.CategoricalIndex(some.array.remove_unused_categories(), name=some.name)
+    return some
+
+
+def _matrix(name: str, values: Any) -> Vector:
+    try:
+        data = np.array(values, dtype=np.float64)
+    except (ValueError, TypeError):
+        raise DataError(f"{name} has several columns, so it must hold numbers only.") from None
+    return Vector("number", data, columns=tuple(map(str, getattr(values, "columns", ()))))
+
+
 def _name_of(key: object) -> str:
     parts = key if isinstance(key, tuple) else (key,)
     return ".".join(str(part) for part in parts if not isinstance(part, str) or part)
@@ -145,7 +241,20 @@ def as_table(data: object) -> Table:
         are_lists = all(type(k) is str and type(v) is list for k, v in data.items())
         if are_lists and len(set(map(len, data.values()))) == 1:
             return ListsTable(data)
-        return Table(_frame_of(data))
+        wide = {
+            k: v for k, v in data.items() if len(getattr(v, "shape", ())) == 2 and not is_dask(v)
+        }
+        if not wide:
+            return Table(_frame_of(data))
+        stand_ins = {
+            k: pd.Series(0.0, v.index) if isinstance(v, pd.DataFrame) else np.zeros(v.shape[0])
+            for k, v in wide.items()
+        }
+        frame = _frame_of({**data, **stand_ins})
+        aligned = {
+            k: v.reindex(frame.index) if isinstance(v, pd.DataFrame) else v for k, v in wide.items()
+        }
+        return MatrixTable(frame, {_name_of(k): _matrix(k, v) for k, v in aligned.items()})
     if library_of(data) == "polars" and type(data).__name__ == "DataFrame":
         from pyglm.design.polars_table import PolarsTable
 

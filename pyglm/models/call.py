@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,19 @@ from numpy.typing import NDArray
 from pyglm.arrays import Floats
 from pyglm.design import contrasts as design_contrasts
 from pyglm.design import syntax
+from pyglm.design.fingerprints import detached
 from pyglm.design.formula import Formula, parse_formula
 from pyglm.design.reader import read
 from pyglm.design.schema import LevelSurvey
 from pyglm.design.scope import Scope
 from pyglm.design.selection import Rows
 from pyglm.design.syntax import Node
-from pyglm.design.vectors import Contrast
+from pyglm.design.vectors import Contrast, to_python
 from pyglm.errors import DataError, FormulaError, PyglmError, caller, listing, one_of, suggestion
 from pyglm.families import Family, as_family
 from pyglm.fitting.control import DEFAULT_CONTROL, as_control
 from pyglm.rformat import as_character
+from pyglm.sources.pairing import same_rows
 from pyglm.sources.responses import ResponseReader
 from pyglm.sources.sample import Request, Sample, column_or_expression, draw_sample, scope_of
 from pyglm.sources.source import Tuning
@@ -35,6 +37,10 @@ class Named(NamedTuple):
 
     data: object
     name: str
+
+
+class _InScope:
+    """Stands in a pickle for an array, whose values on the rows used are in the scope."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +67,10 @@ class Call:
         arrays = {name: arguments[name] for name in _BY_ROW if _is_array(given.get(name))}
         return cls(function, parsed, scope, given, _names(data=data, **arrays), read(formula).label)
 
+    def __getstate__(self) -> dict[str, Any]:
+        arrays = {name: _InScope() for name in _BY_ROW if _is_array(self.arguments.get(name))}
+        return {**vars(self), "arguments": {**self.arguments, **arrays}}
+
     def with_formula(self, formula: Formula, parts: Sequence[Formula] | None = None) -> "Call":
         """Starting values, and the contrasts of variables that leave, do not carry over."""
         arguments = {name: value for name, value in self.arguments.items() if name != "start"}
@@ -69,9 +79,10 @@ class Call:
             labels = _predictor_labels(formula, *parts)
             kept = {key: value for key, value in chosen.items() if _label_of(key, labels) in labels}
             arguments |= {"contrasts": kept} if kept else {}
-        return replace(
+        call = replace(
             self, formula=formula, arguments=arguments, written=formula.text, parts=parts
         )
+        return replace(call, scope=self.scope.branched())
 
     def updated(
         self, formula: str | None, changes: Mapping[str, Any], known: tuple[str, ...]
@@ -79,17 +90,56 @@ class Call:
         for name in changes:
             one_of(f"an argument of {self.function}", name, ("data", "env", *known))
         call = self if formula is None else self.with_formula(self.formula.updated(formula))
-        scope = self.scope
-        if "data" in changes:
-            scope = scope_of(changes["data"], changes.get("env", scope.env))
-        elif "env" in changes:
-            scope = scope.with_env(changes["env"])
         merged = {**call.arguments, **{k: _snapshot(v) for k, v in changes.items() if k in known}}
+        if "data" in changes:
+            scope = scope_of(changes["data"], changes.get("env", self.scope.env))
+            merged |= replace(call, arguments=merged)._carried_over(self.formula, scope, changes)
+        else:
+            for name, value in changes.items():
+                if name in ("subset", "na_action", "env") or (name in _BY_ROW and _is_array(value)):
+                    self.scope.require_all_rows(f"a change of {name}")
+            scope = (
+                self.scope.with_env(changes["env"]) if "env" in changes else self.scope.branched()
+            )
         named = {k: v for k, v in changes.items() if k == "data" or (k in _BY_ROW and _is_array(v))}
         arguments = {name: value for name, value in merged.items() if value is not None}
         return replace(
             call, scope=scope, arguments=arguments, names={**self.names, **_names(**named)}
         )
+
+    def _carried_over(
+        self, old: Formula, scope: Scope, changes: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Values given by row belong to this call's rows, so `scope` must have the same ones.
+
+        Returns the arrays that a pickle kept. Entries of `env` that do not fit are taken out.
+        """
+        given = {name: self.arguments[name] for name in _BY_ROW if name in self.arguments}
+        nodes = [n for f in (old, self.formula, *self.parts) for n in (f.response, f.right) if n]
+        columns = list(dict.fromkeys(name for node in nodes for name in node.names()))
+        nodes = [*self.formula.variables, *(n for part in self.parts for n in part.variables)]
+        nodes += [column_or_expression(v, scope) for v in given.values() if isinstance(v, str)]
+        used = {n for node in (self.formula.response, *nodes) if node for n in node.names()}
+        arrays = {k: v for k, v in given.items() if _is_array(v) and k not in changes}
+        kept = {
+            k: self.scope.given.get(f"({k})") for k, v in arrays.items() if isinstance(v, _InScope)
+        }
+        restored = {name: to_python(vector) for name, vector in kept.items() if vector}
+        in_env = {} if "env" in changes else self.scope.env_by_row()
+        if len(restored) < len(kept):
+            _refuse_stale(f"{listing(list(kept))}=")
+        for name, values in {**arrays, **restored}.items():
+            if not same_rows(self.scope, scope, columns, values):
+                _refuse_stale(f"{name}=")
+        for name, values in in_env.items():
+            if name not in scope.table.positions:
+                if same_rows(self.scope, scope, columns, values):
+                    scope.env[name] = values
+                elif name in used:
+                    _refuse_stale(f"{name} in env")
+                else:
+                    scope.env.pop(name, None)
+        return restored
 
     def sample(
         self,
@@ -104,6 +154,8 @@ class Call:
             value = self.arguments.get(name)
             if isinstance(value, str):
                 nodes[name] = column_or_expression(value, scope)
+            elif isinstance(value, _InScope):
+                nodes[name] = syntax.name(f"({name})")
             elif value is not None:
                 scope, nodes[name] = scope.attach(f"({name})", value), syntax.name(f"({name})")
         control = as_control(self.arguments.get("control"))
@@ -179,6 +231,13 @@ class Call:
         return "" if name == "method" and value == "irls" else r_literal(value)
 
 
+def _refuse_stale(what: str) -> NoReturn:
+    raise DataError(
+        f"{what} has a value for each of the fitted rows, and this data has other rows or values. "
+        "Give update() new ones along with data=, or keep them in a column of the data."
+    )
+
+
 def starting_values(start: Any, names: list[str], what: str = "start") -> Floats:
     """One number for each coefficient, by position or, from a Series or a dict, by name."""
     if isinstance(start, Mapping | pd.Series) and set(start.keys()) == set(names):
@@ -229,11 +288,7 @@ def _snapshot(value: Any) -> Any:
         return value
     if isinstance(value, dict):
         return {key: _snapshot(entry) for key, entry in value.items()}
-    if isinstance(
-        value, list | np.ndarray | pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray
-    ):
-        return value.copy()
-    return value.clone() if hasattr(value, "clone") else value
+    return detached(value)
 
 
 def _names(**values: object) -> dict[str, str]:

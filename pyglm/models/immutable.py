@@ -1,9 +1,12 @@
 """The base of results, which never change after the fit."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import pyglm
 from pyglm.errors import PyglmError
+from pyglm.models.call import Call
+from pyglm.sources.sample import Sample
 
 
 class Immutable:
@@ -15,8 +18,21 @@ class Immutable:
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"a fit cannot be changed, so {name} cannot be deleted.")
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (pyglm.__version__, type(self)), vars(self)
+        """The call gets the scope of the model's sample, which pickles only what it uses."""
+        state = dict(vars(self))
+        found = (getattr(value, "sample", None) for value in state.values())
+        sample = next((each for each in found if isinstance(each, Sample)), None)
+        for name, value in state.items():
+            if sample and isinstance(value, Call):
+                state[name] = replace(value, scope=sample.scope)
+        return _unpickle, (pyglm.__version__, type(self)), state
 
 
 def _unpickle(version: str, kind: type[Immutable]) -> Immutable:

@@ -1,13 +1,16 @@
 """One pass over some partitions as a task graph, run by whichever scheduler Dask is set to."""
 
 import copy
+import io
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import cloudpickle  # type: ignore[import-untyped]
 import dask
+import numpy as np
+import pandas as pd
 from dask import threaded
 from dask.base import get_scheduler
 from dask.callbacks import Callback
@@ -19,7 +22,6 @@ from pyglm.sources.source import add, quietly
 
 Graph: TypeAlias = dict[Any, Any]
 Job: TypeAlias = Callable[..., Any]
-"""Takes a partition's number and then that partition of each frame."""
 _FAN_IN = 8
 
 
@@ -47,6 +49,23 @@ def _unpack(pickled: bytes, token: str) -> Parcel:
     return Parcel(cloudpickle.loads(pickled), token)
 
 
+class _RowCounter(cloudpickle.Pickler):  # type: ignore[misc]
+    rows = 0
+
+    def persistent_id(self, value: object) -> int | None:
+        if not isinstance(value, pd.DataFrame | pd.Series | np.ndarray):
+            return None
+        self.rows += value.shape[0] if value.ndim else 0
+        return 0
+
+
+def rows_held(frames: list[Any]) -> int:
+    """How many rows a pickle of these frames' plans would hold: none, if they read files."""
+    counter = _RowCounter(io.BytesIO())
+    counter.dump(frames)
+    return counter.rows
+
+
 class Reading(NamedTuple):
     """The tasks that produce the partitions of a frame."""
 
@@ -66,27 +85,27 @@ class Reading(NamedTuple):
         return task if isinstance(task, Task) else TaskRef(self.keys[number])
 
 
-def run_pass(
-    job: Job, readings: Sequence[Reading], progress: Progress, numbers: range | None = None
-) -> Any:
-    """The job's results on all partitions, or those in `numbers`, added in a fixed tree."""
-    numbers = range(len(readings[0].keys)) if numbers is None else numbers
+def run_pass(job: Job, reading: Reading, progress: Progress, numbers: range | None = None) -> Any:
+    """The job's results on all partitions, or those in `numbers`, added in a fixed tree.
+
+    The job takes a partition's number and the partition.
+    """
+    numbers = range(len(reading.keys)) if numbers is None else numbers
     parcel = Parcel(job)
-    graph = {key: task for reading in readings for key, task in reading.graph.items()}
+    graph = dict(reading.graph)
     shared = f"pyglm-job-{parcel.token}"
     graph[shared] = DataNode(shared, parcel)
     visits = [(f"pyglm-visit-{parcel.token}", number) for number in numbers]
     for key in visits:
-        frames = (reading.partition(key[1]) for reading in readings)
-        graph[key] = Task(key, _visit, TaskRef(shared), key[1], *frames)
+        graph[key] = Task(key, _visit, TaskRef(shared), key[1], reading.partition(key[1]))
     root = _add_tree(graph, visits, f"pyglm-add-{parcel.token}")
     with progress.of_pass(len(visits)) as advance:
         needed, _ = cull(graph, [root])  # type: ignore[no-untyped-call]
         return copy.deepcopy(_compute(needed, root, visits, advance))  # Writable, like any sum.
 
 
-def _visit(job: Job, number: int, *frames: Any) -> Any:
-    return job(number, *frames)
+def _visit(job: Job, number: int, partition: Any) -> Any:
+    return job(number, partition)
 
 
 @quietly

@@ -5,6 +5,7 @@ are learned. The partitions then evaluate it under what was learned.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any, Self, TypeVar
@@ -13,20 +14,24 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
+from dask.dataframe.dask_expr._expr import are_co_aligned
 
 from pyglm.design.conversion import conformed
 from pyglm.design.evaluator import evaluate
 from pyglm.design.scope import Scope
 from pyglm.design.syntax import Call, Node
 from pyglm.design.tables import Table
-from pyglm.design.vectors import Vector
+from pyglm.design.vectors import Vector, to_python
 from pyglm.errors import DataError
 from pyglm.sources.dask_partition import PartitionReader
+from pyglm.sources.dask_passes import rows_held
 from pyglm.sources.dask_rows import DaskRows
 from pyglm.sources.dask_source import open_dask_source
 from pyglm.sources.dask_types import Sighting, common_type, is_declared, sight_columns
+from pyglm.sources.pairing import same_rows
 from pyglm.sources.recipe import Recipe, open_source
 from pyglm.sources.source import Source
+from pyglm.sources.trimming import Trimmer, trimmed
 
 T = TypeVar("T")
 
@@ -37,6 +42,11 @@ class DaskScope(Scope):
         self.dask_rows = DaskRows(frame.copy())
         super().__init__(Table(self.dask_rows.empty), env)
 
+    def branched(self) -> Self:
+        scope = super().branched()
+        scope.dask_rows = replace(self.dask_rows, seen=self.dask_rows.seen.copy())
+        return scope
+
     def reader(self) -> PartitionReader:
         env = {name: value for name, value in self.env.items() if not is_dask_collection(value)}
         return PartitionReader(
@@ -44,9 +54,8 @@ class DaskScope(Scope):
         )
 
     def gather(self, summarize: Callable[[Scope], T]) -> list[T]:
-        reader = self.reader()
-        projection = self.dask_rows.projection(reader, summarize)
-        summaries: list[T] = projection.run(partial(_summarized, reader, summarize))
+        projection = self.dask_rows.projection(self.reader(), summarize)
+        summaries: list[T] = projection.run(partial(_summarized, summarize))
         return summaries
 
     def attach(self, name: str, values: object) -> Self:
@@ -110,10 +119,8 @@ class DaskScope(Scope):
         return conformed(Vector("number", np.empty(0)), model, node.label)
 
 
-def _summarized(
-    reader: PartitionReader, summarize: Callable[[Scope], T], number: int, frame: pd.DataFrame
-) -> list[T]:
-    return [summarize(reader.scope(frame, number))]
+def _summarized(summarize: Callable[[Scope], T], part: Scope) -> list[T]:
+    return [summarize(part)]
 
 
 def _shape_of(node: Call, part: Scope) -> Vector | None:
@@ -124,7 +131,41 @@ def _shape_of(node: Call, part: Scope) -> Vector | None:
 
 @open_source.register
 def _open(scope: DaskScope, recipe: Recipe) -> Source:
-    return open_dask_source(scope.dask_rows, scope.reader(), recipe)
+    return open_dask_source(scope, scope.dask_rows, scope.reader(), recipe)
+
+
+@trimmed.register
+def _trimmed(scope: DaskScope, trimmer: Trimmer) -> Scope:
+    """A plan that reads files stays whole. One that holds the rows is cut down to those used."""
+    frame, attached = scope.dask_rows.frame, scope.dask_rows.attached
+    attached = {name: series for name, series in attached.items() if name in trimmer.names}
+    held = rows_held([frame, *attached.values()])
+    if not held or held < sum(scope.gather(partial(_rows_used, trimmer))):
+        kept = scope.forked()
+        kept.dask_rows = replace(scope.dask_rows, attached=attached)
+        kept.cache, kept.selected = {}, {}
+        return trimmer.alike(kept, scope)
+    parts = scope.gather(trimmer.rows_of)
+    frames = [
+        part.table.to_pandas().assign(**{k: to_python(v) for k, v in part.others.items()})
+        for part in parts
+    ]
+    whole = dd.from_map(pd.DataFrame, frames, meta=frames[0].iloc[:0], enforce_metadata=False)  # type: ignore[no-untyped-call]
+    kept = DaskScope(whole.drop(columns=list(attached)))
+    for name in attached:
+        kept = kept.attach(name, whole[name])
+    return trimmer.finished(trimmer.alike(kept, scope), scope, parts)
+
+
+def _rows_used(trimmer: Trimmer, part: Scope) -> int:
+    return trimmer.selection.rows(part).size
+
+
+@same_rows.register
+def _same_rows(old: DaskScope, new: Scope, columns: Sequence[str], values: Any) -> bool:
+    """A Series computed from the new frame's own rows fits them."""
+    is_series = isinstance(new, DaskScope) and isinstance(values, dd.Series)
+    return is_series and bool(are_co_aligned(new.dask_rows.frame.expr, values.expr))  # type: ignore[attr-defined, no-untyped-call]
 
 
 def dask_scope(data: object, env: Mapping[str, Any] | None = None) -> DaskScope:

@@ -7,29 +7,19 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.design.scope import Scope
 from pyglm.errors import DataError
 from pyglm.linalg import one_blas_thread
 from pyglm.sources.block import Block
 from pyglm.sources.dask_partition import PartitionReader
-from pyglm.sources.dask_passes import Parcel
 from pyglm.sources.dask_rows import DaskRows, Projection
 from pyglm.sources.layout import Layout
-from pyglm.sources.recipe import Recipe
+from pyglm.sources.recipe import Recipe, open_source
 from pyglm.sources.source import MIXED_SOURCES, MemorySource, Source, add
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, eq=False)
-class _Builder:
-    reader: PartitionReader
-    recipe: Recipe
-
-    def __call__(self, number: int | None, frame: pd.DataFrame) -> MemorySource:
-        return self.recipe.build(self.reader.scope(frame, number))
 
 
 @dataclass(frozen=True)
@@ -56,10 +46,15 @@ class DaskSource:
         projections: Sequence[Projection],
         layouts: tuple[Layout, ...],
     ) -> None:
-        """`build` takes a partition's number and then that partition of each projection."""
+        """`build` takes the scope of a partition of each projection."""
         self._build, self._projections = build, projections
         self.layout, self.layouts = layouts[0], layouts
         self._rows: int | None = None
+        self.origin: tuple[Scope, Recipe] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Opened again from the scope, which pickles only what the fit uses."""
+        return open_source, self.origin, {"_rows": self._rows}
 
     @property
     def rows(self) -> int:
@@ -79,15 +74,19 @@ class DaskSource:
     def exclusive(self) -> AbstractContextManager[None]:
         return one_blas_thread()
 
-    def _run(self, job: Callable[..., Any]) -> Any:
+    def _run(self, job: Callable[..., Any], inspect: Callable[[Any], object] | None = None) -> Any:
         first, *others = self._projections
-        return first.run(partial(job, self._build), beside=others)
+        return first.run(partial(job, self._build), next(iter(others), None), inspect=inspect)
+
+    def _count(self, total: _Total) -> None:
+        self.rows = total.rows
 
     def total(self, visit: Callable[[Block], T], width: int = 0) -> T:
-        total: _Total = self._run(partial(_total, visit, width))
-        self.rows = total.rows
+        total: _Total = self._run(partial(_total, visit, width), self._count)
         if not total.rows:
-            return self._build(None, *(p.empty for p in self._projections)).total(visit, width)
+            return self._build(*(p.reader.scope(p.empty) for p in self._projections)).total(
+                visit, width
+            )
         return total.value  # type: ignore[no-any-return]
 
     def gather(self, visit: Callable[[Block], Floats], summarize: Callable[[Floats], T]) -> list[T]:
@@ -101,12 +100,8 @@ class DaskSource:
         width: int = 0,
         fill: float = np.nan,
     ) -> Any:
-        (projection,) = self._projections
-        build = partial(self._build, None)  # Dask may merge partitions, so numbers would mislead.
-        values = Parcel(lambda frame: build(frame).per_row(visit, columns, width, fill))
-        return projection.frame.map_partitions(
-            values, meta=values(projection.empty), enforce_metadata=False
-        )
+        (projection,), build = self._projections, self._build
+        return projection.lazily(lambda scope: build(scope).per_row(visit, columns, width, fill))
 
     def beside(self, other: Source, visit: Callable[[Block], Floats]) -> "DaskSource | None":
         if other is self:
@@ -164,29 +159,33 @@ def _paired(
     mine: Callable[..., MemorySource],
     theirs: Callable[..., MemorySource],
     visit: Callable[[Block], Floats],
-    number: int | None,
-    my_frame: pd.DataFrame,
-    their_frame: pd.DataFrame,
+    my_part: Scope,
+    their_part: Scope,
 ) -> MemorySource:
-    paired = mine(number, my_frame).beside(theirs(number, their_frame), visit)
+    paired = mine(my_part).beside(theirs(their_part), visit)
     if paired is None:
         raise DataError(_UNPAIRED)
     return paired
 
 
-def open_dask_source(rows: DaskRows, reader: PartitionReader, recipe: Recipe) -> DaskSource:
+def open_dask_source(
+    scope: Scope, rows: DaskRows, reader: PartitionReader, recipe: Recipe
+) -> DaskSource:
     recipe = replace(recipe, tuning=recipe.tuning._replace(threads=1))
     projection = rows.projection(reader, recipe.build)
     layouts = tuple(part.layout for part in (recipe, *recipe.parts))
     if recipe.centres and any(each.has_intercept and each.centres is None for each in layouts):
-        layouts = projection.first(partial(_layouts_if_rows, _Builder(reader, recipe))) or layouts
+        layouts = projection.first(partial(_layouts_if_rows, recipe)) or layouts
     main, *parts = (
         replace(part, layout=layout, centres=False)
         for part, layout in zip((recipe, *recipe.parts), layouts, strict=True)
     )
-    return DaskSource(_Builder(reader, replace(main, parts=tuple(parts))), (projection,), layouts)
+    recipe = replace(main, parts=tuple(parts))
+    source = DaskSource(recipe.build, (projection,), layouts)
+    source.origin = scope, recipe
+    return source
 
 
-def _layouts_if_rows(build: _Builder, number: int, frame: pd.DataFrame) -> list[tuple[Layout, ...]]:
-    source = build(number, frame)
+def _layouts_if_rows(recipe: Recipe, part: Scope) -> list[tuple[Layout, ...]]:
+    source = recipe.build(part)
     return [source.layouts] if source.rows else []

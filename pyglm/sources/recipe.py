@@ -49,7 +49,7 @@ class Recipe:
 
     @quietly
     def build(self, scope: Scope) -> MemorySource:
-        scope.table.check_unchanged()
+        scope = scope.forked()
         rows = self.selection.rows(scope)
         response = self._response(scope, rows)
         extra = self.extra(scope, rows) if self.extra else None

@@ -24,6 +24,7 @@ from pyglm.sources.recipe import Recipe, check_memory, open_source
 from pyglm.sources.responses import ResponseReader
 from pyglm.sources.source import Source, Tuning, quietly
 from pyglm.sources.spec import OFFSET, DesignSpec
+from pyglm.sources.trimming import Trimmer
 
 __all__ = ["OFFSET", "Request", "Sample", "column_or_expression", "draw_sample", "scope_of"]
 
@@ -67,6 +68,9 @@ class Sample:
     incomplete: int
     """How many rows were left out for missing values."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "spec"}
+
     @property
     def schema(self) -> Schema:
         return self.recipe.schema
@@ -94,7 +98,7 @@ class Sample:
         """Other terms on exactly these rows. The further parts stay unless others are given."""
         others = self.request.parts if parts is None else tuple(parts)
         request = replace(self.request, formula=formula, parts=others)
-        return draw_sample(self.scope, request, self.recipe.selection)
+        return draw_sample(self.scope.branched(), request, self.recipe.selection)
 
     def complete_for(self, *formulas: Formula) -> "Sample":
         """This sample without the rows that lack a variable of these formulas."""
@@ -102,9 +106,10 @@ class Sample:
         if old.covers(added):
             return self
         selection = replace(old, variables=(*old.variables, *added))
-        if _count_rows(self.scope, selection) == self.source.rows:
+        scope = self.scope.branched()
+        if _count_rows(scope, selection) == self.source.rows:
             return self
-        return draw_sample(self.scope, self.request, selection)
+        return draw_sample(scope, self.request, selection)
 
     def new_rows(self, data: object, offset: object = None) -> Source:
         return self.spec.rows(data, offset)
@@ -137,7 +142,7 @@ def _count_rows(scope: Scope, selection: Selection) -> int:
 
 @quietly
 def draw_sample(scope: Scope, request: Request, selection: Selection | None = None) -> Sample:
-    is_new = selection is None
+    is_new, scope = selection is None, scope.forked()
     formula, selection = request.formula, selection or request.selection()
     selection.rows(scope)  # Evaluating each variable here learns what it needs from all rows.
     others = (node for part in request.parts for node in part.predictors)
@@ -178,7 +183,17 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
         extra=request.extra,
         parts=tuple(Recipe(*design(part), selection, part.offsets) for part in request.parts),
     )
-    return Sample(scope, request, recipe, open_source(scope, recipe), incomplete)
+    formulas = (formula, *request.parts)
+    used = (
+        *selection.variables,
+        *(node for each in formulas for node in each.variables),
+        *filter(None, [selection.subset, response.variable.node if response else None]),
+    )
+    trimmer = Trimmer(selection, used, recipe.pads)
+    # A scope in memory is frozen after its blocks are built, which use what it has computed.
+    source = open_source(scope, recipe) if scope.is_whole else None
+    kept, lost = scope.frozen(trimmer), scope.trim.incomplete if scope.trim else 0
+    return Sample(kept, request, recipe, source or open_source(kept, recipe), incomplete + lost)
 
 
 def _why_empty(scope: Scope, selection: Selection, incomplete: int) -> str:

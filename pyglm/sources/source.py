@@ -13,6 +13,7 @@ import pandas as pd
 
 from pyglm.arrays import Floats, highest, lowest
 from pyglm.design.selection import Rows
+from pyglm.design.tables import labels_at
 from pyglm.errors import DataError
 from pyglm.linalg import one_blas_thread
 from pyglm.rformat import labels
@@ -132,6 +133,16 @@ class MemorySource:
         self.layouts = (self.layout, *(part.layout for part in blocks[0].parts))
         self._index, self._masks, self._pads, self._tuning = index, rows, pads, tuning
         self._is_small = len(blocks) == 1 and self.rows * self.layout.width < 50_000
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the labels of the rows that no result shows."""
+        used, chosen, size, incomplete = self._masks
+        shown = chosen if self._pads else used
+        index = self._index if shown is None else labels_at(self._index, shown)
+        if used is not None and shown is not None:
+            used = used[shown] if self._pads else None
+        rows = Rows(used, None, size, incomplete)
+        return MemorySource, (self.blocks, index, rows, self._pads, self._tuning)
 
     def exclusive(self) -> AbstractContextManager[None]:
         return nullcontext() if self._is_small else one_blas_thread()
