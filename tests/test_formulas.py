@@ -125,6 +125,15 @@ def test_an_update_is_written_with_rs_brackets(old, change, new):
     assert parse_formula(old, []).updated(change).text == new
 
 
+@pytest.mark.parametrize(("term", "convert"), [("X[, 2]", np.array), ('X[, "z"]', pd.DataFrame)])
+def test_a_column_of_a_matrix_in_the_data_is_that_column_alone(term, convert):
+    fit = glm(f"y ~ {term}", {"y": DATA.y, "X": convert(DATA[["xna", "z"]])})
+    plain = glm("y ~ z", DATA)
+    assert fit.coefficients.index[1] == term
+    assert_close(fit.coefficients, plain.coefficients)
+    assert_close(fit.predict({"X": convert(NEW[["xna", "z"]])}), plain.predict(NEW))
+
+
 def test_the_heading_of_drop1_has_no_spare_brackets():
     fit = glm("y ~ . + I(x^2)", DATA[["y", "x", "w"]])
     assert "\ny ~ x + w + I(x^2)\n" in str(fit.drop1())
