@@ -100,7 +100,8 @@ def binary(operator: str, a: Vector, b: Vector, nodes: tuple[Node, Node, Node]) 
     if operator in _COMPARISONS:
         x, y = _comparable(a, b, tests_equality=operator in ("==", "!="))
     elif operator in ("%%", "%/%") and a.has_long_integers and ((y % 1 == 0) & (y != 0)).all():
-        x, y = a.data.astype(object), np.frompyfunc(int, 1, 1)(y)  # Parts of an ID are exact.
+        # With Python integers, the parts of an ID are exact.
+        x, y = a.data.astype(object), np.asarray(np.frompyfunc(int, 1, 1)(y))
     x, y = aligned(whole, [a._replace(data=x), b._replace(data=y)])
     if operator in _ARITHMETIC:
         result = Vector("number", _ARITHMETIC[operator](x, y), columns=a.columns or b.columns)

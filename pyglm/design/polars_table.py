@@ -22,10 +22,6 @@ class PolarsTable(Table):
     def _copy(self, deep: bool) -> Table:
         return PolarsTable(_detached(self._polars) if deep else self._polars.clone())
 
-    def _first_rows(self) -> Any:
-        head = self._polars.head(64)
-        return _detached(pl.DataFrame(_shareable(head)))
-
     def _shared(self, position: int, is_copy: bool) -> Any:
         column = self._polars.to_series(position)
         if is_copy or not _shareable(column.to_frame()) or _is_wider_than_numpy(column):
