@@ -4,11 +4,13 @@ import json
 import math
 import pickle
 from functools import cache
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import digamma
 from recorded_fits import assert_close, lines
 from scipy import stats
 
@@ -212,3 +214,20 @@ def test_pickles_and_works_with_the_generic_functions():
         copy = pickle.loads(pickle.dumps(FIT.update()))
         assert str(pyglm.summary(copy)) == str(FIT.summary())
     assert pyglm.AIC(FIT, FIT.update(". ~ 1"))["df"].tolist() == [8, 2]
+
+
+@pytest.mark.parametrize(("seed", "intercept"), [(1, 1e3), (4, 1e6), (2, 0.02), (6, 0.02)])
+def test_the_identity_link_reaches_the_maximum(seed, intercept):
+    """The score is 0, or on the boundary it only pushes the lowest mean further down."""
+    rng = np.random.default_rng(seed)
+    x = np.append(0.0, rng.lognormal(0, 1.3, 39))
+    y = rng.negative_binomial(0.4, 0.4 / (0.4 + intercept + max(2 * intercept, 5) * x))
+    with warnings.catch_warnings(action="ignore"):
+        fit = glm_nb("y ~ x", {"y": y, "x": x}, link="identity")
+    mu, theta = fit.fitted_values.to_numpy(), fit.theta
+    scores = (y - mu) / (mu + mu**2 / theta)
+    by_theta = digamma(y + theta) - digamma(theta) - np.log1p(mu / theta) - (y - mu) / (mu + theta)
+    assert fit.converged
+    assert abs(by_theta.sum()) < 1e-4 * np.linalg.norm(by_theta)
+    assert abs(scores @ x) < 1e-4 * np.linalg.norm(scores * x)
+    assert (scores.sum() if fit.boundary else abs(scores.sum())) < 1e-4 * np.linalg.norm(scores)

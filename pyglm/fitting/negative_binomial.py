@@ -18,11 +18,12 @@ from pyglm.fitting.theta import JointObjective, moment_estimate, saturated_loss,
 from pyglm.sources.sample import Sample
 from pyglm.sources.source import quietly
 
-_MOST_STEPS = 60
+_MOST_STEPS, _MOST_ROUNDS = 100, 30
 _CLEAR_GAIN = 12.0
-"""In deviance over the Poisson fit. With less, the likelihood is searched for other peaks."""
+"""A peak that beats the Poisson deviance by less than this starts a search for other peaks."""
 _GRID_STEP = 1.2
 _LOWEST_LOG_THETA = -30.0
+_EXACT_EPSILON, _SMALL_GAIN = 1e-14, 1e-12
 
 
 class _Peak(NamedTuple):
@@ -32,9 +33,14 @@ class _Peak(NamedTuple):
     converged: bool = True
 
 
+def _exact(likelihood: Likelihood) -> Likelihood:
+    """With a test of convergence that is not met by slow progress along a boundary."""
+    return replace(likelihood, control=replace(likelihood.control, epsilon=_EXACT_EPSILON))
+
+
 @dataclass(frozen=True)
 class _Search:
-    """For the highest peak of the likelihood, which may be the Poisson limit."""
+    """Finds the highest peak of the likelihood over theta, which may be the Poisson limit."""
 
     likelihood: Likelihood
     limit: Solution
@@ -44,6 +50,15 @@ class _Search:
         """The mean weight, to which differences in deviance are proportional."""
         return self.likelihood.totals.weight / self.likelihood.totals.nobs
 
+    @property
+    def _objective(self) -> JointObjective:
+        return JointObjective(self.likelihood.source, self.limit.family.link, self.limit.estimated)
+
+    @property
+    def _is_bounded(self) -> bool:
+        """Whether the link lets a mean reach 0, as the identity and the square root do."""
+        return self.limit.family.predictors[0] > -math.inf
+
     def best(self, theta: float | None) -> _Peak:
         limit = _Peak(self.limit.deviance, math.inf, self.limit.coefficients)
         if not self.likelihood.totals.response:
@@ -52,21 +67,25 @@ class _Search:
         theta = theta or moment_estimate(self.likelihood.source, self.limit.rows)
         if 0 < theta < math.inf:
             peak = self._climb(math.log(theta), limit.coefficients)
+            is_cut_short = not peak.converged and self.likelihood.control.maxit < DEFAULT_MAXIT
+            if self._is_bounded and peak.converged:
+                peak = self._alternate(peak)
             is_clear = peak.converged and peak.value < limit.value - _CLEAR_GAIN * self._unit
-            if is_clear or (not peak.converged and self.likelihood.control.maxit < DEFAULT_MAXIT):
+            if is_clear or is_cut_short:
                 return peak
             peaks = [peak] if peak.converged else []
-        peaks += map(self._refined, self._grid_peaks(peaks))
+        peaks += [self._refined(point) for point in self._grid_peaks(peaks)]
         best = min([limit, *peaks], key=lambda peak: peak.value)
         return best if best.value < limit.value - 1e-8 * (limit.value + self._unit) else limit
 
     def _climb(self, log_theta: float, coefficients: Floats) -> _Peak:
-        source, control = self.likelihood.source, self.likelihood.control
+        control = self.likelihood.control
         most = control.maxit if control.maxit < DEFAULT_MAXIT else _MOST_STEPS
-        small = max(0.1 * control.epsilon * self._unit, 1e-15 * self.likelihood.totals.weight)
-        objective = JointObjective(source, self.limit.family.link, self.limit.estimated)
+        # Under other links the Hessian is not exact, so a small step is less proof of arrival.
+        epsilon = control.epsilon if self.limit.family.link.name == "log" else _EXACT_EPSILON
+        small = max(0.1 * epsilon * self._unit, 1e-15 * self.likelihood.totals.weight)
         start = Point(np.append(coefficients, log_theta))
-        run = iterate(objective, start, Rule(most, decrement=small, trace=control.trace))
+        run = iterate(self._objective, start, Rule(most, decrement=small, trace=control.trace))
         if run is None:
             return _Peak(math.inf, log_theta, coefficients, False)
         end = run.point.coefficients
@@ -77,13 +96,14 @@ class _Search:
             self.likelihood.source.total(partial(saturated_loss, math.exp(log_theta)))[0]
         )
 
-    def _profile(self, log_theta: float, start: Floats) -> _Peak:
+    def _profile(self, log_theta: float, start: Floats, exact: bool = False) -> _Peak:
         family = negative_binomial(math.exp(log_theta), self.limit.family.link)
-        fit = replace(self.likelihood, family=family).maximize(self.limit.estimated, Point(start))
+        likelihood = replace(_exact(self.likelihood) if exact else self.likelihood, family=family)
+        fit = likelihood.maximize(self.limit.estimated, Point(start))
         return _Peak(fit.deviance + self._loss(log_theta), log_theta, fit.coefficients)
 
     def _grid_peaks(self, known: list[_Peak]) -> list[_Peak]:
-        """Those not yet `known`, down to a theta that even a perfect fit could not pay for."""
+        """New peaks on a grid of theta, which ends where even a perfect fit would be worse."""
         least = min([self.limit.deviance, *(peak.value for peak in known)])
         grid = [_Peak(self.limit.deviance, math.inf, self.limit.coefficients)]
         log_theta = math.log(30 * max(self.likelihood.totals.mean, 1.0))
@@ -100,23 +120,35 @@ class _Search:
 
     def _refined(self, point: _Peak) -> _Peak:
         peak = self._climb(point.log_theta, point.coefficients)
-        if peak.converged and self.limit.family.predictors[0] == -math.inf:
+        if peak.converged and not self._is_bounded:
             return peak
-        # Newton's method stalls where a mean is at the edge of its range, and the profile does not.
+        return self._alternate(min(peak, point, key=lambda each: each.value))
+
+    def _alternate(self, peak: _Peak) -> _Peak:
+        """Fit the coefficients and theta in turn. Newton's method stalls where a mean is near 0."""
+        for _ in range(_MOST_ROUNDS):
+            fitted = self._profile(peak.log_theta, peak.coefficients, exact=True)
+            last, peak = peak, self._with_best_theta(fitted)
+            if last.value - peak.value < _SMALL_GAIN * (peak.value + self._unit):
+                return last._replace(converged=True)
+        return peak._replace(converged=False)
+
+    def _with_best_theta(self, peak: _Peak) -> _Peak:
         from scipy.optimize import minimize_scalar
 
-        found = minimize_scalar(
-            lambda log_theta: self._profile(log_theta, point.coefficients).value,
-            bounds=(point.log_theta - _GRID_STEP, point.log_theta + 4 * _GRID_STEP),
-            method="bounded",
-        )
-        other = self._profile(float(found.x), point.coefficients)
-        return peak if peak.converged and peak.value <= other.value else other
+        def value(log_theta: float) -> float:
+            point = Point(np.append(peak.coefficients, log_theta))
+            return self._objective.evaluate(point, False).deviance
+
+        bounds = peak.log_theta - _GRID_STEP, peak.log_theta + 4 * _GRID_STEP
+        found = minimize_scalar(value, bounds=bounds, method="bounded", options={"xatol": 1e-8})
+        return _Peak(float(found.fun), float(found.x), peak.coefficients)
 
 
 class NegativeBinomialModel(Model):
-    """Submodels of its columns hold theta, and `fit_sample` estimates it afresh, as in MASS.
+    """A negative binomial fit with an estimated theta.
 
+    As in MASS, `fit_columns` holds theta fixed and `fit_sample` estimates it again.
     The family that it is given supplies the link and, if it has one, a starting theta. Without
     overdispersion `theta` is infinite and the family is the Poisson.
     """
@@ -147,6 +179,11 @@ class NegativeBinomialModel(Model):
             self.likelihood = replace(self.likelihood, family=self.family)
             # One scoring step from the maximum gives the weights, and the count, that MASS reports.
             solution = self.fit_columns(np.ones(self.schema.width, bool), Point(peak.coefficients))
+            if solution.on_boundary:
+                self.likelihood = _exact(self.likelihood)
+                solution = self.fit_columns(
+                    np.ones(self.schema.width, bool), Point(peak.coefficients)
+                )
         if peak.converged:
             return solution
         run = solution.run._replace(converged=False, iterations=self.control.maxit)
