@@ -3,16 +3,16 @@
 import json
 import math
 import pickle
-from functools import cache
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import digamma
 from recorded_fits import assert_close, lines
 from scipy import stats
+from scipy.special import digamma
 
 import pyglm
 from pyglm import (

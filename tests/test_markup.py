@@ -1,15 +1,20 @@
 """Tables as Markdown, LaTeX and HTML."""
 
+# ruff: noqa: RUF001
+
 import html
 import pickle
 import re
+import shutil
+import subprocess
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pyglm.rformat import Frame, Report, Tabular
+from pyglm import PyglmError
+from pyglm.rformat import Frame, Report, Series, Tabular
 
 # Text, and how Markdown and LaTeX must spell it.
 AWKWARD = [
@@ -27,6 +32,9 @@ AWKWARD = [
     ("&lt; {}", "&amp;lt; {}", r"\&lt; \{\}"),
     ("`a--b`", r"\`a--b\`", r"\textasciigrave{}a-{}-b\textasciigrave{}"),
     ("a\nb", "a<br>b", "a b"),
+    ("≥65 α", "≥65 α", r"\ensuremath{\geq}65 \ensuremath{\alpha}"),
+    ("Zoë CO₂", "Zoë CO₂", r"Zoë CO\textsubscript{2}"),
+    ("東", "東", r"\pyglmchar{東}{6771}"),
     ("007", "007", "007"),
     ("1e5", "1e5", "1e5"),
 ]
@@ -136,3 +144,61 @@ def test_a_note_is_shown_under_the_table_and_survives_pickling():
         assert shown.to_html(border=0).endswith("<p>x from 0 to &lt;i&gt;</p>")
         assert shown.to_markdown().endswith("\n\nx from 0 to &lt;i>")
         assert shown.to_latex().endswith(r"x from 0 to \textless{}i\textgreater{}")
+
+
+TAG = "<i>_&≥"
+TAGGED = Frame({TAG: pd.Categorical([TAG]), "x": [1.23456789]}, pd.Index([TAG], name=TAG))
+
+
+@pytest.mark.parametrize(
+    "table", [TAGGED, TAGGED.round(5), TAGGED.T, TAGGED.set_index(TAG, append=True)]
+)
+@pytest.mark.parametrize(
+    ("export", "options"),
+    [
+        ("to_markdown", {"index": False}),
+        ("to_markdown", {"tablefmt": "grid"}),
+        ("to_html", {"escape": False}),
+        ("to_html", {"escape": False, "border": 0, "render_links": True}),
+        ("to_latex", {"index": False}),
+        ("to_latex", {"caption": "A table", "escape": False}),
+    ],
+)
+def test_text_is_escaped_whatever_the_arguments(table, export, options):
+    if "caption" in options:
+        pytest.importorskip("jinja2")
+    text = getattr(table, export)(digits=3, **options)
+    assert "<i>" not in text
+    assert "1.23" in text
+    assert text.isascii() or export != "to_latex"
+
+
+@pytest.mark.parametrize("export", ["to_markdown", "to_html", "to_latex"])
+@pytest.mark.parametrize(
+    "table", [TAGGED, Result(Report(TAGGED)), Series([1.23456789], [TAG]).round(7)]
+)
+def test_digits_are_significant_digits(table, export):
+    assert "<i>" not in getattr(table, export)()
+    for digits, shown in (2, "1.2"), (6, "1.23457"):
+        assert re.findall(r"1\.2\d*", getattr(table, export)(digits=digits)) == [shown]
+    for digits in (0, 2.5, True, "3"):
+        with pytest.raises(PyglmError, match="digits"):
+            getattr(table, export)(digits=digits)
+
+
+def test_an_export_is_written_to_a_file(tmp_path):
+    assert TAGGED.to_html(tmp_path / "t.html") is None
+    assert (tmp_path / "t.html").read_text("utf-8") == TAGGED.to_html()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles_without_packages(tmp_path):
+    letters = [chr(code) for code in [*range(0xA0, 0x460), *range(0x2000, 0x2270), 0x1F600]]
+    lines = ["".join(letters[start : start + 40]) for start in range(0, len(letters), 40)]
+    tables = [everywhere(text).to_latex() for text, _, _ in AWKWARD]
+    body = "\n\n".join([*tables, Frame({"text": lines}).to_latex()])
+    source = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "t.tex").write_text(source, "utf-8")
+    command = ["pdflatex", "-draftmode", "-interaction=nonstopmode", "t.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert not run.returncode, re.findall(rb"^!.*", run.stdout, re.MULTILINE)

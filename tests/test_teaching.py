@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import sys
 import tracemalloc
 from pathlib import Path
@@ -212,3 +213,42 @@ def test_dask_frames_climb_but_do_not_draw():
     ):
         with pytest.raises(FitError, match=r"compute\(\)"):
             refused()
+
+
+MAKERS = {
+    "likelihood": teaching.likelihood,
+    "newton": teaching.newton,
+    "grid": lambda *given, **options: teaching.grid_search(
+        *given, grid={"(Intercept)": (-9, 0, 0.5), "hours": (0, 1, 0.05)}, **options
+    ),
+    "study": lambda *given, **options: teaching.sampling_study(
+        *given, coefficients=[-5, 0.2], replicates=20, seed=1, **options
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_pickle_holds_only_what_the_model_uses(name):
+    secret = 123.456789
+    data = pd.concat([HOURS, HOURS.head(1).assign(hours=secret)], ignore_index=True)
+    options = {"subset": "hours < 100", "env": {"token": "PRIVATE"}}
+    made = MAKERS[name]("A ~ hours", data.assign(name="PRIVATE"), **options)
+    stored = pickle.dumps(made)
+    assert b"PRIVATE" not in stored
+    assert np.float64(secret).tobytes() not in stored
+    assert repr(pickle.loads(stored)) == repr(made)
+
+
+def test_every_table_escapes_its_text():
+    data = HOURS.rename(columns={"hours": "<i>"})
+    climb = teaching.newton("A ~ `<i>`", data)
+    study = teaching.sampling_study("A ~ `<i>`", data, coefficients=[-5, 0.2], replicates=9, seed=1)
+    drawn = teaching.simulate("A ~ `<i>`", data, coefficients=[-5, 0.2])
+    score = climb.likelihood.score([0, 0])
+    for table in climb, climb.coefficients, climb.path, score, study, study.estimates, drawn:
+        assert "&lt;i>" in table.to_markdown(digits=2)
+
+
+def test_a_flag_is_true_or_false():
+    with pytest.raises(PyglmError, match="observed must be True or False"):
+        teaching.likelihood("A ~ hours", HOURS).information([0, 0], observed="expected")

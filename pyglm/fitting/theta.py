@@ -113,7 +113,7 @@ class JointObjective(NamedTuple):
         held = least_squares.solve(self.source, self.free, working, state.score[:-1], products)
         if held is None:
             return None
-        # The slope and curvature of the profile likelihood, along which the coefficients follow theta.
+        # Two derivatives of the profile likelihood, along which the coefficients follow theta.
         drift = held.factorization.solve(mixed)
         slope = float(state.score[-1] - mixed @ held.increment)
         curvature = max(curvature - float(mixed @ drift), abs(slope) / _LONGEST_STEP, 1e-300)

@@ -1,7 +1,7 @@
 """Numbers and tables as R's console prints them at a width of 80."""
 
 from pyglm.rformat.calls import wrap_call, wrap_formula
-from pyglm.rformat.frame import Frame
+from pyglm.rformat.frame import Frame, Series
 from pyglm.rformat.labels import labels
 from pyglm.rformat.layout import display_width, matrix, named_vector, numeric_matrix
 from pyglm.rformat.markup import Report, Tabular
@@ -13,6 +13,7 @@ __all__ = [
     "LEGEND",
     "Frame",
     "Report",
+    "Series",
     "Tabular",
     "anova_table",
     "as_character",

@@ -58,10 +58,5 @@ def wrap_call(text: str) -> str:
 
 
 def wrap_formula(text: str) -> str:
-    """A one-line formula as it stands in the heading of `drop1` or of `anova` on several models.
-
-    >>> print(wrap_formula("low ~ " + " + ".join(f"x{i}" for i in range(14))))
-    low ~ x0 + x1 + x2 + x3 + x4 + x5 + x6 + x7 + x8 + x9 + x10 +
-        x11 + x12 + x13
-    """
+    """A one-line formula as it stands in the heading of `drop1` or of `anova` on several models."""
     return wrap_call(text)

@@ -2,6 +2,9 @@
 
 import html
 import re
+import unicodedata
+
+from pyglm.rformat.latex_characters import latex_character
 
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -46,8 +49,10 @@ def markdown_paragraph(text: str) -> str:
 
 def latex_text(text: str) -> str:
     """`text` as it must be written in LaTeX, on one line."""
-    line = " ".join(_lines(text)).strip()
+    line = " ".join(_lines(unicodedata.normalize("NFC", text))).strip()
     line = _LATEX_LIGATURE.sub(r"\1{}", line.translate(_LATEX))
+    if not line.isascii():
+        line = "".join(c if c.isascii() else latex_character(c) for c in line)
     # The \\ that ends the row above would take either as its own argument.
     return "{}" + line if line.startswith(("[", "*")) else line
 

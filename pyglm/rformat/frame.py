@@ -1,4 +1,4 @@
-"""The pandas frame that results are returned in."""
+"""The pandas frame and series that results are returned in."""
 
 import textwrap
 from collections.abc import Callable, Mapping
@@ -83,6 +83,33 @@ class Frame(pd.DataFrame):
             with Path(buf).expanduser().open(mode, encoding=encoding or "utf-8") as file:
                 file.write(text)
         return None
+
+
+class Series(pd.Series):  # type: ignore[type-arg]
+    """A Series labelled by the user's text, such as coefficients. It exports as a `Frame` does."""
+
+    @property
+    def _constructor(self) -> type["Series"]:
+        return Series
+
+    @property
+    def _constructor_expanddim(self) -> type[Frame]:
+        return Frame
+
+    def _as_frame(self) -> Frame:
+        return Frame(self.to_frame("" if self.name is None else self.name))
+
+    def to_markdown(self, buf: Any = None, **options: Any) -> Any:
+        """A pipe table."""
+        return self._as_frame().to_markdown(buf, **options)
+
+    def to_latex(self, buf: Any = None, **options: Any) -> Any:
+        """A `tabular`."""
+        return self._as_frame().to_latex(buf, **options)
+
+    def to_html(self, buf: Any = None, **options: Any) -> Any:
+        """A `<table>`."""
+        return self._as_frame().to_html(buf, **options)
 
 
 def _pandas_markdown(frame: pd.DataFrame, digits: int | None, **options: Any) -> str:

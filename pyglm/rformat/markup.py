@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyglm.rformat.cells import check_digits, text_columns
 from pyglm.rformat.escaping import html_text, latex_text, markdown_paragraph, markdown_text
+from pyglm.rformat.latex_characters import FALLBACK, FALLBACK_DEFINITION
 
 _NOTEBOOK_ROWS = 200
 
@@ -75,7 +76,8 @@ def latex(report: Report, digits: int | None = None, table: str | None = None) -
     heading = [rf"\textbf{{{latex_text(report.title)}}}"] if report.title else []
     table = table or _table(report.frame, digits, "latex_raw", latex_text)
     parts = [*heading, table, *map(latex_text, report.notes)]
-    return table if len(parts) == 1 else "\n\n".join(f"\\noindent\n{part}" for part in parts)
+    text = table if len(parts) == 1 else "\n\n".join(f"\\noindent\n{part}" for part in parts)
+    return f"{FALLBACK_DEFINITION}%\n{text}" if FALLBACK in text else text
 
 
 def html(report: Report, digits: int | None = None, table: str | None = None) -> str:

@@ -20,7 +20,11 @@ def call_of(function: str, formula: str, data: Any, options: Mapping[str, Any]) 
 
 
 def positive(what: str, value: object) -> float:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not 0 < float(value) < math.inf
+    ):
         raise PyglmError(f"{what} must be a positive number, not {value!r}.")
     return float(value)
 

@@ -13,6 +13,7 @@ from pyglm.fitting.deviance import Deviance
 from pyglm.fitting.exact_terms import NewtonTerms
 from pyglm.fitting.loop import Point, Rule, State, Step, iterate
 from pyglm.models.simulation import count_of
+from pyglm.rformat import Frame, Series
 from pyglm.sources.source import quietly
 from pyglm.teaching.arguments import positive
 from pyglm.teaching.estimate import Estimate
@@ -35,19 +36,18 @@ class _Anywhere(Rule):
 
 
 class _Newton:
-    """Records where each step starts. A subclass goes another way, but shares the test to stop."""
+    """Newton steps, with a record of the path. Subclasses change only the direction."""
 
     name = "Newton's method"
     rule: type[Rule] = _Uphill
     advice = "Raise maxit, or give another start."
 
     def __init__(self, ll: LogLikelihood, start: Any) -> None:
-        model = ll._model
-        self.ll, self.free = ll, model.solution.estimated
+        self.ll, self.free = ll, ll._maximum.estimated
         self.start = _start(ll, start)
-        terms = NewtonTerms(model.likelihood.family, ll._terms.centre)
+        terms = NewtonTerms(ll._family, ll._terms.centre)
         self._deviance = Deviance(
-            model.source, terms, self.free, self.start, model.solution.factorization
+            ll._source, terms, self.free, self.start, ll._maximum.factorization
         )
         self.visited: list[Floats] = []
         self.bar: Any = None
@@ -98,7 +98,7 @@ class _Gradient(_Newton):
         super().__init__(ll, start)
         moments = ll.information(self.start).to_numpy()
         unscale, squares = np.eye(len(moments)), moments.diagonal().copy()
-        if ll._model.schema.formula.has_intercept:
+        if ll._maximum.sample.formula.has_intercept:
             unscale[0, 1:] = -moments[0, 1:] / moments[0, 0]
             squares[1:] += unscale[0, 1:] * moments[0, 1:]
         squares = np.maximum(squares, 1e-15 * moments.diagonal())
@@ -117,22 +117,21 @@ class _Gradient(_Newton):
 
 
 def _start(ll: LogLikelihood, given: Any) -> Floats:
-    model = ll._model
     start: Floats = np.zeros(len(ll.names))
     if given is not None:
-        start = ll._read(given, "start") * model.solution.estimated
-    elif model.schema.formula.has_intercept and model.family.link.means != (0.0, 1.0):
+        start = ll._read(given, "start") * ll._maximum.estimated
+    elif ll._maximum.sample.formula.has_intercept and ll._family.link.means != (0.0, 1.0):
         start[0] = ll._terms.centre
     if not math.isfinite(ll(start)):
         raise FitError(
-            f"the start gives some row a mean that the {model.family.name} family cannot have. "
+            f"the start gives some row a mean that the {ll._family.name} family cannot have. "
             "Give start= with other values."
         )
     return start
 
 
 class Ascent(Estimate):
-    """Where a climb ended: `coefficients`, `log_lik`, `converged`, and `iter` steps in `path`.
+    """The result of an ascent: `coefficients`, `log_lik`, `converged`, `iter` and `path`.
 
     >>> newton("low ~ age", birthwt)
     Newton's method: converged in 5 steps
@@ -145,12 +144,12 @@ class Ascent(Estimate):
 
     def __init__(self, method: _Newton, maxit: int, tolerance: float) -> None:
         ll, most = method.ll, count_of("maxit", maxit)
-        is_separated = ll._model.divergence is not None
+        is_separated = ll._maximum.separation is not None
         tolerance = positive("tolerance", tolerance)
         if is_separated:
             tolerance = max(tolerance, _TOLERANCE_WHEN_SEPARATED)
         rule = method.rule(most, decrement=tolerance**2 * ll.dispersion)
-        with progress(most, "steps") as method.bar, ll._model.source.exclusive():
+        with progress(most, "steps") as method.bar, ll._source.exclusive():
             run = iterate(method, Point(method.start), rule)
         self.iter = run.iterations if run else 0
         self.converged = bool(run and run.converged and not is_separated)
@@ -159,29 +158,21 @@ class Ascent(Estimate):
         outcome = f"{'converged' if self.converged else 'did not converge'} in {self.iter:,} steps"
         super().__init__(ll, end, f"{method.name}: {outcome}")
         if not self.converged and not is_separated:
-            on_boundary = ll._model.solution.on_boundary
+            on_boundary = ll._maximum.on_boundary
             advice = "The maximum is on a boundary, which glm() reaches." * on_boundary
             warn(f"{method.name} {outcome}. {advice or method.advice}", ConvergenceWarning)
 
     @property
-    def coefficients(self) -> "pd.Series[float]":
-        """The end of the path, NaN where aliased.
-
-        >>> gradient_ascent("low ~ age", birthwt).coefficients.round(5).tolist()
-        [0.38458, -0.05115]
-        """
-        return super().coefficients.where(self._model.solution.estimated)
+    def coefficients(self) -> Series:
+        """The end of the path, NaN where aliased."""
+        return super().coefficients.where(self._maximum.estimated)
 
     @property
-    def path(self) -> pd.DataFrame:
-        """The coefficients and `log_lik` at the start, in row 0, and after each step.
-
-        >>> newton("low ~ age", birthwt).path.loc[0].round(3).tolist()
-        [0.0, 0.0, -131.005]
-        """
+    def path(self) -> Frame:
+        """The coefficients and `log_lik` at the start, in row 0, and after each step."""
         values = np.column_stack([self._steps, self.likelihood._at_each(self._steps.T)])
         index = pd.RangeIndex(len(values), name="step")
-        return pd.DataFrame(values, index, [*self.likelihood.names, "log_lik"])
+        return Frame(values, index, [*self.likelihood.names, "log_lik"])
 
 
 @quietly

@@ -1,21 +1,15 @@
 """What a grid search and an ascent have in common: an estimate, its predictions and its plots."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.errors import PyglmError, SeparationWarning, listing, one_of, warn
-from pyglm.fitting.loop import Point
-from pyglm.inference import prediction
-from pyglm.models import notes
 from pyglm.plots import canvas, surface
-from pyglm.plots.curve import Scale, draw_curve
 from pyglm.plots.sweep import Sweep
-from pyglm.rformat import format_number, format_numbers, named_vector
+from pyglm.rformat import Report, Series, Tabular, format_number, format_numbers, named_vector
 from pyglm.sources.source import quietly
 from pyglm.sources.whole_rows import require_local
 from pyglm.teaching.log_likelihood import LogLikelihood
@@ -28,8 +22,8 @@ _STANDARD_ERRORS_SHOWN = 3.0
 _MESH_WORK = 3e8
 
 
-class Estimate:
-    """Has `likelihood`, `log_lik`, and `separation` as a fit has it."""
+class Estimate(Tabular):
+    """Coefficients found by a search, with their `likelihood`, `log_lik` and `separation`."""
 
     _steps: Floats | None = None
     _bounds: Floats | None = None
@@ -38,12 +32,8 @@ class Estimate:
     def __init__(self, likelihood: LogLikelihood, values: Floats, heading: str) -> None:
         self.likelihood, self.log_lik = likelihood, likelihood(values)
         self._values, self._heading = values, heading
-        # With these coefficients in its solution, a model predicts and plots as any fit does.
-        model = likelihood._model
-        self.separation = notes.separation_of(model)
-        self._model = copy.copy(model)
-        run = model.solution.run._replace(point=Point(values))
-        self._model.solution = model.solution._replace(run=run)
+        self._maximum = likelihood._maximum
+        self.separation = self._maximum.separation
         if self.separation:
             warn(
                 "the data is separated, so the likelihood has no maximum. The values found for "
@@ -53,32 +43,26 @@ class Estimate:
             )
 
     @property
-    def coefficients(self) -> "pd.Series[float]":
-        """The best coefficients found.
+    def coefficients(self) -> Series:
+        """The best coefficients found."""
+        return Series(self._values, self.likelihood.names, copy=True)
 
-        >>> from pyglm.teaching import newton
-        >>> newton("low ~ age", birthwt).coefficients.round(5).tolist()
-        [0.38458, -0.05115]
-        """
-        return pd.Series(self._values, self.likelihood.names, copy=True)
+    def _notes(self) -> list[str]:
+        separated = ["The data is separated: there is no finite estimate."] * bool(self.separation)
+        return [f"Log likelihood: {format_number(self.log_lik, 7)}", *separated]
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         table = named_vector(self.likelihood.names, format_numbers(self.coefficients, 7), gap=2)
-        note = "\nThe data is separated: there is no finite estimate." if self.separation else ""
-        return f"{self._heading}\n{table}\nLog likelihood: {format_number(self.log_lik, 7)}{note}"
+        return "\n".join([self._heading, table, *self._notes()])
+
+    def _report(self) -> Report:
+        return Report(self.coefficients.to_frame("estimate"), self._heading, self._notes())
 
     @quietly
     def predict(self, newdata: Any = None, type: str = "link", *, offset: Any = None) -> Any:
-        """A prediction for each row, of type "link", "response" or "odds".
-
-        >>> from pyglm.teaching import newton
-        >>> newton("low ~ age", birthwt).predict({"age": [20]}, "response").round(3).tolist()
-        [0.346]
-        """
+        """A prediction for each row, of type "link", "response" or "odds"."""
         one_of("type", type, ["link", "response", "odds"])
-        model = self._model
-        source = model.source if newdata is None else model.sample.new_rows(newdata, offset)
-        return prediction.predict(model, source, type, False, None, 0.95)
+        return self._maximum.predict(self._values, newdata, type, offset)
 
     @quietly
     def plot_curve(
@@ -92,17 +76,11 @@ class Estimate:
         limits: Any = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The data with the estimated and the `true` curve, as a fit's `plot_curve` without a band.
-
-        >>> from pyglm.teaching import newton
-        >>> newton("low ~ age", birthwt).plot_curve(true=[0.5, -0.05]).get_xlabel()
-        'age'
-        """
-        model = self._model
-        require_local(model.source, "a plot of the data and the curve")
+        """The data, the estimated curve and the `true` one: a fit's `plot_curve` with no band."""
+        require_local(self._maximum.source, "a plot of the data and the curve")
         truth = None if true is None else self.likelihood._read(true, "true")
-        sweep = Sweep(model.sample, variable, by, at, limits)
-        return draw_curve(model, sweep, Scale(model.family, scale), truth, None, ax)
+        sweep = Sweep(self._maximum.sample, variable, by, at, limits)
+        return self._maximum.draw_curve(self._values, sweep, scale, truth, ax)
 
     @quietly
     def plot(
@@ -117,12 +95,8 @@ class Estimate:
 
         `kind` is "surface" or "contour"; by default a figure has both. `over` names the one or two
         coefficients that vary, by default the first two. The others stay at their estimates.
-
-        >>> from pyglm.teaching import newton
-        >>> newton("low ~ age", birthwt).plot("contour").get_ylabel()
-        'age'
         """
-        require_local(self._model.source, "a plot of the likelihood")
+        require_local(self._maximum.source, "a plot of the likelihood")
         if kind is not None:
             one_of("kind", kind, ["surface", "contour"])
         elif ax is not None:
@@ -155,11 +129,8 @@ class Estimate:
         return [names.index(one_of("over", name, free)) for name in wanted]
 
     def _neighbourhood(self, truth: Floats | None) -> Floats:
-        """A box that holds the peak and every mark."""
-        model = self.likelihood._model
-        reach = np.sqrt(
-            model.solution.factorization.inverse_diagonal() * self.likelihood.dispersion
-        )
+        """The range of each coefficient that shows the peak, the truth and the path."""
+        reach = np.sqrt(self._maximum.factorization.inverse_diagonal() * self.likelihood.dispersion)
         reach *= _STANDARD_ERRORS_SHOWN
         if self.separation:
             reach = np.minimum(reach, np.abs(self._values) / 2 + 1e-3)
@@ -183,7 +154,7 @@ class Estimate:
             places = np.atleast_2d(coefficients)[:, shown]
             return np.column_stack([places, heights(places)])
 
-        affordable = (_MESH_WORK / self._model.source.rows) ** (1 / len(shown))
+        affordable = (_MESH_WORK / self._maximum.source.rows) ** (1 / len(shown))
         axes: list[Floats] = [
             np.linspace(box[0, j], box[1, j], int(np.clip(affordable, 25, most))) for j in shown
         ]

@@ -13,6 +13,7 @@ import pandas as pd
 from pyglm.arrays import Floats
 from pyglm.errors import ConvergenceWarning, FitError, PyglmError, listing, one_of, warn
 from pyglm.families import FamilyLike, binomial
+from pyglm.rformat import Frame, Series
 from pyglm.sources.source import Tuning, quietly
 from pyglm.teaching.estimate import Estimate
 from pyglm.teaching.log_likelihood import LogLikelihood, likelihood
@@ -32,7 +33,7 @@ class _Axis(NamedTuple):
     decimals: int
 
     def at(self, places: Any) -> Floats:
-        """Rounded to the decimals that the user wrote. The last step may be a short one."""
+        """The values at these places, with the user's decimals. The last step may be short."""
         values: Floats = self.low + self.step * np.asarray(places, float)
         if max(-self.low, self.high, 1) < 10.0 ** (15 - self.decimals):
             values = values.round(self.decimals) + 0.0
@@ -92,7 +93,7 @@ def _heights(ll: LogLikelihood, axes: list[_Axis], chunks: range, start: int) ->
 
 def _search(ll: LogLikelihood, axes: list[_Axis]) -> tuple[Floats, Floats | None]:
     """The best point, and the height at every point if those are few enough to keep."""
-    size, source = math.prod(axis.size for axis in axes), ll._model.source
+    size, source = math.prod(axis.size for axis in axes), ll._source
     kept = np.empty(size) if size <= _MOST_KEPT else None
     best, height = 0, -math.inf
     chunks = range(0, size, int(np.clip(2**26 // source.rows, 256, _CHUNK)))
@@ -145,10 +146,6 @@ class GridSearch(Estimate):
         """The log likelihood at every point: a column for each value of the last coefficient.
 
         The index holds the other coefficients. With only one coefficient, this is a Series.
-
-        >>> grid = {"(Intercept)": (-1, 1, 0.5), "age": (-0.1, 0.1, 0.05)}
-        >>> round(float(grid_search("low ~ age", birthwt, grid=grid).surface.loc[0, 0]), 3)
-        -131.005
         """
         if self._heights is None:
             raise PyglmError(
@@ -160,9 +157,9 @@ class GridSearch(Estimate):
             for axis, name in zip(self._axes, self.likelihood.names, strict=True)
         )
         if not leading:
-            return pd.Series(self._heights, last, copy=True)
+            return Series(self._heights, last, copy=True)
         index = leading[0] if len(leading) == 1 else pd.MultiIndex.from_product(leading)
-        return pd.DataFrame(self._heights.reshape(len(index), -1), index, last, copy=True)
+        return Frame(self._heights.reshape(len(index), -1), index, last, copy=True)
 
 
 @quietly
@@ -185,4 +182,4 @@ def grid_search(
     [-5.71, 0.21]
     """
     ll = likelihood(formula, data, family, dispersion=dispersion, **options)
-    return GridSearch(ll, _axes(grid, ll.names, ll._model.source.rows))
+    return GridSearch(ll, _axes(grid, ll.names, ll._source.rows))

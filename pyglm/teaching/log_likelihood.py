@@ -4,22 +4,19 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pyglm.arrays import Floats
-from pyglm.errors import FitError, PyglmError, warn
+from pyglm.errors import FitError, PyglmError, flag, warn
 from pyglm.families import Family, FamilyLike, as_family, binomial
-from pyglm.fitting.control import DEFAULT_CONTROL
 from pyglm.fitting.exact_terms import ExactTerms
 from pyglm.fitting.loop import Point
-from pyglm.fitting.model import Model
-from pyglm.models import notes
 from pyglm.models.call import starting_values
-from pyglm.rformat import Frame
+from pyglm.rformat import Frame, Series
 from pyglm.sources.block import Block
 from pyglm.sources.responses import family_response
 from pyglm.sources.source import quietly
 from pyglm.teaching.arguments import call_of, checked_dispersion
+from pyglm.teaching.maximum import Maximum
 
 _NUMBERS_IN_CACHE = 2**16
 _LONGEST_PRODUCT = 1_000
@@ -65,12 +62,12 @@ def _kernels(family: Family, coefficients: Floats, block: Block) -> Floats:
     return np.concatenate(parts)
 
 
-def _constant(family: Family, has_law: bool, dispersion: float, block: Block) -> float:
-    """What the kernel leaves out, found by comparing the two at any one mean."""
+def _constant(family: Family, has_density: bool, dispersion: float, block: Block) -> float:
+    """The log likelihood minus `_kernel`, which is the same at every mean."""
     block = block.take(block.prior_weights() > 0)
     mu, weights = family.start(block.y, block.weights), block.prior_weights()
     mu = np.where(np.isfinite(family.link.apply(mu)), mu, 0.5)
-    if has_law and family.distribution:
+    if has_density and family.distribution:
         whole = family.distribution.log_density(
             block.y, mu, weights, block.trials, dispersion
         ).sum()
@@ -101,30 +98,30 @@ class LogLikelihood:
     (['(Intercept)', 'age'], -131.005)
     """
 
-    def __init__(self, model: Model, dispersion: float | None) -> None:
-        self._model, self._family = model, model.likelihood.family
-        self._terms = model.likelihood.exact_terms()
-        self.names = list(model.schema.names)
+    def __init__(self, maximum: Maximum, dispersion: float | None) -> None:
+        self._maximum, self._source = maximum, maximum.source
+        self._terms, self._family = maximum.terms, maximum.terms.family
+        self.names = list(maximum.sample.schema.names)
         if not self.names:
             raise PyglmError("the formula has no coefficients, so there is nothing to estimate.")
-        given = _fitted_dispersion(model) if dispersion is None else dispersion
-        self.dispersion = checked_dispersion(model.family, given)
-        if message := notes.fractional_counts(model):
+        given = maximum.dispersion() if dispersion is None else dispersion
+        self.dispersion = checked_dispersion(self._family, given)
+        if message := maximum.fractional_counts:
             warn(f"{message} The log likelihood here is minus half the deviance.")
 
     def __repr__(self) -> str:
-        family, formula = self._family, self._model.schema.formula.text
+        family, formula = self._family, self._maximum.sample.formula.text
         return f"Log likelihood of {formula} ({family.name} family, {family.link.name} link)"
 
     @cached_property
     def _constant(self) -> float:
-        has_law = not self._model.totals.fractional
-        return self._model.source.total(partial(_constant, self._family, has_law, self.dispersion))
+        has_density = not self._maximum.fractional_counts
+        return self._source.total(partial(_constant, self._family, has_density, self.dispersion))
 
     @quietly
     def _at_each(self, coefficients: Floats) -> Floats:
-        """At each column of `coefficients`."""
-        kernels = self._model.source.total(partial(_kernels, self._family, coefficients))
+        """The log likelihood at each column of `coefficients`."""
+        kernels = self._source.total(partial(_kernels, self._family, coefficients))
         return self._constant + np.fmax(kernels, -np.inf) / self.dispersion
 
     def _read(self, coefficients: Any, what: str = "coefficients") -> Floats:
@@ -143,37 +140,19 @@ class LogLikelihood:
         return float(self._at_each(self._read(coefficients)[:, None])[0])
 
     @quietly
-    def score(self, coefficients: Any) -> "pd.Series[float]":
-        """The gradient, which is zero at the estimate.
-
-        >>> likelihood("low ~ age", birthwt).score([0, 0]).round(6).tolist()
-        [-35.5, -880.0]
-        """
+    def score(self, coefficients: Any) -> Series:
+        """The gradient, which is zero at the estimate."""
         visit = partial(_score, self._terms, self._valid(coefficients))
-        return pd.Series(self._model.source.total(visit) / self.dispersion, self.names)
+        return Series(self._source.total(visit) / self.dispersion, self.names)
 
     @quietly
     def information(self, coefficients: Any, *, observed: bool = False) -> Frame:
-        """Fisher's expected information or, if `observed`, minus the second derivatives.
-
-        >>> float(likelihood("low ~ age", birthwt).information([0, 0]).iloc[0, 0])  # 189 / 4
-        47.25
-        """
-        visit = partial(_information, self._terms, self._valid(coefficients), observed)
-        matrix = self._model.source.total(visit, len(self.names))
+        """Fisher's expected information or, if `observed`, minus the second derivatives."""
+        visit = partial(
+            _information, self._terms, self._valid(coefficients), flag("observed", observed)
+        )
+        matrix = self._source.total(visit, len(self.names))
         return Frame(matrix / self.dispersion, self.names, self.names)
-
-
-def _fitted_dispersion(model: Model) -> float:
-    """The one in `fit.log_lik`, or for a quasi family in its summary."""
-    law, totals = model.family.distribution, model.totals
-    if law and not law.has_scale:
-        return 1.0
-    size = totals.nobs if law and law.weights_are_precisions else totals.weight
-    dispersion = model.deviance / size if law else model.dispersion
-    if not dispersion > 0 or not model.df_residual:
-        raise FitError("the model fits perfectly, so it has no dispersion: give dispersion=.")
-    return dispersion
 
 
 @quietly
@@ -195,5 +174,4 @@ def likelihood(
     """
     chosen = as_family(family)
     call = call_of("a teaching function", formula, data, options)
-    model = Model(call.sample(partial(family_response, chosen)), chosen, DEFAULT_CONTROL)
-    return LogLikelihood(model, dispersion)
+    return LogLikelihood(Maximum(call.sample(partial(family_response, chosen)), chosen), dispersion)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.design.scope import Scope
@@ -17,6 +16,7 @@ from pyglm.errors import DataError
 from pyglm.families import FamilyLike, as_family, binomial
 from pyglm.models.call import starting_values
 from pyglm.models.simulation import distribution_of, draw_responses, random_generator, trials_of
+from pyglm.rformat import Frame
 from pyglm.sources.responses import family_response
 from pyglm.sources.sample import Sample, draw_sample
 from pyglm.sources.source import quietly
@@ -46,6 +46,8 @@ def _with_numbers(scope: Scope, columns: Mapping[str, Floats]) -> Scope:
 
 
 class Population:
+    """The true model: a design, a family and known coefficients."""
+
     def __init__(
         self,
         formula: str,
@@ -120,7 +122,7 @@ def simulate(
     dispersion: float = 1.0,
     seed: Any = None,
     **options: Any,
-) -> pd.DataFrame:
+) -> Frame:
     """A copy of the data with a response drawn from the model. It need not have one yet.
 
     `dispersion` is the Gaussian variance, or its like in the Gamma and inverse Gaussian families.
@@ -136,4 +138,4 @@ def simulate(
     is_discrete = not distribution_of(population.family).has_scale
     for name, values in population.columns(population.draw(random_generator(seed), 1)[0]).items():
         frame[name] = values.astype(np.int64) if is_discrete and (values % 1 == 0).all() else values
-    return frame
+    return Frame(frame)

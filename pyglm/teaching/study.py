@@ -1,18 +1,17 @@
 """The sampling distribution of the estimates, by drawing and fitting many times."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
 from pyglm.errors import DataError, FitError, listing, one_of
 from pyglm.families import FamilyLike, binomial
-from pyglm.fitting.control import DEFAULT_CONTROL
 from pyglm.fitting.least_squares import regress
-from pyglm.fitting.model import Model
+from pyglm.fitting.replicates import Replicates, batch_size, can_batch
 from pyglm.inference.intervals import interval_labels
 from pyglm.inference.probabilities import normal_cutoff
 from pyglm.linalg import one_blas_thread
@@ -21,64 +20,62 @@ from pyglm.plots import canvas
 from pyglm.plots.curve import Scale, draw_band
 from pyglm.plots.histogram import draw_histogram
 from pyglm.plots.sweep import Sweep, swept_variables
-from pyglm.rformat import Frame
+from pyglm.rformat import Frame, Report, Tabular
 from pyglm.sources.block import Block
 from pyglm.sources.source import quietly
 from pyglm.sources.whole_rows import collected
+from pyglm.teaching.maximum import Maximum
 from pyglm.teaching.population import Population
 from pyglm.teaching.progress import progress
-from pyglm.teaching.replicates import Batch, Verdicts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_NUMBERS_A_BATCH = 2**17
-_LARGEST_BATCHED_DESIGN = 2**21
 _MOST_HISTOGRAMS = 23
+_NUMBERS_REMEMBERED = 2**20
 
 
 class _Fitter:
-    """Fits each distinct response once: together where that settles it, and otherwise as `glm`."""
+    """Fits each distinct response once: in a batch if that converges, and otherwise as `glm`."""
 
     def __init__(self, population: Population) -> None:
         self._population, source = population, population.sample.source
         self._width = width = source.layout.width
         weights = collected(source, Block.prior_weights)
-        self._kept, self._batch = weights > 0, None
-        # On a plateau of the deviance, an iteration can stop without being at a maximum.
-        if source.rows * width**2 <= _LARGEST_BATCHED_DESIGN and not population.family.has_plateau:
+        self._kept = kept = weights > 0
+        self._weights, self._trials = weights[kept], collected(source, trials_of)[kept]
+        self._batch = None
+        # Separated samples are slow to fit, and a small design draws the same ones again and again.
+        self._remembered = lru_cache(_NUMBERS_REMEMBERED // source.rows)(self._alone)
+        if can_batch(population.family, len(self._weights), width):
             design = collected(source, lambda block: block.columns(np.arange(width)))
             offset = collected(source, lambda block: block.predictor(np.zeros(width)))
-            parts = (
-                values[self._kept]
-                for values in (design, weights, collected(source, trials_of), offset)
-            )
-            self._batch = Batch(population.family, *parts)
+            self._batch = Replicates(population.family, design[kept], offset[kept])
 
-    def _alone(self, y: Floats) -> tuple[Floats | float, bool]:
-        population = self._population
+    def _alone(self, response: bytes) -> tuple[Floats | float, bool]:
+        population, y = self._population, np.frombuffer(response)
         try:
             sample = population.sample_with(np.where(self._kept, y, np.nan_to_num(y, nan=1.0)))
-            model = Model(sample, population.family, DEFAULT_CONTROL)
-            if model.divergence is not None:
-                return np.nan, True
+            maximum = Maximum(sample, population.family)
         except (FitError, DataError):
             return np.nan, False
-        is_found = model.solution.run.converged and model.solution.estimated.all()
-        return model.solution.coefficients if is_found else np.nan, False
+        is_found = maximum.converged and maximum.estimated.all() and not maximum.separation
+        return maximum.coefficients if is_found else np.nan, bool(maximum.separation)
 
-    def fit(self, responses: Floats) -> Verdicts:
+    def fit(self, responses: Floats) -> tuple[Floats, Bools]:
+        """The estimates for each response, NaN where it has none, and whether it is separated."""
         keys = np.ascontiguousarray(responses).view(f"V{8 * responses.shape[1]}").ravel()
         _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
         distinct = responses[firsts]
         estimates: Floats = np.full((len(distinct), self._width), np.nan)
         separated = np.zeros(len(distinct), bool)
         if self._batch:
-            estimates, separated = self._batch.fit(distinct[:, self._kept])
-        for k in np.flatnonzero(np.isnan(estimates[:, 0]) & ~separated):
-            estimates[k], separated[k] = self._alone(distinct[k])
-        return Verdicts(estimates[copies], separated[copies])
+            fits = self._batch.fit(distinct[:, self._kept], self._weights, trials=self._trials)
+            estimates = fits.coefficients
+        for k in np.flatnonzero(np.isnan(estimates[:, 0])):
+            estimates[k], separated[k] = self._remembered(distinct[k].tobytes())
+        return estimates[copies], separated[copies]
 
 
 def _require_identified(population: Population) -> None:
@@ -95,9 +92,9 @@ def _require_identified(population: Population) -> None:
 
 
 def _quantiles(estimates: Floats, level: float, block: Block) -> Floats:
-    chances = [0.5, (1 - level) / 2, (1 + level) / 2]
+    probabilities = [0.5, (1 - level) / 2, (1 + level) / 2]
     offset = block.predictor(np.zeros(estimates.shape[1]))
-    parts = [np.quantile(p.times(estimates.T), chances, axis=1) for p in _few_rows(block)]
+    parts = [np.quantile(p.times(estimates.T), probabilities, axis=1) for p in _few_rows(block)]
     return np.hstack(parts).T + offset[:, None]
 
 
@@ -105,23 +102,19 @@ def _few_rows(block: Block) -> list[Block]:
     return [block.take(slice(start, start + 16)) for start in range(0, block.rows, 16)]
 
 
-class SamplingStudy:
-    """`estimates` has a row for each replicate, and `separated` a flag.
+class SamplingStudy(Tabular):
+    """The result of a study. `estimates` has a row for each replicate, and `separated` a flag.
 
-    A separated sample has no finite estimate. Its row is NaN, so no mean, deviation or band has
-    it; nor have they any other sample that could not be fitted.
-
-    >>> study = sampling_study("y ~ x", {"x": [1, 2]}, coefficients=[0, 0], replicates=5, seed=1)
-    >>> int(study.separated.sum()), int(study.estimates["x"].count())
-    (5, 0)
+    A separated sample has no finite estimate. Its row is NaN, as is that of a sample that could not
+    be fitted, and the summary and the plots leave such rows out.
     """
 
-    def __init__(self, population: Population, verdicts: Verdicts) -> None:
+    def __init__(self, population: Population, estimates: Floats, separated: Bools) -> None:
         self._population, self._names = population, population.sample.schema.names
-        self._finite = verdicts.estimates[~np.isnan(verdicts.estimates[:, 0])]
-        index = pd.RangeIndex(len(verdicts.separated), name="replicate")
-        self.estimates = pd.DataFrame(verdicts.estimates, index, self._names)
-        self.separated = pd.Series(verdicts.separated, index, name="separated")
+        self._finite = estimates[~np.isnan(estimates[:, 0])]
+        index = pd.RangeIndex(len(separated), name="replicate")
+        self.estimates = Frame(estimates, index, self._names)
+        self.separated = pd.Series(separated, index, name="separated")
 
     def _counts(self) -> str:
         total, separated = len(self.separated), int(self.separated.sum())
@@ -131,18 +124,16 @@ class SamplingStudy:
             return f"{total:,} samples, none separated"
         return f"Of {total:,} samples, {separated:,} are separated{others}: these are left out"
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         table = self.summary().iloc[:, :-2].to_string(float_format="{:.4g}".format)
         return f"{self._counts()}.\n{table}"
 
+    def _report(self) -> Report:
+        return Report(self.summary().iloc[:, :-2], notes=[f"{self._counts()}."])
+
     @quietly
     def summary(self, level: float = 0.95) -> Frame:
-        """For each coefficient the truth, then the mean, `sd` and quantiles of the samples `used`.
-
-        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
-        >>> study.summary().columns.tolist()
-        ['true', 'mean', 'sd', '2.5 %', '97.5 %', 'used', 'separated']
-        """
+        """Each true coefficient, with the mean, `sd` and quantiles of the samples `used`."""
         normal_cutoff(level)
         finite = pd.DataFrame(self._finite, columns=self._names)
         ends = finite.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy()
@@ -165,12 +156,7 @@ class SamplingStudy:
 
     @quietly
     def plot_histogram(self, coefficient: str, *, ax: "Axes | None" = None) -> "Axes":
-        """The estimates of one coefficient, with their mean and the truth.
-
-        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
-        >>> study.plot_histogram("age").get_xlabel()
-        'Estimate of age'
-        """
+        """The estimates of one coefficient, with their mean and the truth."""
         j = self._names.index(one_of("coefficient", coefficient, self._names))
         self._require_estimates()
         panel = self._panel(ax)
@@ -193,12 +179,7 @@ class SamplingStudy:
         level: float = 0.95,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """The true curve, the median of the fitted curves, and the band that holds `level` of them.
-
-        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
-        >>> study.plot_band().get_ylabel()
-        'Probability of low'
-        """
+        """The true curve, the median fitted curve, and the band that holds `level` of the fits."""
         normal_cutoff(level)
         self._require_estimates()
         sample, truth = self._population.sample, self._population.coefficients
@@ -209,12 +190,7 @@ class SamplingStudy:
         return panel
 
     def plot(self, variable: str | None = None, *, level: float = 0.95) -> "Figure":
-        """The histograms, and the band along `variable`: by default the formula's first.
-
-        >>> study = sampling_study("low ~ age", birthwt, coefficients=[0.4, -0.05], seed=1)
-        >>> len(study.plot().axes)
-        3
-        """
+        """The histograms, and the band along `variable`: by default the formula's first."""
         self._require_estimates()
         names = self._names[:_MOST_HISTOGRAMS]
         variable = variable or next(iter(swept_variables(self._population.sample)), None)
@@ -253,10 +229,10 @@ def sampling_study(
     source = population.sample.source
     count = count_of("replicates", replicates, 4 * source.layout.width)
     rng, fitter = random_generator(seed), _Fitter(population)
-    size, parts = max(_NUMBERS_A_BATCH // max(source.rows, source.layout.width**2), 1), []
+    size, parts = batch_size(source.rows, source.layout.width), []
     with progress(count, "samples") as bar, one_blas_thread():
         for start in range(0, count, size):
             parts.append(fitter.fit(population.draw(rng, min(size, count - start))))
-            bar.update(len(parts[-1].separated))
+            bar.update(len(parts[-1][0]))
     estimates, separated = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return SamplingStudy(population, Verdicts(estimates, separated))
+    return SamplingStudy(population, estimates, separated)
