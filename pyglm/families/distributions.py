@@ -117,13 +117,11 @@ class NegativeBinomial(Distribution):
     ) -> Floats:
         theta = self.theta
         remainders = stirling_remainder(np.append(y + theta, theta))
-        density = (
-            saturated_poisson(y) - 0.5 * np.log1p(y / theta) + remainders[:-1] - remainders[-1]
-        )
+        density: Floats = saturated_poisson(y) - 0.5 * np.log1p(y / theta)
+        density += remainders[:-1] - remainders[-1]
         ratio = (y + theta) / (mu + theta)
-        density -= poisson_half_deviance(y, mu * ratio) + poisson_half_deviance(
-            theta, theta * ratio
-        )
+        density -= poisson_half_deviance(y, mu * ratio)
+        density -= poisson_half_deviance(theta, theta * ratio)
         return weights * density
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:

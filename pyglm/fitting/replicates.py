@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, Ints
 from pyglm.families import Family
 from pyglm.fitting.control import DEFAULT_CONTROL, Control
 
@@ -75,7 +75,8 @@ class Replicates:
         else:
             found += self._upper @ start
             eta = self._predictors(found)
-        converged, active = np.zeros(len(y), bool), np.arange(len(y))
+        converged = np.zeros(len(y), bool)
+        active: Ints = np.arange(len(y))
         mu = family.link.inverse(eta)
         before = self._deviances(y, mu, weights)
         for iteration in range(control.maxit):
@@ -96,15 +97,16 @@ class Replicates:
                 converged[active[ends]] = self._is_regular(*last)
             before = after
             if not (goes_on := is_valid & ~stops).all():
-                state = active, y, weights, eta, mu, after
-                active, y, weights, eta, mu, before = (values[goes_on] for values in state)
+                active = active[goes_on]
+                y, weights, eta, mu, before = (v[goes_on] for v in (y, weights, eta, mu, after))
             if not len(active):
                 break
         coefficients = np.linalg.solve(self._upper, found.T).T
         return ReplicateFits(np.where(converged[:, None], coefficients, np.nan), converged)
 
     def _predictors(self, found: Floats) -> Floats:
-        return found @ self._basis.T + self._offset
+        eta: Floats = found @ self._basis.T + self._offset
+        return eta
 
     def _deviances(self, y: Floats, mu: Floats, weights: Floats) -> Floats:
         deviances: Floats = 2.0 * np.vecdot(self._family.variance.half_deviance(y, mu), weights)

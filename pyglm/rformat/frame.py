@@ -41,7 +41,7 @@ class Frame(pd.DataFrame):
         return "\n".join([super().__repr__(), *notes])
 
     def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()  # type: ignore[operator]
+        table = super()._repr_html_()  # type: ignore[misc]
         return table and markup.html(self._as_report(), table=without_math(table))
 
     def to_markdown(self, buf: Any = None, **options: Any) -> Any:
@@ -85,7 +85,7 @@ class Frame(pd.DataFrame):
         return None
 
 
-class Series(pd.Series):  # type: ignore[type-arg]
+class Series(pd.Series):
     """A Series labelled by the user's text, such as coefficients. It exports as a `Frame` does."""
 
     @property
