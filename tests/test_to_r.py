@@ -246,3 +246,12 @@ def test_what_cannot_be_written_is_refused(make, message):
     fit = make()
     with pytest.raises(PyglmError, match=message):
         fit.to_r("d")
+
+
+def test_the_phrase_books_negative_subset():
+    trees = datasets.load("trees")
+    kept = ~np.isin(np.arange(len(trees)), [0, 3])
+    fit = glm("Volume ~ poly(Girth, 2) + ns(Height, 2)", trees, subset=kept)
+    # R: coef(glm(Volume ~ poly(Girth, 2) + ns(Height, 2), data = trees, subset = -c(1, 4)))
+    expected = [25.415348438, 79.965818737, 15.646530667, 10.612529789, 6.964064106]
+    np.testing.assert_allclose(fit.coefficients, expected, rtol=1e-9)

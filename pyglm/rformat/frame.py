@@ -115,6 +115,8 @@ class Series(pd.Series):
 def _pandas_markdown(frame: pd.DataFrame, digits: int | None, **options: Any) -> str:
     if digits:
         options.setdefault("floatfmt", f".{digits}g")
+    # A MultiIndex is shown as tuples, whose text must be escaped after it is formed.
+    frame.index, frame.columns = frame.index.to_flat_index(), frame.columns.to_flat_index()
     return str(_escaped(frame, markdown_text).to_markdown(**options))
 
 

@@ -9,7 +9,7 @@ from pyglm.errors import DataError
 
 
 def labels(names: Iterable[object]) -> pd.Index:
-    """An index of its own for one result. Building one anew costs more than a small table does."""
+    """A new view of a cached index, since building an index is the slowest part of a table."""
     view: pd.Index = _shared(tuple(names)).view()
     return view
 

@@ -34,7 +34,7 @@ def _character_width(char: str) -> int:
 
 
 def _aligned(texts: list[str], right: bool, gap: int = 0) -> list[str]:
-    """The texts padded to one width, each after `gap` spaces, with control characters spelled."""
+    """The texts padded to one width, each after `gap` spaces, with control characters escaped."""
     joined = "".join(texts)
     if not joined.isprintable() or "\\" in joined:
         texts = [text.translate(_ESCAPES) for text in texts]
@@ -95,13 +95,7 @@ def matrix_of_columns(
     gap: int = 1,
     right: bool = True,
 ) -> str:
-    """`matrix` for cells that come by column.
-
-    >>> print(matrix_of_columns(["a", "b"], ["Df"], [["1", "12"]]))
-      Df
-    a  1
-    b 12
-    """
+    """`matrix` for cells that come by column."""
     labels = _aligned(["", *map(str, row_names)], right=False)
     padded = [
         _aligned([str(name), *column], right, gap)
@@ -114,7 +108,7 @@ def matrix_of_columns(
 
 
 def _blocks(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
-    """Runs of columns that are narrower than `room`; a run has at least one."""
+    """Split the columns into groups narrower than `room`, each with at least one column."""
     start = used = 0
     for i, column in enumerate(columns):
         width = display_width(column[0])
@@ -141,10 +135,6 @@ def numeric_matrix(
 
 
 def float_columns(values: ArrayLike, count: int) -> list[list[float]]:
-    """The `count` columns of a matrix, which may have no rows, as lists.
-
-    >>> float_columns([[1, 2], [3, 4]], 2)
-    [[1.0, 3.0], [2.0, 4.0]]
-    """
+    """The `count` columns of a matrix, which may have no rows, as lists."""
     array = np.asarray(values, dtype=float)
     return array.T.tolist() if array.size else [[] for _ in range(count)]

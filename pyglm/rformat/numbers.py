@@ -41,11 +41,7 @@ def format_numbers(values: ArrayLike, digits: int = 7, nsmall: int = 0) -> list[
 
 
 def format_floats(values: Sequence[float], digits: int, nsmall: int = 0) -> list[str]:
-    """`format_numbers` for a list of floats.
-
-    >>> format_floats([1.0, float("nan")], 7)
-    [' 1', 'NA']
-    """
+    """`format_numbers` for a list of floats."""
     finite = list(filter(math.isfinite, values))
     width, notation = _common_notation(finite, digits, nsmall) if finite else (0, ".0f")
     if 0 in finite:
@@ -90,7 +86,7 @@ def _digits_needed(ascending: list[float], digits: int) -> tuple[int, int]:
 
 
 def _decompose(size: float, digits: int) -> tuple[int, int]:
-    """The significant digits left, and the power of ten, once `size` is rounded."""
+    """The significant digits and the power of ten of `size` after rounding."""
     mantissa, _, exponent = f"{size:#.{digits - 1}e}".partition("e")
     return len(mantissa.rstrip("0")) - 1, int(exponent)
 
@@ -105,7 +101,7 @@ def _whole_digits(size: float, digits: int) -> int:
 def format_p_values(
     values: ArrayLike, digits: int = 5, eps: float = sys.float_info.epsilon
 ) -> list[str]:
-    """R's `format.pval`: large and small values are formatted apart, and the least as a bound.
+    """R's `format.pval`: large and small values are formatted apart, and tiny ones as a bound.
 
     >>> format_p_values([0.1, 0.00002, 1e-27, float("nan")], 3)
     ['0.1', '2e-05', '<2e-16', 'NA']

@@ -116,7 +116,7 @@ def _starred(
     columns: list[list[str]],
     p_values: list[float],
 ) -> str:
-    """The table, with stars and their legend if any p-value earns one."""
+    """The table, with stars and their legend if any p-value is below 0.1."""
     if not any(p < _STAR_LIMITS[-1] for p in p_values):
         return matrix_of_columns(row_names, names, columns)
     codes = list(map(stars, p_values))
