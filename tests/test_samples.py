@@ -122,3 +122,16 @@ def test_a_function_that_looks_across_rows_fits_but_does_not_predict(d, function
             use()
     with pytest.raises(FormulaError, match="looks across rows"):
         fit.effect("k")
+
+
+@FRAMES
+@pytest.mark.parametrize(
+    "term", ["f", "o", "factor(s)", "interaction(s, f)", "relevel(f, 'b')", "I(f == 'a')", "f:s"]
+)
+def test_a_spec_keeps_no_level_that_only_other_rows_have(d, kind, term):
+    d["s"] = ["u"] * 25 + ["v"] * 30 + ["PRIVATE"] * 5
+    d["f"] = pd.Categorical(d.f.where(d.s != "PRIVATE", "PRIVATE"))
+    d["o"] = d.f.cat.as_ordered()
+    fit = glm(f"y ~ {term}", d, poisson, subset="s != 'PRIVATE'")
+    assert b"PRIVATE" not in pickle.dumps(fit._model.sample.spec)
+    assert_allclose(np.asarray(fit.predict(kind(d[54::-1]))), fit.predict()[::-1])

@@ -32,7 +32,7 @@ def fingerprint(values: Any) -> Fingerprint:
             with np.errstate(all="ignore"):
                 sums = _lane_sums(values)
             if np.isfinite(sums).all():
-                return Fingerprint((zlib.crc32(sums),), is_finite=True)
+                return Fingerprint((zlib.crc32(sums.data),), is_finite=True)
         return Fingerprint((_checksum(values),))
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind not in "SU":
         buffers = [b for chunk in values.__arrow_array__().chunks for b in chunk.buffers() if b]

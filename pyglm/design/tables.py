@@ -1,6 +1,5 @@
 """The user's data, whose columns are converted only when they are used."""
 
-import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -28,6 +27,7 @@ class Table:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
+        self._arrays: dict[int, Any] = {}
         self.index: pd.Index = frame.index
         self._keys = frame.columns.tolist()
         self.names = [key if isinstance(key, str) else _name_of(key) for key in self._keys]
@@ -40,27 +40,35 @@ class Table:
         """
         is_small = len(self.index) * len(self.names) <= _COPIED_CELLS
         table = self._copy(deep=is_small)
-        shared = ((j, table._shared(j, is_small)) for j in range(len(self.names)))
-        table._fingerprints = {j: fingerprint(array) for j, array in shared if array is not None}
+        table._fingerprints = {
+            position: fingerprint(array)
+            for position in range(len(self.names))
+            if (array := table._shared(position, is_small)) is not None
+        }
         return table
 
     def _copy(self, deep: bool) -> "Table":
-        table = copy.copy(self)
-        table._frame = self._frame.copy(deep=deep)
+        table = object.__new__(type(self))
+        vars(table).update(vars(self), _frame=self._frame.copy(deep=deep), _arrays={})
         table.index = table._frame.index
         return table
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_arrays": {}}
 
     def _shared(self, position: int, is_copy: bool) -> Any:
         """The array behind a column, if it may be the caller's. pandas never copies Arrow's."""
         values = self._array(position)
-        return None if is_copy and not isinstance(values.dtype, pd.ArrowDtype) else values
+        return None if is_copy and type(values) is not pd.arrays.ArrowExtensionArray else values
 
     def _array(self, position: int) -> Any:
         # pandas has no public way to a column without a Series, which costs a tenth of a small fit.
-        return self._frame._get_column_array(position)  # type: ignore[operator]
+        if position not in self._arrays:
+            self._arrays[position] = self._frame._get_column_array(position)  # type: ignore[operator]
+        return self._arrays[position]
 
     def _check(self, position: int) -> None:
-        known = None if self.is_fresh else self._fingerprints.get(position)
+        known = self._fingerprints.get(position)
         if known and fingerprint(self._shared(position, is_copy=False)) != known:
             raise DataError(
                 f"the column {self.names[position]} shares its memory with an array that was "
@@ -70,8 +78,8 @@ class Table:
 
     def is_finite(self, name: str) -> bool:
         """Whether a column is already known to have no missing or infinite value."""
-        known = self._fingerprints.get(self.positions.get(name, -1))
-        return known is not None and known.is_finite
+        known = self._fingerprints and self._fingerprints.get(self.positions.get(name, -1))
+        return bool(known and known.is_finite)
 
     @cached_property
     def is_numbered(self) -> bool:
@@ -88,7 +96,8 @@ class Table:
                 f"the data has {count} columns named {name!r} (duplicate column names). "
                 "Rename or drop all but one."
             )
-        self._check(self.positions[name])
+        if not self.is_fresh:
+            self._check(self.positions[name])
         return self.positions[name]
 
     def column(self, name: str) -> "pd.Series[Any]":
@@ -114,7 +123,7 @@ class Table:
         return column
 
     def to_pandas(self) -> pd.DataFrame:
-        for position in self._fingerprints:
+        for position in () if self.is_fresh else self._fingerprints:
             self._check(position)
         return self._frame.copy(deep=not self.is_fresh)
 

@@ -24,6 +24,10 @@ class PartitionTable(Table):
         super().__init__(frame)
         self._number = number
         self.read: set[str] = set()
+        self.finite: set[str] = set()
+
+    def is_finite(self, name: str) -> bool:
+        return name in self.finite
 
     def _position(self, name: str) -> int:
         self.read.add(name)

@@ -119,8 +119,8 @@ class Projection:
         if inspect:
             inspect(result)
         for projection, check, fingerprints in zip(projections, checks, found, strict=True):
-            if check:
-                projection.rows.seen.confirm(check, fingerprints)
+            if check and not projection.rows.seen.confirm(check, fingerprints):
+                return self.run(job, beside, numbers, inspect)
         for message, category in held:
             if message not in self.rows.warned:
                 self.rows.warned.add(message)

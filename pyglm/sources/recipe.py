@@ -49,7 +49,7 @@ class Recipe:
 
     @quietly
     def build(self, scope: Scope) -> MemorySource:
-        scope = scope.forked()
+        scope = scope.forked() if scope.for_pickle else scope  # A frozen one caches nothing.
         rows = self.selection.rows(scope)
         response = self._response(scope, rows)
         extra = self.extra(scope, rows) if self.extra else None

@@ -24,7 +24,7 @@ from pyglm.sources.recipe import Recipe, check_memory, open_source
 from pyglm.sources.responses import ResponseReader
 from pyglm.sources.source import Source, Tuning, quietly
 from pyglm.sources.spec import OFFSET, DesignSpec
-from pyglm.sources.trimming import Trimmer
+from pyglm.sources.trimming import Trimmer, without_other_levels
 
 __all__ = ["OFFSET", "Request", "Sample", "column_or_expression", "draw_sample", "scope_of"]
 
@@ -91,7 +91,10 @@ class Sample:
         inputs = [node for formula in formulas for node in (*formula.predictors, *formula.offsets)]
         nodes = [*inputs, *request.offsets, *request.groups]
         env = {k: v for k, v in env_used(scope.env, nodes).items() if not scope.is_per_row(k)}
-        learned = scope.learned.about(nodes)
+        seen = {
+            level for s in self.schemas for v in s.variables.values() for level in v.levels or ()
+        }
+        learned = without_other_levels(scope.learned.about(nodes), nodes, seen)
         return DesignSpec(self.schemas, request.offset, learned, env, request.tuning)
 
     def with_formula(self, formula: Formula, parts: Sequence[Formula] | None = None) -> "Sample":
@@ -183,11 +186,14 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
         extra=request.extra,
         parts=tuple(Recipe(*design(part), selection, part.offsets) for part in request.parts),
     )
-    formulas = (formula, *request.parts)
     used = (
         *selection.variables,
-        *(node for each in formulas for node in each.variables),
         *filter(None, [selection.subset, response.variable.node if response else None]),
+        *(
+            ()
+            if is_new
+            else (node for each in (formula, *request.parts) for node in each.variables)
+        ),
     )
     trimmer = Trimmer(selection, used, recipe.pads)
     # A scope in memory is frozen after its blocks are built, which use what it has computed.

@@ -1,6 +1,6 @@
 """What a pickled fit keeps of its data: only the rows, columns and `env` entries that it uses."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import pandas as pd
 
 from pyglm.design import syntax, vectors
 from pyglm.design.evaluator import per_row
+from pyglm.design.learned import Learned
 from pyglm.design.scope import Scope, Trim, env_used
 from pyglm.design.selection import Selection
 from pyglm.design.syntax import Call, Chain, Literal, Name, Node
@@ -47,6 +48,8 @@ class Trimmer:
         try:
             kept = trimmed(scope, self)
         except DataError:  # The data has changed, and the fit is still worth keeping.
+            if not scope.is_whole:
+                raise
             kept = self.alike(Scope(Table(pd.DataFrame())), scope)
             kept.trim = Trim(has_all_rows=False)
         return kept
@@ -95,18 +98,17 @@ class Trimmer:
 
     def finished(self, kept: Scope, scope: Scope, parts: Sequence[KeptRows]) -> Scope:
         """`kept`, which holds these parts, without the levels that only other rows have."""
+        seen = {
+            level
+            for part in parts
+            for name in part.table.names
+            for level in part.table.vector(name).levels
+        }
         others = [node for node in self.variables if not _reads_labels_only(node)]
-        needs_all = {name for node in others for name in node.names()}
-        written = " ".join(node.label for node in self.variables)
-        learned = kept.learned
-        for name, model in learned.types.items():
-            if model.levels and name not in needs_all and name in kept.table.positions:
-                seen = {level for part in parts for level in part.table.vector(name).levels}
-                levels = (v for v in model.levels if v in seen or syntax.quoted(v) in written)
-                learned.types[name] = model._replace(levels=tuple(levels))
-        learned.values = learned.about(others).values
+        kept.learned = without_other_levels(kept.learned, self.variables, seen)
+        kept.learned.values = kept.learned.about(others).values
         for node in filter(_reads_labels_only, self.variables):
-            per_row(node, kept.forked())
+            per_row(node, kept.forked())  # Learns its levels again, from the rows kept.
         trims = [part.trim for part in parts] + [scope.trim or Trim()]
         kept.trim = Trim(
             all(trim.has_all_rows for trim in trims),
@@ -138,6 +140,25 @@ def _cut(vector: Vector, positions: Any, blank: Any) -> Vector:
     return vectors.on_levels(vector, vectors.used_levels(vector), extend=False)._replace(
         kind="text"
     )
+
+
+def without_other_levels(learned: Learned, variables: Sequence[Node], seen: Set[str]) -> Learned:
+    """Levels that are not `seen` or written in a variable go, unless their places matter."""
+    others = [node for node in variables if not _reads_labels_only(node)]
+    bare = {node.name for node in variables if isinstance(node, Name)}
+    needed, written = learned.about(others), " ".join(node.label for node in variables)
+
+    def kept(levels: Sequence[str]) -> tuple[str, ...]:
+        return tuple(v for v in levels if v in seen or syntax.quoted(v) in written)
+
+    learned = learned.copy()
+    for name, model in learned.types.items():
+        if name not in needed.types and (name in bare or not model.ordered):
+            learned.types[name] = model._replace(levels=kept(model.levels))
+    for key, value in learned.values.items():
+        if key not in needed.values and isinstance(value, tuple):
+            learned.values[key] = kept(value)
+    return learned
 
 
 def _reads_labels_only(node: Node) -> bool:
