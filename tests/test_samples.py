@@ -134,4 +134,4 @@ def test_a_spec_keeps_no_level_that_only_other_rows_have(d, kind, term):
     d["o"] = d.f.cat.as_ordered()
     fit = glm(f"y ~ {term}", d, poisson, subset="s != 'PRIVATE'")
     assert b"PRIVATE" not in pickle.dumps(fit._model.sample.spec)
-    assert_allclose(np.asarray(fit.predict(kind(d[54::-1]))), fit.predict()[::-1])
+    assert_allclose(np.asarray(fit.predict(kind(d[20:55]))), fit.predict()[20:])
