@@ -104,6 +104,13 @@ def test_a_raw_cubic_equals_a_centred_one(others, family):
     assert_allclose(raw.hatvalues(), centred.hatvalues(), rtol=1e-7)
 
 
+def test_collinear_columns_on_dask_equal_those_in_memory():
+    dd = pytest.importorskip("dask.dataframe")
+    data, formula = stores(80, 2400), "y ~ size + poly(year, 3, raw = TRUE) + store"
+    local, lazy = (glm(formula, rows, "poisson") for rows in (data, dd.from_pandas(data, 3)))
+    assert_allclose(lazy.coefficients, local.coefficients, rtol=1e-6)
+
+
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_an_extreme_column_beside_a_factor_is_estimated(scale):
     data = stores(80, 2400)

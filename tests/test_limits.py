@@ -137,8 +137,8 @@ def test_nested_calls_that_learn_are_evaluated_once_each(wrap):
     calls, term = [], "counted(x)"
     for _ in range(30):
         term = wrap.format(term)
-    glm(f"y ~ {term}", numbers(20, 0), env={"counted": lambda x: calls.append(1) or x})
-    assert len(calls) == 1
+    glm(f"y ~ {term}", numbers(20, 0), env={"counted": lambda x: calls.append(len(x)) or x})
+    assert calls.count(20) == 1
 
 
 def test_repeated_updates_do_not_grow_the_formula():

@@ -174,7 +174,8 @@ class Likelihood:
                     "rescale extremely large values, or choose another link."
                 )
             return self._past_stalls(rescue, safe)
-        slack = 1e-6 * (run.state.deviance + 1e-2 * self._negligible)
+        precision = min(1e-6, 100 * self.control.epsilon)
+        slack = precision * (run.state.deviance + 1e-2 * self._negligible)
         if safe is None or run.state.deviance < safe.deviance - slack:
             # The likelihood has several peaks, and R's iterate is on a higher one.
             safe = rescue.from_coefficients(run.point.coefficients)

@@ -13,7 +13,7 @@ from pyglm.sources import scratch
 from pyglm.sources.layout import Layout
 
 STRIP = 512
-"""BLAS has quick kernels for small matrices, so narrow products are taken in strips of rows."""
+"""Blocks hold a multiple of this many rows."""
 _NARROW = 32
 _FEWEST_ELIMINATED_LEVELS = 40
 
@@ -127,15 +127,11 @@ class Block(NamedTuple):
     def gram(self, weights: Floats) -> "Gram":
         """The parts of X'WX."""
         dense = self.dense
-        if dense.size > scratch.MOST and self.rows > 8 * len(dense) and not self.groups:
-            halves = slice(self.rows // 2), slice(self.rows // 2, None)
-            first, second = (self.take(half).gram(weights[half]) for half in halves)
-            return Gram(first.dense + second.dense)
-        # The product of a matrix with its own transpose takes half the time.
+        # For many columns, a matrix times its own transpose takes half the time.
         takes_root = len(dense) > _NARROW and lowest(weights) >= 0
         scaled = scratch.borrow(dense)
         np.multiply(dense, np.sqrt(weights) if takes_root else weights, out=scaled)
-        gram = Gram(scaled @ scaled.T if takes_root else _product(scaled, dense))
+        gram = Gram(scaled.dot(scaled.T if takes_root else dense.T))
         if self.groups:
             weighted = np.multiply(dense, weights, out=scaled) if takes_root else scaled
             gram = Gram(gram.dense, *self._group_products(weights, weighted))
@@ -153,7 +149,7 @@ class Block(NamedTuple):
         left, right = self.layout, other.layout
         product = np.zeros((left.width, right.width))
         weighted = np.multiply(self.dense, weights, out=scratch.borrow(self.dense))
-        product[np.ix_(left.dense_columns, right.dense_columns)] = _product(weighted, other.dense)
+        product[np.ix_(left.dense_columns, right.dense_columns)] = weighted @ other.dense.T
         for z, group in zip(other.groups, right.groups, strict=True):
             by_cell = z.totals(weighted.T, group.coding.levels)
             product[np.ix_(left.dense_columns, group.columns)] = group.collect(by_cell).T
@@ -198,19 +194,6 @@ def _scaled(values: Floats, *factors: Floats | None) -> Floats:
     for factor in factors:
         values = values if factor is None else values * factor
     return values
-
-
-def _product(left: Floats, right: Floats) -> Floats:
-    """left @ right.T."""
-    columns, rows = left.shape
-    strips = rows // STRIP
-    if strips < 4 or not 0 < columns <= _NARROW or not 0 < len(right) <= _NARROW:
-        return np.asarray(left.dot(right.T))
-    whole = strips * STRIP
-    lefts = left[:, :whole].reshape(columns, strips, STRIP).transpose(1, 0, 2)
-    rights = right[:, :whole].reshape(len(right), strips, STRIP).transpose(1, 2, 0)
-    product: Floats = np.add.reduce(lefts @ rights)
-    return product if whole == rows else product + left[:, whole:] @ right[:, whole:].T
 
 
 class Gram(NamedTuple):

@@ -6,18 +6,18 @@ import numpy as np
 
 from pyglm.arrays import Floats
 
-_FEWEST, MOST = 2**14, 2**19 + 2**16
+_FEWEST, _MOST = 2**14, 2**19 + 2**16
 _spare: deque[Floats] = deque(maxlen=4)
 
 
 def borrow(like: Floats) -> Floats:
     """An array of this shape, with anything in it."""
-    if not _FEWEST < like.size <= MOST:
+    if not _FEWEST < like.size <= _MOST:
         return np.empty(like.shape)
     try:
         space = _spare.pop()
     except IndexError:
-        space = np.empty(MOST)
+        space = np.empty(_MOST)
     return space[: like.size].reshape(like.shape)
 
 
