@@ -130,3 +130,12 @@ def test_a_matrix_in_a_dict_is_one_variable(d):
         assert_allclose(restored(fit).update().coefficients, plain.coefficients)
         assert_allclose(fit.predict({"X": matrix[:1]}), plain.predict(d[:1]))
         assert_allclose(fit.augment()[names], d[["x", "z"]][d.keep])
+
+
+def test_a_fit_to_a_csv_file_keeps_none_of_its_rows(d, tmp_path):
+    d.to_csv(path := tmp_path / "rows.csv", index=False)
+    frame = dd.read_csv(path, blocksize=3000)
+    fit = glm("y ~ t", frame, poisson, weights=frame.x.abs())
+    assert_no_leak(pickle.dumps(fit), d)
+    assert_allclose(restored(fit).update().coefficients, fit.coefficients)
+    assert_allclose(restored(fit).vcov("HC0"), fit.vcov("HC0"))

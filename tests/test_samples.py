@@ -135,3 +135,11 @@ def test_a_spec_keeps_no_level_that_only_other_rows_have(d, kind, term):
     fit = glm(f"y ~ {term}", d, poisson, subset="s != 'PRIVATE'")
     assert b"PRIVATE" not in pickle.dumps(fit._model.sample.spec)
     assert_allclose(np.asarray(fit.predict(kind(d[20:55]))), fit.predict()[20:])
+
+
+@FRAMES
+@pytest.mark.parametrize("term", ["addNA({}, ifany = TRUE)", "factor({}, exclude = NULL)"])
+def test_a_column_may_have_any_name(d, kind, term):
+    d["k"] = d["missing"] = np.where(d.x > 1, np.nan, d.index % 3)
+    named, plain = (glm("y ~ " + term.format(name), kind(d)) for name in ("missing", "k"))
+    assert_allclose(named.coefficients, plain.coefficients)

@@ -93,7 +93,13 @@ class Call:
         merged = {**call.arguments, **{k: _snapshot(v) for k, v in changes.items() if k in known}}
         if "data" in changes:
             scope = scope_of(changes["data"], changes.get("env", self.scope.env))
-            merged |= replace(call, arguments=merged)._carried_over(self.formula, scope, changes)
+            call, columns = replace(call, arguments=merged), self._names_used(self.scope)
+            columns |= call._names_used(scope)
+            for name in _BY_ROW:
+                if name not in changes and _is_array(merged.get(name)):
+                    merged[name] = self._carried_over(name, scope, columns)
+            if "env" not in changes:
+                call._carry_env_over(scope, columns)
         else:
             for name, value in changes.items():
                 if name in ("subset", "na_action", "env") or (name in _BY_ROW and _is_array(value)):
@@ -107,39 +113,30 @@ class Call:
             call, scope=scope, arguments=arguments, names={**self.names, **_names(**named)}
         )
 
-    def _carried_over(
-        self, old: Formula, scope: Scope, changes: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        """Values given by row belong to this call's rows, so `scope` must have the same ones.
+    def _names_used(self, scope: Scope) -> set[str]:
+        given = (self.arguments.get(name) for name in _BY_ROW)
+        nodes = [column_or_expression(text, scope) for text in given if isinstance(text, str)]
+        for formula in (self.formula, *self.parts):
+            nodes += filter(None, (formula.response, *formula.variables))
+        return {name for node in nodes for name in node.names()}
 
-        Returns the arrays that a pickle kept. Entries of `env` that do not fit are taken out.
-        """
-        given = {name: self.arguments[name] for name in _BY_ROW if name in self.arguments}
-        nodes = [n for f in (old, self.formula, *self.parts) for n in (f.response, f.right) if n]
-        columns = list(dict.fromkeys(name for node in nodes for name in node.names()))
-        nodes = [*self.formula.variables, *(n for part in self.parts for n in part.variables)]
-        nodes += [column_or_expression(v, scope) for v in given.values() if isinstance(v, str)]
-        used = {n for node in (self.formula.response, *nodes) if node for n in node.names()}
-        arrays = {k: v for k, v in given.items() if _is_array(v) and k not in changes}
-        kept = {
-            k: self.scope.given.get(f"({k})") for k, v in arrays.items() if isinstance(v, _InScope)
-        }
-        restored = {name: to_python(vector) for name, vector in kept.items() if vector}
-        in_env = {} if "env" in changes else self.scope.env_by_row()
-        if len(restored) < len(kept):
-            _refuse_stale(f"{listing(list(kept))}=")
-        for name, values in {**arrays, **restored}.items():
-            if not same_rows(self.scope, scope, columns, values):
-                _refuse_stale(f"{name}=")
-        for name, values in in_env.items():
-            if name not in scope.table.positions:
-                if same_rows(self.scope, scope, columns, values):
-                    scope.env[name] = values
-                elif name in used:
-                    _refuse_stale(f"{name} in env")
-                else:
-                    scope.env.pop(name, None)
-        return restored
+    def _carried_over(self, name: str, scope: Scope, columns: set[str]) -> object:
+        """An argument with a value for each row, if `scope` has the same rows."""
+        values = self.arguments[name]
+        if isinstance(values, _InScope) and f"({name})" in self.scope.given:
+            values = to_python(self.scope.given[f"({name})"])
+        if isinstance(values, _InScope) or not same_rows(self.scope, scope, columns, values):
+            _refuse_stale(f"{name}=")
+        return values
+
+    def _carry_env_over(self, scope: Scope, columns: set[str]) -> None:
+        """Entries with a value for each row reach `scope` only if it has the same rows."""
+        for name, values in self.scope.env_by_row().items():
+            scope.env.pop(name, None)
+            if same_rows(self.scope, scope, columns, values):
+                scope.env[name] = values
+            elif name in self._names_used(scope) and name not in scope.table.positions:
+                _refuse_stale(f"{name} in env")
 
     def sample(
         self,

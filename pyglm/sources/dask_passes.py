@@ -1,7 +1,6 @@
 """One pass over some partitions as a task graph, run by whichever scheduler Dask is set to."""
 
 import copy
-import io
 import uuid
 from collections.abc import Callable
 from functools import reduce
@@ -9,8 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import cloudpickle  # type: ignore[import-untyped]
 import dask
-import numpy as np
-import pandas as pd
 from dask import threaded
 from dask.base import get_scheduler
 from dask.callbacks import Callback
@@ -47,23 +44,6 @@ class Parcel:
 
 def _unpack(pickled: bytes, token: str) -> Parcel:
     return Parcel(cloudpickle.loads(pickled), token)
-
-
-class _RowCounter(cloudpickle.Pickler):  # type: ignore[misc]
-    rows = 0
-
-    def persistent_id(self, value: object) -> int | None:
-        if not isinstance(value, pd.DataFrame | pd.Series | np.ndarray):
-            return None
-        self.rows += value.shape[0] if value.ndim else 0
-        return 0
-
-
-def rows_held(frames: list[Any]) -> int:
-    """How many rows a pickle of these frames' plans would hold: none, if they read files."""
-    counter = _RowCounter(io.BytesIO())
-    counter.dump(frames)
-    return counter.rows
 
 
 class Reading(NamedTuple):

@@ -24,7 +24,7 @@ from pyglm.design.tables import Table
 from pyglm.design.vectors import Vector, to_python
 from pyglm.errors import DataError
 from pyglm.sources.dask_partition import PartitionReader
-from pyglm.sources.dask_passes import rows_held
+from pyglm.sources.dask_plans import rows_held, without_samples
 from pyglm.sources.dask_rows import DaskRows
 from pyglm.sources.dask_source import open_dask_source
 from pyglm.sources.dask_types import Sighting, common_type, is_declared, sight_columns
@@ -137,12 +137,12 @@ def _open(scope: DaskScope, recipe: Recipe) -> Source:
 @trimmed.register
 def _trimmed(scope: DaskScope, trimmer: Trimmer) -> Scope:
     """A plan that reads files stays whole. One that holds the rows is cut down to those used."""
-    frame, attached = scope.dask_rows.frame, scope.dask_rows.attached
-    attached = {name: series for name, series in attached.items() if name in trimmer.names}
+    frame, attached = without_samples(scope.dask_rows.frame), scope.dask_rows.attached
+    attached = {name: without_samples(s) for name, s in attached.items() if name in trimmer.names}
     held = rows_held([frame, *attached.values()])
     if not held or held < sum(scope.gather(partial(_rows_used, trimmer))):
         kept = scope.forked()
-        kept.dask_rows = replace(scope.dask_rows, attached=attached)
+        kept.dask_rows = replace(scope.dask_rows, frame=frame, attached=attached)
         kept.cache, kept.selected = {}, {}
         return trimmer.alike(kept, scope)
     parts = scope.gather(trimmer.rows_of)
@@ -162,7 +162,7 @@ def _rows_used(trimmer: Trimmer, part: Scope) -> int:
 
 
 @same_rows.register
-def _same_rows(old: DaskScope, new: Scope, columns: Sequence[str], values: Any) -> bool:
+def _same_rows(old: DaskScope, new: Scope, columns: Iterable[str], values: Any) -> bool:
     """A Series computed from the new frame's own rows fits them."""
     is_series = isinstance(new, DaskScope) and isinstance(values, dd.Series)
     return is_series and bool(are_co_aligned(new.dask_rows.frame.expr, values.expr))  # type: ignore[attr-defined, no-untyped-call]

@@ -1,6 +1,6 @@
 """Whether values that were given for the rows of one frame belong to the rows of another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import singledispatch
 from typing import Any
 
@@ -9,10 +9,11 @@ import pandas as pd
 
 from pyglm.design.row_wise import agree
 from pyglm.design.scope import Scope
+from pyglm.errors import DataError
 
 
 @singledispatch
-def same_rows(old: Scope, new: Scope, columns: Sequence[str], values: Any) -> bool:
+def same_rows(old: Scope, new: Scope, columns: Iterable[str], values: Any) -> bool:
     """Whether each new row has, in `columns`, what the old row in its place has.
 
     A Series places rows by label, and an array by position.
@@ -30,4 +31,7 @@ def same_rows(old: Scope, new: Scope, columns: Sequence[str], values: Any) -> bo
     if not shared or not new.is_whole or (places < 0).any():
         return False
     pairs = ((before.vector(name), after.vector(name)) for name in shared)
-    return all(agree(a._replace(data=a.data[places]), b) for a, b in pairs)
+    try:
+        return all(agree(a._replace(data=a.data[places]), b) for a, b in pairs)
+    except DataError:  # The old rows were overwritten.
+        return False

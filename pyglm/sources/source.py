@@ -16,7 +16,7 @@ from pyglm.design.selection import Rows
 from pyglm.design.tables import labels_at
 from pyglm.errors import DataError
 from pyglm.linalg import one_blas_thread
-from pyglm.rformat import labels
+from pyglm.rformat import Frame, labels
 from pyglm.sources.block import Block
 from pyglm.sources.layout import Layout
 
@@ -201,4 +201,4 @@ class MemorySource:
             values[used] = complete
         if columns is None:
             return pd.Series(values, index.view(), copy=False)
-        return pd.DataFrame(values, index.view(), labels(columns), copy=False)
+        return Frame(values, index.view(), labels(columns), copy=False)
