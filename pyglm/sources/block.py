@@ -12,8 +12,6 @@ from pyglm.linalg import CrossProducts
 from pyglm.sources import scratch
 from pyglm.sources.layout import Layout
 
-STRIP = 512
-"""Blocks hold a multiple of this many rows."""
 _NARROW = 32
 _FEWEST_ELIMINATED_LEVELS = 40
 

@@ -18,7 +18,7 @@ from pyglm.design.selection import Rows, Selection, describe, refuse_unusable
 from pyglm.design.strays import refuse_numbers_as_text
 from pyglm.design.syntax import Node
 from pyglm.errors import DataError
-from pyglm.sources.block import STRIP, Block, Group
+from pyglm.sources.block import Block, Group
 from pyglm.sources.layout import GroupLayout, Layout, Multiplier, Values
 from pyglm.sources.responses import Response, ResponseReader
 from pyglm.sources.source import MemorySource, Source, Tuning, quietly
@@ -146,7 +146,7 @@ def _block_rows(layout: Layout, rows: int) -> int:
     if rows <= size:
         return size
     blocks = 2 * -(-rows // (2 * size))
-    return STRIP * -(-rows // (blocks * STRIP))
+    return -(-rows // blocks)
 
 
 def check_memory(width: int, dense: int, rows: int) -> None:
