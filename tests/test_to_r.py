@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 
@@ -127,6 +128,7 @@ MODELS = {
     "quasi": lambda: glm("bwt ~ lwt", d, pyglm.quasi(pyglm.power(1 / 3), "mu^2")),
     "known theta": lambda: glm("ftv ~ age", d, pyglm.negative_binomial(2.5)),
     "step": stepped,
+    "step, pickled": lambda: pickle.loads(pickle.dumps(stepped())),
     "step forward": stepped_forward,
     "firth": lambda: logit("outcome ~ factor(ptl) + chosen", method="firth", weights="race"),
     "firth offset": lambda: logit("low ~ age", method="firth", offset="smoke/2"),

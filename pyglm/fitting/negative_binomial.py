@@ -13,6 +13,7 @@ from pyglm.fitting.control import DEFAULT_MAXIT, Control
 from pyglm.fitting.loop import Point, Rule, iterate
 from pyglm.fitting.maximum import Likelihood
 from pyglm.fitting.model import Model
+from pyglm.fitting.rescue import clearance
 from pyglm.fitting.solution import Solution
 from pyglm.fitting.theta import JointObjective, moment_estimate, saturated_loss, theta_error
 from pyglm.sources.sample import Sample
@@ -31,6 +32,8 @@ class _Peak(NamedTuple):
     log_theta: float
     coefficients: Floats
     converged: bool = True
+    is_near_boundary: bool = False
+    """Whether a mean is close to 0, which the identity and square-root links allow."""
 
 
 def _exact(likelihood: Likelihood) -> Likelihood:
@@ -54,11 +57,6 @@ class _Search:
     def _objective(self) -> JointObjective:
         return JointObjective(self.likelihood.source, self.limit.family.link, self.limit.estimated)
 
-    @property
-    def _is_bounded(self) -> bool:
-        """Whether the link lets a mean reach 0, as the identity and the square root do."""
-        return self.limit.family.predictors[0] > -math.inf
-
     def best(self, theta: float | None) -> _Peak:
         limit = _Peak(self.limit.deviance, math.inf, self.limit.coefficients)
         if not self.likelihood.totals.response:
@@ -68,7 +66,7 @@ class _Search:
         if 0 < theta < math.inf:
             peak = self._climb(math.log(theta), limit.coefficients)
             is_cut_short = not peak.converged and self.likelihood.control.maxit < DEFAULT_MAXIT
-            if self._is_bounded and peak.converged:
+            if peak.converged and peak.is_near_boundary:
                 peak = self._alternate(peak)
             is_clear = peak.converged and peak.value < limit.value - _CLEAR_GAIN * self._unit
             if is_clear or is_cut_short:
@@ -88,8 +86,10 @@ class _Search:
         run = iterate(self._objective, start, Rule(most, decrement=small, trace=control.trace))
         if run is None:
             return _Peak(math.inf, log_theta, coefficients, False)
-        end = run.point.coefficients
-        return _Peak(run.state.deviance, float(end[-1]), end[:-1], run.converged)
+        end, extent = run.point.coefficients, run.state.predictors
+        assert extent is not None
+        is_near = clearance(self.limit.family, extent) < 1e-4 * abs(extent.high)
+        return _Peak(run.state.deviance, float(end[-1]), end[:-1], run.converged, is_near)
 
     def _loss(self, log_theta: float) -> float:
         return 2 * float(
@@ -120,7 +120,7 @@ class _Search:
 
     def _refined(self, point: _Peak) -> _Peak:
         peak = self._climb(point.log_theta, point.coefficients)
-        if peak.converged and not self._is_bounded:
+        if peak.converged and not peak.is_near_boundary:
             return peak
         return self._alternate(min(peak, point, key=lambda each: each.value))
 

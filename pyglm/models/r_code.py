@@ -19,7 +19,7 @@ from pyglm.families.constructors import FAMILIES, tweedie
 from pyglm.families.variances import Power
 from pyglm.models.call import Call, starting_values
 from pyglm.models.r_arithmetic import conversions
-from pyglm.models.r_columns import count_missing, r_number, r_vector, typed_column
+from pyglm.models.r_columns import may_be_missing, r_number, r_vector, typed_column
 from pyglm.rformat import wrap_call
 from pyglm.sources.sample import Sample
 
@@ -75,7 +75,7 @@ def _subset(sample: Sample) -> Node | None:
     """The user's subset, without the rows that `step` left out for variables not in the model."""
     own, subset = sample.request.selection(), sample.request.subset
     held = {v.label: v for v in sample.recipe.selection.variables if not own.covers([v])}
-    gaps = [node for node in held.values() if count_missing(node, sample.scope)]
+    gaps = [node for node in held.values() if may_be_missing(node, sample.scope)]
     if not gaps:
         return subset
     complete = syntax.call("complete.cases", [None] * len(gaps), gaps, syntax.Place())
@@ -239,6 +239,7 @@ def _value(name: str, scope: Scope) -> str:
     if not is_by_row:
         vector = as_vector(scope.env[name], name)
     elif scope.rows:  # A scope whose rows are on Dask has none here.
+        scope.require_all_rows(f"writing {name.strip('()')} out in R")
         vector = per_row(syntax.name(name), scope)
     if vector is None or vector.data.size > _MOST_VALUES:
         raise PyglmError(

@@ -118,8 +118,13 @@ def _missing_in(node: Node, part: Scope) -> int:
     return int(np.count_nonzero(per_row(node, part).missing()))
 
 
-def count_missing(node: Node, scope: Scope) -> int:
+def _count_missing(node: Node, scope: Scope) -> int:
     return sum(scope.gather(partial(_missing_in, node)))
+
+
+def may_be_missing(node: Node, scope: Scope) -> bool:
+    """Whether a row lacks the value. The rows that a pickle left out may."""
+    return bool(scope.trim and not scope.trim.has_all_rows) or _count_missing(node, scope) > 0
 
 
 def _levels_in(node: Node, part: Scope) -> list[str]:
@@ -128,7 +133,7 @@ def _levels_in(node: Node, part: Scope) -> list[str]:
 
 def _coded(name: str, column: str, scope: Scope, stays_text: bool) -> list[str]:
     node = syntax.name(name)
-    vector, missing = per_row(node, scope), count_missing(node, scope)
+    vector, purpose = per_row(node, scope), f"writing the levels of {name} in R"
     levels: Sequence[str] = vector.levels
     if vector.kind == "text":
         levels = sorted(set[str]().union(*scope.gather(partial(_levels_in, node))), key=sort_key)
@@ -140,7 +145,9 @@ def _coded(name: str, column: str, scope: Scope, stays_text: bool) -> list[str]:
     lines = [f"{column} <- {code}"]
     if vector.kind == "text" and stays_text:
         is_changed = stored or others or all(map(_SHORT_INTEGER.fullmatch, levels))
-        blanks = [f'{column}[{column} %in% ""] <- NA'] if missing else []
+        if is_changed:
+            scope.require_all_rows(purpose)
+        blanks = [f'{column}[{column} %in% ""] <- NA'] if may_be_missing(node, scope) else []
         lines = [f"{column} <- as.character({code})"] if is_changed else blanks
     if len({_LINE_BREAK.sub("\n", level) for level in levels}) < len(levels):
         raise PyglmError(
@@ -149,8 +156,9 @@ def _coded(name: str, column: str, scope: Scope, stays_text: bool) -> list[str]:
         )
     is_fragile = others or any(_FRAGILE.fullmatch(level) for level in levels)
     if is_fragile or "NA" in levels or "" in levels or _merge_as_numbers(levels):
+        scope.require_all_rows(purpose)
         lines.append('# read.csv can lose these levels: give it na.strings = "" and colClasses.')
-        lines.append(f"stopifnot(sum(is.na({column})) == {missing})")
+        lines.append(f"stopifnot(sum(is.na({column})) == {_count_missing(node, scope)})")
     return lines
 
 
