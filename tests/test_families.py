@@ -173,7 +173,7 @@ def _twice(values, *others):
 
 
 def test_a_custom_link_is_pickled_with_its_functions():
-    link = replace(power(1), apply=_twice, inverse=_twice, slope=_twice, bend=_twice)
+    link = replace(power(1), apply=_twice, inverse=_twice, slope=_twice, relative_curvature=_twice)
     assert pickle.loads(pickle.dumps(link)) == link != power(1)
 
 

@@ -167,7 +167,7 @@ class Family:
     def observed_weights(self, eta: Floats, mu: Floats, expected: Floats, score: Floats) -> Floats:
         """Each row's observed information, from what `working` gave."""
         spread = self.link.slope(eta, mu) * self.variance.slope(mu) / self.variance(mu)
-        return expected - score * (self.link.bend(eta, mu) - spread)
+        return expected - score * (self.link.relative_curvature(eta, mu) - spread)
 
 
 @lru_cache(maxsize=32)

@@ -26,7 +26,7 @@ class Link:
     inverse: Callable[[Floats], Floats] = field(repr=False)
     slope: Callable[[Floats, Floats], Floats] = field(repr=False)
     """d mu / d eta, from eta and mu."""
-    bend: Callable[[Floats, Floats], Floats] = field(repr=False)
+    relative_curvature: Callable[[Floats, Floats], Floats] = field(repr=False)
     """The second derivative of mu over the first, from eta and mu."""
     means: tuple[float, float] = (-math.inf, math.inf)
     """The means that the link can reach."""
@@ -37,7 +37,7 @@ class Link:
     def _identity(self) -> tuple[object, ...]:
         if self.is_builtin:
             return self.name, self.exponent
-        return self.name, self.apply, self.inverse, self.slope, self.bend, self.means
+        return self.name, self.apply, self.inverse, self.slope, self.relative_curvature, self.means
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Link) and self._identity() == other._identity()

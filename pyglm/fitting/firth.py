@@ -28,7 +28,7 @@ def _augmented(terms: RowTerms, point: Point, root: Floats, block: Block) -> tup
     mu = terms.family.link.inverse(eta)
     weights, scores = terms.derivatives(block, eta, mu)
     leverages = weights * block.squared_norms(root)
-    scores += 0.5 * leverages * terms.family.link.bend(eta, mu)
+    scores += 0.5 * leverages * terms.family.link.relative_curvature(eta, mu)
     if terms.family.is_binomial:
         weights = weights + leverages * terms.family.variance(mu)
     return weights, scores
