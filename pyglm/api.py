@@ -24,7 +24,11 @@ from pyglm.families import (
     tweedie,
 )
 from pyglm.fitting.control import glm_control
-from pyglm.models.generics import (
+from pyglm.models.glm.fit import glm
+from pyglm.models.glm.result import GLMResult
+from pyglm.models.multinom.fit import multinom
+from pyglm.models.negbin.fit import glm_nb
+from pyglm.results.generics import (
     AIC,
     BIC,
     add1,
@@ -43,11 +47,9 @@ from pyglm.models.generics import (
     update,
     vcov,
 )
-from pyglm.models.glm import glm, model_matrix
-from pyglm.models.multinom import multinom
-from pyglm.models.negative_binomial import glm_nb
-from pyglm.models.result import GLMResult
-from pyglm.models.side_by_side import compare
+from pyglm.results.model_matrix import model_matrix
+from pyglm.results.result import Result
+from pyglm.results.side_by_side import compare
 
 __all__ = [
     "AIC",
@@ -61,6 +63,7 @@ __all__ = [
     "Gamma",
     "PyglmError",
     "PyglmWarning",
+    "Result",
     "SeparationWarning",
     "add1",
     "anova",

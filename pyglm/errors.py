@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from types import FrameType
+from types import CodeType, FrameType
 
 
 class PyglmError(ValueError):
@@ -68,28 +68,19 @@ class FitError(PyglmError):
 
 
 class PyglmWarning(UserWarning):
-    """The base of every warning that pyglm gives.
-
-    >>> import warnings
-    >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("error", PyglmWarning)
-    """
+    """The base of every warning that pyglm gives."""
 
 
 class SeparationWarning(PyglmWarning):
-    """Some coefficients have no finite estimate.
-
-    >>> issubclass(SeparationWarning, PyglmWarning)
-    True
-    """
+    """Some coefficients have no finite estimate."""
 
 
 class ConvergenceWarning(PyglmWarning):
-    """An iteration stopped short of a maximum, or found it on the boundary.
+    """An iteration stopped short of a maximum, or found it on the boundary."""
 
-    >>> issubclass(ConvergenceWarning, PyglmWarning)
-    True
-    """
+
+entry_points: set[CodeType] = set()
+"""Functions that fit a model. They count as part of pyglm, wherever they are defined."""
 
 
 def caller() -> tuple[FrameType, int]:
@@ -102,7 +93,8 @@ def caller() -> tuple[FrameType, int]:
 
 def _is_internal(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package in ("pyglm", "functools", "contextlib")  # The last two wrap our functions.
+    # functools and contextlib wrap our functions.
+    return package in ("pyglm", "functools", "contextlib") or frame.f_code in entry_points
 
 
 held_warnings: ContextVar[list[tuple[str, type[PyglmWarning]]] | None] = ContextVar(

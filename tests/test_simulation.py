@@ -22,7 +22,7 @@ from pyglm import (
     quasipoisson,
     teaching,
 )
-from pyglm.models.simulation import _gamma_dispersion
+from pyglm.models.glm.simulation import _gamma_dispersion
 from pyglm.teaching import study as study_module
 
 R = json.loads((Path(__file__).parent / "recorded" / "teaching.json").read_text())

@@ -87,6 +87,11 @@ class Cone(NamedTuple):
             direction = _program(gains, held)
         raise _undecided()
 
+    def can_raise(self, gains: Floats) -> bool:
+        """Whether some direction that breaks no constraint raises this linear function."""
+        gains = gains / np.abs(gains).max()
+        return bool(gains @ self.best(gains)[0] > _STRICT)
+
     def strict_directions(self) -> tuple[Floats, ...]:
         """Directions that between them meet strictly every constraint that can be so met."""
         found: tuple[Floats, ...] = ()

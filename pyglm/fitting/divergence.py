@@ -1,15 +1,12 @@
 """What separation leaves without a finite estimate."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from pyglm.arrays import Bools, Floats
 
 
 class Search(Protocol):
-    @property
-    def demands(self) -> Any: ...
-
     def is_unbounded(self, column: int, sign: float) -> bool:
         """Whether some separating direction moves an undetermined coefficient this way."""
 

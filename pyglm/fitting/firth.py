@@ -1,19 +1,25 @@
 """Firth's method: the likelihood penalized by the Jeffreys prior, whose maximum is finite."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import NoReturn
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
 from pyglm.errors import FitError
+from pyglm.families import Family
 from pyglm.fitting import least_squares
+from pyglm.fitting.control import Control
 from pyglm.fitting.deviance import Deviance, RowTerms
 from pyglm.fitting.loop import Point, Rule, State, Step, iterate
-from pyglm.fitting.model import Model
 from pyglm.fitting.solution import RowValues, Solution, is_clamped
+from pyglm.interface.model import Refit
 from pyglm.linalg import CrossProducts, Factorization, cholesky
+from pyglm.models.glm.model import GLM, GLMRefit
 from pyglm.sources.block import Block
+from pyglm.sources.sample import Sample
 from pyglm.sources.source import quietly
 
 _MOST_STEPS = 500
@@ -94,8 +100,16 @@ class _QuasiNewton(PenalizedDeviance):
         return solved + (along - (fall @ solved) / (move @ fall)) * move
 
 
-class FirthModel(Model):
-    is_penalized = True
+class FirthModel(GLM):
+    """Its `refit` has the penalized deviance, and its `deviance` the ordinary one."""
+
+    may_start_anywhere = False
+
+    def __init__(
+        self, sample: Sample, family: Family, control: Control, start: Floats | None = None
+    ) -> None:
+        super().__init__(sample, family, control, start)
+        self.deviance = self.likelihood.deviance_at(self.solution.run.point)
 
     @quietly
     def _estimate(self, start: Point | None) -> Solution:
@@ -173,9 +187,22 @@ class FirthModel(Model):
             raise FitError("Firth's method cannot start from these coefficients. Leave out start=.")
         return Solution(self.likelihood.family, run)
 
-    @cached_property
-    def deviance(self) -> float:
-        return self.likelihood.deviance_at(self.solution.run.point)
+    def profiled(self, free: Bools, start: Floats, previous: Floats) -> Refit:
+        return GLMRefit.of(self.source, free, self.fit_columns(free, Point(start)))
+
+    def interval_ends(self, position: int, level: float) -> Sequence[float]:
+        """logistf solves for both."""
+        return math.nan, math.nan
+
+    def scores(self) -> NoReturn:
+        raise FitError("robust errors are not defined for a Firth fit. Use its profile intervals.")
+
+    def with_dispersion(self, dispersion: float) -> NoReturn:
+        raise FitError("a Firth fit has a dispersion of 1. Leave out dispersion=.")
+
+    @property
+    def notes(self) -> list[str]:
+        return ["Fitted by Firth's penalized likelihood.", *super().notes]
 
     @cached_property
     def divergence(self) -> None:

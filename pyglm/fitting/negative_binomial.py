@@ -1,6 +1,7 @@
 """The negative binomial model whose theta is estimated with its coefficients."""
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -8,20 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.errors import ConvergenceWarning
 from pyglm.families import Family, negative_binomial, poisson
 from pyglm.fitting.control import DEFAULT_MAXIT, Control
 from pyglm.fitting.loop import Point, Rule, iterate
 from pyglm.fitting.maximum import Likelihood
-from pyglm.fitting.model import Model
 from pyglm.fitting.rescue import clearance
 from pyglm.fitting.solution import Solution
 from pyglm.fitting.theta import JointObjective, moment_estimate, saturated_loss, theta_error
+from pyglm.interface.model import Fault
+from pyglm.models.glm.model import GLM
 from pyglm.sources.sample import Sample
 from pyglm.sources.source import quietly
 
 _MOST_STEPS, _MOST_ROUNDS = 100, 30
 _CLEAR_GAIN = 12.0
 """A peak that beats the Poisson deviance by less than this starts a search for other peaks."""
+_SIGNIFICANT_GAIN = 2.706
+"""The 5% point of the likelihood ratio against the Poisson model, which lies on the boundary."""
+_HUGE_THETA = 100.0
 _GRID_STEP = 1.2
 _LOWEST_LOG_THETA = -30.0
 _EXACT_EPSILON, _SMALL_GAIN = 1e-14, 1e-12
@@ -145,10 +151,10 @@ class _Search:
         return _Peak(float(found.fun), float(found.x), peak.coefficients)
 
 
-class NegativeBinomialModel(Model):
+class NegativeBinomialModel(GLM):
     """A negative binomial fit with an estimated theta.
 
-    As in MASS, `fit_columns` holds theta fixed and `fit_sample` estimates it again.
+    As in MASS, `fit_columns` holds theta fixed and `on` estimates it again.
     The family that it is given supplies the link and, if it has one, a starting theta. Without
     overdispersion `theta` is infinite and the family is the Poisson.
     """
@@ -194,8 +200,40 @@ class NegativeBinomialModel(Model):
         return True
 
     @property
-    def parameters(self) -> int:
+    def parameter_count(self) -> int:
         return self.solution.rank + 1
+
+    @property
+    def assumptions(self) -> Hashable:  # type: ignore[override]
+        return self.family.link, "negative binomial"
+
+    @property
+    def limits(self) -> Sequence[Hashable]:  # type: ignore[override]
+        return [(self.family.link, poisson().variance)]
+
+    @property
+    def faults(self) -> list[Fault]:
+        found = super().faults
+        if self.fractional and math.isfinite(self.theta):
+            message = (
+                f"the response is not a whole number in {self.fractional:,} row(s), so the "
+                "likelihood is not that of counts. For rates use counts with an offset."
+            )
+            found.append(Fault(message, is_printed=False))
+        if math.isinf(self.theta):
+            message = (
+                "No overdispersion: the counts vary no more than Poisson counts do, so theta has "
+                "no finite estimate and this is the Poisson fit. Use glm() with family=poisson."
+            )
+            return [*found, Fault(message, ConvergenceWarning)]
+        is_huge = self.theta > max(_HUGE_THETA, 10 * self.totals.mean)
+        if is_huge and self.gain < _SIGNIFICANT_GAIN and self.converged:
+            message = (
+                f"No evidence of overdispersion: theta is huge ({self.theta:.4g}) and poorly "
+                "determined, and the Poisson model fits as well. Use glm() with family=poisson."
+            )
+            found.append(Fault(message, ConvergenceWarning))
+        return found
 
     @cached_property
     @quietly

@@ -210,17 +210,11 @@ class _Search:
         return _Constraints(self.anchors, _whitened(self.source, directions, self.nobs))
 
     @property
-    def demands(self) -> _Constraints:
-        return self.constraints
-
-    @property
     def cone(self) -> Cone:
         return Cone(self.source, self.constraints, self.constraints.basis.shape[1])
 
     def is_unbounded(self, column: int, sign: float) -> bool:
-        moves = self.constraints.basis[column]
-        gains = sign * moves / np.abs(moves).max()
-        return bool(gains @ self.cone.best(gains)[0] > 1e-7)
+        return self.cone.can_raise(sign * self.constraints.basis[column])
 
     def divergence(
         self, imperfect: Working, left: Factorization, empty: Bools

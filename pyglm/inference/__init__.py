@@ -1,1 +1,1 @@
-"""Intervals, tests, selection, diagnostics and effects: functions of a `fitting.model.Model`."""
+"""Intervals, tests, selection, diagnostics and effects: functions of a `Model`."""

@@ -1,142 +1,126 @@
-"""Analysis of deviance within one model: sequential, and of type 2."""
+"""Analysis of deviance: of terms in turn, of each after the others, and between models."""
 
-import math
-from itertools import pairwise
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from pyglm.arrays import Floats
-from pyglm.design.formula import Term
-from pyglm.errors import FitError
-from pyglm.fitting.model import Model
-from pyglm.inference import submodels
-from pyglm.inference.probabilities import chi_squared_tail, f_tail
-from pyglm.inference.sandwich import Covariance
-from pyglm.inference.submodels import columns_without, rao, submodel, whole
+from pyglm.arrays import Bools
+from pyglm.design.parts import PartTerm
+from pyglm.design.schema import INTERCEPT
+from pyglm.errors import FitError, PyglmError, listing, warn
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.nesting import require_same_data
 from pyglm.inference.tables import AnovaTable
+from pyglm.inference.tests import Tests
+from pyglm.interface.model import Model
+from pyglm.progress import tracked
 from pyglm.sources.source import quietly
 
 
-def default_test(model: Model, test: str | bool | None) -> str:
-    """R tests by default; False asks for no test."""
-    if test is None or test is True:
-        if model.has_known_dispersion:
-            return "Chisq"
-        # With a given theta, R cannot tell whether the dispersion is meant to be 1.
-        return "none" if test is None and model.family.name.startswith("Negative") else "F"
-    return "none" if test is False else submodels.chosen_test(model, test, ["Cp", "none"])
-
-
 @quietly
-def significance_columns(
-    columns: dict[str, Floats], test: str, largest: Model
-) -> dict[str, Floats]:
-    """What R's `anova` adds to a table of deviances. The largest model gives the dispersion."""
-    scale, df = largest.dispersion, columns["Df"]
-    if test in ("Chisq", "Rao"):
-        statistic = columns["Rao" if test == "Rao" else "Deviance"] / scale * np.sign(df)
-        return {"Pr(>Chi)": chi_squared_tail(statistic, np.abs(df))}
-    if test == "F":
-        ratio = columns["Deviance"] / df / scale
-        ratio[(df == 0) | (ratio < 0)] = np.nan
-        error_df = math.inf if largest.has_known_dispersion else largest.df_residual
-        return {"F": ratio, "Pr(>F)": f_tail(ratio, np.abs(df), error_df)}
-    if test == "Cp":
-        parameters = largest.totals.nobs - columns["Resid. Df"]
-        return {"Cp": columns["Resid. Dev"] + 2 * scale * parameters}
-    return {}
-
-
-def falls(values: ArrayLike) -> Floats:
-    """From each row to the next, with nothing in the first."""
-    return np.concatenate([[np.nan], 0.0 - np.diff(np.asarray(values, dtype=float))])
-
-
-def _response_line(model: Model) -> str:
-    response = model.schema.formula.response
-    return f"Response: {response.label if response else ''}"
-
-
-def sequential_anova(model: Model, test: str | bool | None) -> AnovaTable:
-    test, terms = default_test(model, test), model.schema.formula.terms
+def sequential(tests: Tests, test: str | bool | None) -> AnovaTable:
+    model, test = tests.model, tests.chosen(test, tests.criteria)
+    terms, fits = model.terms, [model.refit]
     with model.source.exclusive():
-        fits = [whole(model)]
-        for k in reversed(range(len(terms))):
-            near = None if test == "Rao" else fits[0]
-            fits.insert(0, submodel(model, columns_without(model, terms[k:]), near))
-        scores = [rao(*pair) for pair in pairwise(fits)] if test == "Rao" else None
-    deviances = np.array([fit.deviance for fit in fits])
-    residual_df = model.totals.nobs - np.array([fit.rank for fit in fits], dtype=float)
-    columns = {
-        "Df": falls(residual_df),
-        "Deviance": np.maximum(falls(deviances), 0.0),
-        "Resid. Df": residual_df,
-        "Resid. Dev": deviances,
-    }
-    if scores is not None:
-        columns["Rao"] = np.array([np.nan, *scores])
-    heading = (
-        f"Analysis of {'Penalized ' * model.is_penalized}Deviance Table\n\n"
-        f"Model: {model.family.name}, link: {model.family.link.name}\n\n"
-        f"{_response_line(model)}\n\nTerms added sequentially (first to last)\n\n"
-    )
-    rows = ["NULL", *(term.label for term in terms)]
-    return AnovaTable(heading, rows, columns | significance_columns(columns, test, model))
+        for k in tracked(range(len(terms))[::-1], "anova"):
+            fits.insert(0, tests.restricted(~model.parameters_of(terms[k:]), fits[0], test))
+        return tests.sequential([entry.label for entry in terms], fits, test)
 
 
 @quietly
-def type_two_anova(model: Model, test: str | bool | None) -> AnovaTable:
-    """Each term after all others but those that contain it, as `car::Anova`."""
-    test = (
-        "Chisq" if test in (None, True, "LR") else submodels.chosen_test(model, str(test), ["Wald"])
-    )
-    terms = model.schema.formula.terms
+def marginal(
+    tests: Tests, kind: int, test: str | bool | None, covariance: Covariance
+) -> AnovaTable:
+    """As `car::Anova`. Type 3 tests each term after all the others, and type 2 after those that
+    do not contain it. A robust covariance gives Wald tests."""
+    model, terms = tests.model, tests.model.terms
     if not terms:
         raise FitError("the model has no terms to test. Use summary() for the intercept.")
+    test = "Wald" if covariance.description and test is None else tests.marginal_test(test)
+    if covariance.description and test != "Wald":
+        raise PyglmError('robust errors give Wald tests only: leave out test=, or use test="Wald".')
+    tested = {}
+    if kind == 3:
+        _warn_of_contrasts(model)
+        if tests.tests_intercept(test) and (intercepts := _intercepts(model)).any():
+            tested[INTERCEPT] = intercepts, intercepts & False
+    for entry in terms:
+        relatives = [other for other in terms if kind == 2 and entry.is_within(other)]
+        tested[entry.label] = model.parameters_of([entry]), model.parameters_of(relatives)
     with model.source.exclusive():
-        statistic, df = np.array([_after_others(model, term, test) for term in terms]).T
-    rows = [term.label for term in terms]
-    heading = f"Analysis of Deviance Table (Type II tests)\n\n{_response_line(model)}"
-    statistic[df == 0] = np.nan
-    if test == "F":
-        return _type_two_f(model, heading, rows, statistic, df)
-    statistic /= model.dispersion
-    columns = {"Df": df, "Chisq": statistic}
-    if test != "Wald":
-        columns = {"LR Chisq" if test == "Chisq" else "Rao Chisq": statistic, "Df": df}
-    return AnovaTable(heading, rows, columns | {"Pr(>Chisq)": chi_squared_tail(statistic, df)})
+        rows = [
+            _wald(model, covariance, *pair) if test == "Wald" else _refitted(tests, test, *pair)
+            for pair in tracked(list(tested.values()), "anova")
+        ]
+    statistics, df = np.array(rows).T
+    statistics[df == 0] = np.nan
+    table = tests.marginal("I" * kind, list(tested), statistics, df, test)
+    if covariance.description:
+        table.heading += f"\nStandard errors are {covariance.description}."
+    return table
 
 
-def _after_others(model: Model, term: Term, test: str) -> tuple[float, int]:
-    """The unscaled statistic and its degrees of freedom."""
-    relatives = [other for other in model.schema.formula.terms if term.members < other.members]
-    with_term, without = (
-        columns_without(model, relatives),
-        columns_without(model, [term, *relatives]),
-    )
-    if test == "Wald":
-        tested = [model.solution.estimated & ~columns for columns in (without, with_term)]
-        unscaled, b = Covariance(model.solution.factorization, 1.0), model.solution.coefficients
-        both, higher = (unscaled.wald(np.eye(len(b))[t], b[t]) for t in tested)
-        return float(both - higher), int(tested[0].sum() - tested[1].sum())
-    larger = submodel(model, with_term, whole(model)) if relatives else whole(model)
-    smaller = submodel(model, without, None if test == "Rao" else larger)
-    change = rao(smaller, larger) if test == "Rao" else smaller.deviance - larger.deviance
-    return float(np.maximum(change, 0.0)), larger.rank - smaller.rank
+def _intercepts(model: Model) -> Bools:
+    marked = model.parameters.estimated & ~model.parameters_of(model.terms)
+    marked[model.predictors.first_extra :] = False
+    return marked
 
 
-def _type_two_f(
-    model: Model, heading: str, rows: list[str], change: Floats, df: Floats
-) -> AnovaTable:
-    residuals = model.solution.rows.residuals
-    error = model.source.total(lambda block: np.square(residuals("pearson", block)).sum())
-    ratio = change / df / (error / model.df_residual)
-    columns = {
-        "Sum Sq": [*change, error],
-        "Df": [*df, model.df_residual],
-        "F value": [*ratio, np.nan],
-        "Pr(>F)": [*f_tail(ratio, df, model.df_residual), np.nan],
+def _wald(model: Model, covariance: Covariance, own: Bools, relatives: Bools) -> tuple[float, int]:
+    """The test of a term with its relatives, less that of the relatives alone."""
+    estimated, values = model.parameters.estimated, model.parameters.values
+
+    def statistic(marked: Bools) -> float:
+        positions = np.flatnonzero(estimated & marked)
+        rows = np.zeros((len(positions), len(values)))
+        rows[np.arange(len(positions)), positions] = 1.0
+        return covariance.wald(rows, values[positions])
+
+    return statistic(own | relatives) - statistic(relatives), int((estimated & own).sum())
+
+
+def _refitted(tests: Tests, test: str, own: Bools, relatives: Bools) -> tuple[float, int]:
+    larger = tests.model.refit
+    if relatives.any():
+        larger = tests.restricted(~relatives, larger, "Chisq")
+    smaller = tests.restricted(~(own | relatives), larger, test)
+    return tests.statistic(smaller, larger, test), larger.rank - smaller.rank
+
+
+def _warn_of_contrasts(model: Model) -> None:
+    """With contrasts that do not sum to zero, a main effect is tested at the reference level."""
+    terms: Sequence[PartTerm] = model.terms
+    crossed = {outer.term.members for outer in terms if any(t.is_within(outer) for t in terms)}
+    factors = {
+        node.label: None
+        for schema in model.sample.schemas
+        for term, codings, _ in schema.terms
+        if term.members in crossed
+        for node, coding in zip(term.variables, codings, strict=True)
+        if coding and len(coding.names) < coding.levels
+        if coding.matrix is None or np.abs(coding.matrix.sum(axis=0)).max() > 1e-8
     }
-    heading += "\nError estimate based on Pearson residuals \n"
-    return AnovaTable(heading, [*rows, "Residuals"], columns)
+    if factors:
+        warn(
+            f"the contrasts of {listing(list(factors))} do not sum to zero, so type 3 tests of "
+            "terms within an interaction hold at the reference level only. Fit with "
+            f"contrasts={{{next(iter(factors))!r}: 'contr.sum'}} and the like, or use type=2."
+        )
+
+
+@quietly
+def between(each: Sequence[Tests], test: str | bool | None) -> AnovaTable:
+    """Models of different kinds are compared only where one is a limit of the other."""
+    models = [tests.model for tests in each]
+    chosen = min(each, key=lambda tests: tests.model.df_residual)
+    if len({type(tests) for tests in each}) > 1:
+        chosen = max(each, key=lambda tests: (len(tests.model.limits), tests.model.parameter_count))
+        kin = (chosen.model.assumptions, *chosen.model.limits)
+        if not chosen.model.limits or any(model.assumptions not in kin for model in models):
+            kinds = listing(list(dict.fromkeys(repr(model.description) for model in models)))
+            raise FitError(
+                f"anova compares fits of one kind, and these differ ({kinds}). Compare them by "
+                "AIC(a, b) or compare(a, b)."
+            )
+    require_same_data([model.source for model in models])
+    return chosen.between(models, test)

@@ -8,8 +8,8 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.errors import FitError, PyglmError
-from pyglm.fitting.model import Model
 from pyglm.inference.probabilities import chi_squared_tail
+from pyglm.models.glm.model import GLM
 from pyglm.rformat import Frame, Report, Tabular, format_number, format_p_values
 from pyglm.sources.block import Block
 from pyglm.sources.whole_rows import require_local
@@ -23,7 +23,7 @@ class Outcomes(NamedTuple):
     failures: Floats
 
 
-def outcomes_of(model: Model, purpose: str) -> Outcomes:
+def outcomes_of(model: GLM, purpose: str) -> Outcomes:
     if not model.family.is_binomial:
         raise FitError(f"{purpose} needs a binomial fit, and this one is {model.family.name}.")
     require_local(model.source, purpose)
@@ -101,7 +101,7 @@ class HosmerLemeshow(Tabular):
         return Report(self.table, "Hosmer and Lemeshow goodness of fit test", [self._verdict()])
 
 
-def hosmer_lemeshow(model: Model, groups: int) -> HosmerLemeshow:
+def hosmer_lemeshow(model: GLM, groups: int) -> HosmerLemeshow:
     table = risk_groups(outcomes_of(model, "the Hosmer-Lemeshow test"), groups)
     df = len(table) - 2
     if df < 1:
@@ -114,7 +114,7 @@ def hosmer_lemeshow(model: Model, groups: int) -> HosmerLemeshow:
     return HosmerLemeshow(statistic, df, float(chi_squared_tail(statistic, df)), table)
 
 
-def roc_curve(model: Model) -> tuple[float, Frame]:
+def roc_curve(model: GLM) -> tuple[float, Frame]:
     """The area, and the curve for the rule "a success if the probability exceeds the threshold"."""
     p, successes, failures = outcomes_of(model, "an ROC curve")
     if not successes.any() or not failures.any():

@@ -1,30 +1,47 @@
 """The scores summed within clusters, for clustered covariances."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pyglm.arrays import Floats
-from pyglm.design import syntax
-from pyglm.design.evaluator import per_row
-from pyglm.design.scope import Scope
-from pyglm.design.selection import Rows, refuse_unusable
-from pyglm.design.syntax import Chain, Node
 from pyglm.errors import DataError
-from pyglm.fitting.model import Model
-from pyglm.fitting.solution import RowValues
+from pyglm.interface.model import Model
+from pyglm.interface.parameters import Derivatives, Predictors
 from pyglm.linalg import Factorization
 from pyglm.sources.block import Block
-from pyglm.sources.recipe import open_source
-from pyglm.sources.sample import column_or_expression
+from pyglm.sources.keys import read_clusters, with_keys
 from pyglm.sources.source import Source
 
-_CLUSTER = syntax.name("(cluster)")
+
+class ClusteredMeat(NamedTuple):
+    """For the clusters of one variable, or the cells of `order` variables together."""
+
+    meat: Floats
+    """In the coordinates that make the bread the identity, with no small-sample correction."""
+    clusters: int
+    order: int
+
+    @property
+    def sign(self) -> int:
+        """Cells are counted with each of their variables, and so are taken off again."""
+        return 1 if self.order % 2 else -1
+
+
+def clustered_meats(model: Model, cluster: object) -> list[ClusteredMeat]:
+    """One for each way of clustering, and then for each combination of ways."""
+    scope, ways = read_clusters(model.sample, cluster)
+    meats = []
+    for order in range(1, len(ways) + 1):
+        for chosen in combinations(ways, order):
+            source = with_keys(model.sample, scope, [node for way in chosen for node in way])
+            meats.append(ClusteredMeat(*_meat(model, source), order))
+    return meats
 
 
 class _KeyedSums:
@@ -56,40 +73,16 @@ class _KeyedSums:
         return sums.reshape(shape), *(key[is_first] for key in keys)
 
 
-def _keys(node: Node, scope: Scope, rows: Rows) -> NDArray[Any]:
-    """Keys that agree across parts of the data without a list of all the clusters."""
-    refuse_unusable(node, scope, rows.used)
-    vector = per_row(node, scope)
-    if vector.data.ndim != 1:
-        raise DataError("cluster must be one column. For combinations, use interaction(a, b).")
-    keys = vector.data if rows.used is None else vector.data[rows.used]
-    return (
-        pd.util.hash_array(np.array(vector.levels, dtype=object))[keys] if vector.is_coded else keys
-    )
-
-
-def _with_clusters(model: Model, cluster: object) -> Source:
-    scope = model.sample.scope
-    if isinstance(cluster, str):
-        text = cluster if cluster in scope.table.positions else cluster.strip().removeprefix("~")
-        node = column_or_expression(text, scope)
-        if isinstance(node, Chain) and "+" in node.operators:
-            raise node.error("clusters are one column: for combinations, use interaction(a, b)")
-    else:
-        node, scope = _CLUSTER, scope.attach(_CLUSTER.name, cluster)
-    per_row(node, scope)
-    return open_source(scope, replace(model.sample.recipe, extra=partial(_keys, node)))
-
-
 def _sums(
-    rows: RowValues, bread: Factorization, block: Block
+    predictors: Predictors,
+    scores_of: Callable[[Block], Derivatives],
+    bread: Factorization,
+    block: Block,
 ) -> tuple[_KeyedSums, _KeyedSums | None]:
     """By cluster, and for an eliminated factor by each cluster and level that occur together."""
     block = block.weighted()
     assert block.extra is not None
-    scores, whitened = rows.working(block)[1], block.times(bread.root)
-    whitened *= scores[:, None]
-    by_level = None
+    scores, by_level = scores_of(block), None
     if bread.extra is not None:
         places = np.maximum(np.cumsum(bread.extra > 0) - 1.0, 0.0)
         levels = next(
@@ -97,15 +90,14 @@ def _sums(
             for group, (codes, _) in zip(block.layout.groups, block.groups, strict=True)
             if bread.extra[group.columns].any()
         )
-        by_level = _KeyedSums(scores * block.times(np.sqrt(bread.extra)), block.extra, levels)
-    return _KeyedSums(whitened, block.extra), by_level
+        by_level = _KeyedSums(scores[0] * block.times(np.sqrt(bread.extra)), block.extra, levels)
+    return _KeyedSums(predictors.along(scores, bread.root, block), block.extra), by_level
 
 
-def clustered_meat(model: Model, cluster: object) -> tuple[Floats, int]:
-    """In the coordinates that make the bread the identity, with the number of clusters."""
-    bread = model.solution.factorization
-    visit = partial(_sums, model.solution.rows, bread)
-    by_cluster, by_level = _with_clusters(model, cluster).total(visit, bread.root.shape[1])
+def _meat(model: Model, source: Source) -> tuple[Floats, int]:
+    bread = model.bread
+    visit = partial(_sums, model.predictors, model.scores(), bread)
+    by_cluster, by_level = source.total(visit, bread.root.shape[1])
     sums, clusters = by_cluster.merged()
     count = len(clusters)
     if count < 2:
@@ -119,4 +111,4 @@ def clustered_meat(model: Model, cluster: object) -> tuple[Floats, int]:
         table = sparse.csr_array((values, (np.searchsorted(clusters, keys), levels)), shape)
         cross = table.T @ sums
         meat = np.block([[meat, cross.T], [cross, (table.T @ table).toarray()]])
-    return meat * (count / (count - 1)), count
+    return meat, count

@@ -4,7 +4,7 @@ import numpy as np
 
 from pyglm.arrays import Floats, Ints
 from pyglm.errors import FitError, listing, warn
-from pyglm.fitting.model import Model
+from pyglm.interface.model import Model
 from pyglm.linalg import Factorization
 from pyglm.linalg.qr import upper_triangle
 from pyglm.rformat import Frame
@@ -13,9 +13,9 @@ from pyglm.sources.source import quietly
 
 @quietly
 def variance_inflation(model: Model) -> Frame:
-    schema = model.schema
-    if not model.solution.estimated.all():
-        aliased = [schema.names[j] for j in np.flatnonzero(~model.solution.estimated)]
+    schema = model.sample.schema
+    if not model.parameters.estimated.all():
+        aliased = [schema.names[j] for j in np.flatnonzero(~model.parameters.estimated)]
         raise FitError(f"{listing(aliased)} is aliased, so its inflation is infinite. Remove it.")
     if len(schema.terms) < 2:
         raise FitError("variance inflation compares terms, and the model has fewer than two.")
@@ -24,7 +24,7 @@ def variance_inflation(model: Model) -> Frame:
     terms = np.full(schema.width, -1)
     for k, entry in enumerate(schema.terms):
         terms[entry.columns] = k
-    factors = np.exp(_log_factors(model.solution.factorization, terms))
+    factors = np.exp(_log_factors(model.bread, terms))
     df = np.array([len(entry.columns) for entry in schema.terms])
     columns = {"GVIF": factors, "Df": df, "GVIF^(1/(2*Df))": factors ** (0.5 / df)}
     return Frame(columns, [entry.term.label for entry in schema.terms])

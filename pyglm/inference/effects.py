@@ -1,95 +1,59 @@
 """What moving one variable does to the linear predictor and the mean, through all its terms."""
 
 import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.design import syntax
-from pyglm.design.conversion import as_vector, conformed
-from pyglm.design.evaluator import evaluate
-from pyglm.design.scope import Scope
-from pyglm.design.vectors import Vector
-from pyglm.errors import DataError, FitError, listing, suggestion
-from pyglm.fitting.model import Model
-from pyglm.fitting.solution import RowValues
-from pyglm.inference.probabilities import normal_cutoff
-from pyglm.inference.sandwich import Covariance
+from pyglm.design.vectors import label_of
+from pyglm.errors import DataError, FitError, SeparationWarning, warn
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.delta import Estimand, average_prediction
+from pyglm.inference.settings import Setting, is_indicator, require_variable
+from pyglm.interface.model import Model
 from pyglm.rformat import Frame, labels
-from pyglm.sources.block import Block
-from pyglm.sources.recipe import open_source
 from pyglm.sources.sample import Sample
 from pyglm.sources.source import quietly
 
-
-def variables_of(sample: Sample) -> list[str]:
-    """The columns of the data that predictions depend on."""
-    nodes = (*sample.formula.predictors, *sample.request.offsets)
-    names = dict.fromkeys(name for node in nodes for name in node.names())
-    return [name for name in names if name in sample.scope.table.positions]
+RATIOS = {"logit": "odds ratio", "log": "ratio of means"}
+"""What the exponential of a change in the linear predictor is, by link."""
 
 
-def require_variable(sample: Sample, name: str) -> None:
-    known = variables_of(sample)
-    if name not in known:
-        raise DataError(
-            f"{name!r} is not a variable of the model.{suggestion(str(name), known)} "
-            f"Name one of its columns: {listing(known) or 'it has none'}."
-        )
-
-
-@dataclass(frozen=True)
-class _Setting:
-    """Some columns held at one value each, and then one column shifted."""
-
-    values: Mapping[str, Any]
-    shifted: str = ""
-    by: float = 0.0
-
-    def __call__(self, scope: Scope) -> Scope:
-        columns = {name: _held(scope, name, value) for name, value in self.values.items()}
-        if self.shifted:
-            column = columns.get(self.shifted) or evaluate(syntax.name(self.shifted), scope)
-            columns[self.shifted] = column._replace(data=column.floats + self.by)
-        return scope.with_columns(columns)
-
-
-def _held(scope: Scope, name: str, value: Any) -> Vector:
-    given = as_vector(value, name)
-    if given.data.size != 1 or not given.is_clean():
-        raise DataError(f"{name} must be held at one value that is not missing, not {value!r}.")
-    vector = conformed(given, scope.type_of(name), name)
-    return vector._replace(data=np.repeat(vector.data, scope.rows))
-
-
-def _settings(sample: Sample, name: str, delta: Any, at: Mapping[str, Any]) -> list[_Setting]:
-    if isinstance(delta, tuple | list) and len(delta) == 2:
-        return [_Setting({**at, name: value}) for value in delta]
+def _default_change(sample: Sample, name: str) -> Any:
+    """From the first of two values to the second, or else up by one."""
     kind = sample.scope.type_of(name).kind
-    if not isinstance(delta, numbers.Real) or not np.isfinite(float(delta)):
-        raise DataError(f"delta must be a number, or a pair (from, to), not {delta!r}.")
     if kind == "number":
-        return [_Setting(at), _Setting(at, name, float(delta))]
-    variable = sample.schema.variables.get(syntax.as_name(name))
-    levels = ("FALSE", "TRUE") if kind == "logical" else (variable and variable.levels) or ()
-    if len(levels) == 2 and delta == 1:
-        return _settings(sample, name, levels, at)
+        return (0, 1) if is_indicator(sample, name) else 1
+    if kind == "logical":
+        return "FALSE", "TRUE"
+    variables = sample.variables.values()
+    own = [v.levels for v in variables if v.node.label == syntax.as_name(name)]
+    own += [v.levels for v in variables if set(v.node.names()) == {name}]
+    levels = next(filter(None, own), ())
+    if len(levels) == 2:
+        return levels
     example = tuple(levels[:2]) or ("a", "b")
     raise DataError(f"{name} has levels, so say which two to move between: delta={example!r}.")
 
 
-def _sums(rows: RowValues, weighted: bool, block: Block) -> tuple[float, Floats, Floats]:
-    """The weight, the totals on the link and response scales, and their gradients."""
-    block = block.weighted()
-    weights = block.prior_weights() if weighted else np.ones(block.rows)
-    eta = rows.predictors(block)
-    mu = rows.family.link.inverse(eta)
-    gradients = [block.sums(weights), block.sums(weights * rows.family.link.slope(eta, mu))]
-    return float(weights.sum()), np.array([weights @ eta, weights @ mu]), np.array(gradients)
+def _settings(
+    sample: Sample, name: str, delta: Any, at: Mapping[str, Any]
+) -> tuple[list[Setting], str]:
+    """Before and after the change, and the change in words."""
+    is_number = sample.scope.type_of(name).kind == "number"
+    if delta is None or (not is_number and isinstance(delta, numbers.Real) and delta == 1):
+        delta = _default_change(sample, name)
+    if isinstance(delta, tuple | list) and len(delta) == 2:
+        words = f"{name} from {label_of(delta[0])} to {label_of(delta[1])}"
+        return [Setting({**at, name: value}) for value in delta], words
+    if not isinstance(delta, numbers.Real) or not np.isfinite(float(delta)) or not is_number:
+        what = "a number, or a pair" if is_number else f"a pair of the levels of {name}"
+        raise DataError(f"delta must be {what} (from, to), not {delta!r}.")
+    return [Setting(at), Setting(at, name, float(delta))], f"{name} raised by {float(delta):g}"
 
 
 @quietly
@@ -102,35 +66,55 @@ def effect(
     covariance: Covariance,
     weighted: bool,
 ) -> Frame:
-    sample, cutoff = model.sample, normal_cutoff(level)
+    sample, outcome = model.sample, model.outcome
     if at is not None and not isinstance(at, Mapping):
         raise DataError(f"at must be a dict such as {{'lwt': 120}}, not a {type(at).__name__}.")
-    for column in (name, *(at or {})):
+    for column in (name, *(at := at or {})):
         require_variable(sample, column)
-    visit = partial(_sums, model.solution.rows, weighted)
-    (weight, before, slopes_before), (_, after, slopes_after) = (
-        open_source(sample.scope, replace(sample.recipe, change=setting)).total(visit)
-        for setting in _settings(sample, name, delta, at or {})
+    settings, change = _settings(sample, name, delta, at)
+    before, after = (
+        [average_prediction(model, source, kind, weighted) for kind in ("link", "response")]
+        for source in (setting.applied(sample) for setting in settings)
     )
-    estimates, gradients = (after - before) / weight, (slopes_after - slopes_before) / weight
-    _require_estimable(model, gradients[0], np.abs(slopes_after[0]) / weight)
-    errors = covariance.errors(gradients)
-    link, response = estimates[:, None] + np.outer(errors, [0.0, -cutoff, cutoff])
-    rows = {"link": link, "ratio": np.exp(link), "response": response}
-    if model.family.link.name not in ("logit", "log"):
-        del rows["ratio"]
-    return Frame(
-        np.array(list(rows.values())), labels(rows), labels(["estimate", "lower", "upper"])
-    )
+    link, response = map(Estimand.less, after, before)
+    _require_determined(model, link)
+    links = link.intervals(covariance, level)
+    parts = outcome.columns("link") or [""]
+    rows = {("link", part): ends for part, ends in zip(parts, links, strict=True)}
+    ratios: dict[str, None] = {}
+    for part, link_name, ends in zip(parts, outcome.links, links, strict=True):
+        if link_name in RATIOS:
+            rows["ratio", part], ratios[RATIOS[link_name]] = np.exp(ends), None
+    columns = outcome.columns("response") or [""]
+    means = response.intervals(covariance, level)
+    rows |= {("response", column): ends for column, ends in zip(columns, means, strict=True)}
+    note = " ".join([_note(change, at, weighted, list(ratios)), *model.response_notes])
+    return _table(rows, bool(outcome.classes)).with_note(note)
 
 
-def _require_estimable(model: Model, gradient: Floats, sizes: Floats) -> None:
-    null_space = model.solution.factorization.null_space
-    if (
-        null_space is not None
-        and (np.abs(gradient @ null_space) > 1e-7 * sizes @ np.abs(null_space) + 1e-10).any()
-    ):
+def _table(rows: Mapping[tuple[str, str], Floats], is_by_class: bool) -> Frame:
+    index: pd.Index = labels(f"{scale} {part}".strip() for scale, part in rows)
+    if is_by_class:
+        index = pd.MultiIndex.from_tuples(list(rows))
+    return Frame(np.array(list(rows.values())), index, labels(["estimate", "lower", "upper"]))
+
+
+def _note(change: str, at: Mapping[str, Any], weighted: bool, ratios: Sequence[str]) -> str:
+    held = ", ".join(f"{name} = {label_of(value)}" for name, value in at.items())
+    note = f"Effect of {change}{f' at {held}' if held else ''}, averaged over the rows"
+    note += " by their weights." if weighted else "."
+    return f"{note} The ratio is the {' or the '.join(ratios)}." if ratios else note
+
+
+def _require_determined(model: Model, link: Estimand) -> None:
+    if link.depends_on(model.bread.null_space).any():
         raise FitError(
             "this effect depends on an aliased coefficient, such as that of an empty cell, so the "
             "data does not determine it. Drop the aliased term, or choose other values with at=."
+        )
+    if link.depends_on(model.divergent_directions).any():
+        warn(
+            "this effect rests on a coefficient with no finite estimate (see the fit's "
+            "separation), so its ratio and its intervals mean nothing.",
+            SeparationWarning,
         )

@@ -1,17 +1,20 @@
 """Wald tests of linear hypotheses written in terms of the coefficients' names."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.errors import FitError, FormulaError, one_of, suggestion
-from pyglm.fitting.model import Model
+from pyglm.inference.covariance import Covariance
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
-from pyglm.inference.sandwich import Covariance
 from pyglm.inference.tables import AnovaTable
+from pyglm.interface.model import Model
 from pyglm.rformat import Frame, Report, Tabular, format_number, wrap_formula
 from pyglm.sources.source import quietly
 
@@ -94,31 +97,60 @@ def _spelled(row: Floats, names: Sequence[str]) -> str:
     return f"{' '.join(parts).removeprefix('+ ')} = {format_number(row[-1] + 0.0)}"
 
 
-def _equations(hypotheses: str | Sequence[str], names: Sequence[str]) -> Floats:
-    is_list = isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str)
+def _equations(hypotheses: Any, rhs: Any, names: Sequence[str]) -> Floats:
+    """A row for each: the multipliers, and then the constant."""
+    is_list = isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str | pd.DataFrame)
     texts = list(hypotheses) if is_list else [hypotheses]
-    if not texts or not all(isinstance(text, str) for text in texts):
-        raise FormulaError("give one or more hypotheses as text, such as ['a = b', 'c = 0'].")
-    equations = np.array([_equation(str(text), names) for text in texts])
+    if texts and all(isinstance(text, str) for text in texts):
+        equations = np.array([_equation(text, names) for text in texts])
+    else:
+        equations = np.pad(_matrix(hypotheses, names), [(0, 0), (0, 1)])
+    try:
+        equations[:, -1] += np.asarray(rhs, float)
+    except (TypeError, ValueError):
+        raise FormulaError(f"rhs must be one number, or {len(equations)}, not {rhs!r}.") from None
     if not np.isfinite(equations).all():
-        raise FormulaError("a hypothesis divides by zero or has a number that is too large.")
+        raise FormulaError("a hypothesis divides by zero or has a number that is not finite.")
     return equations
+
+
+def _matrix(given: Any, names: Sequence[str]) -> Floats:
+    """By position, or by name from a labelled frame or Series."""
+    given = given.to_frame().T if isinstance(given, pd.Series) else given
+    if isinstance(given, pd.DataFrame) and given.columns.inferred_type == "string":
+        for name in given.columns:
+            one_of("a column of the hypothesis", name, names)
+        given = given.reindex(columns=list(names), fill_value=0)
+    try:
+        matrix = np.atleast_2d(np.array(given, float))
+    except (TypeError, ValueError):
+        matrix = np.empty((0, 0))
+    if matrix.shape[1:] != (len(names),) or not matrix.size:
+        raise FormulaError(
+            "give one or more hypotheses as text, such as ['a = b', 'c = 0'], or as a matrix "
+            f"with a column for each of the {len(names)} coefficients."
+        )
+    return matrix
 
 
 @quietly
 def linear_hypothesis(
-    model: Model, hypotheses: str | Sequence[str], covariance: Covariance, test: str
+    model: Model, hypotheses: Any, rhs: Any, covariance: Covariance, test: str | None
 ) -> HypothesisTest:
+    if test is None:
+        test = "Chisq" if math.isinf(covariance.df) else "F"
     one_of("test", test, ["Chisq", "F"])
-    names = model.schema.names
-    equations = _equations(hypotheses, names)
-    left, df = equations[:, :-1], len(equations)
-    if left[:, ~model.solution.estimated].any():
+    parameters = model.parameters
+    names = parameters.names[parameters.tabulated]
+    equations = _equations(hypotheses, rhs, names)
+    df, left = len(equations), np.zeros((len(equations), len(parameters.names)))
+    left[:, parameters.tabulated] = equations[:, :-1]
+    if left[:, ~parameters.estimated].any():
         raise FitError("a hypothesis names an aliased coefficient, which has no estimate to test.")
     sizes = np.abs(left).max(axis=1, keepdims=True, initial=0.0)
     if not sizes.all() or np.linalg.matrix_rank(left / sizes) < df:
         raise FitError("a hypothesis is empty or follows from the others. Leave it out.")
-    statistic = covariance.wald(left, left @ model.solution.coefficients - equations[:, -1])
+    statistic = covariance.wald(left, left @ parameters.values - equations[:, -1])
     if np.isnan(statistic):
         raise FitError(
             "the hypotheses cannot be tested: the fit is perfect, or there are too few clusters "
@@ -126,7 +158,7 @@ def linear_hypothesis(
         )
     statistic /= df if test == "F" else 1
     p_value = (
-        f_tail(np.asarray(statistic), df, model.df_residual)
+        f_tail(np.asarray(statistic), df, min(covariance.df, model.df_residual))
         if test == "F"
         else chi_squared_tail(statistic, df)
     )
@@ -134,7 +166,7 @@ def linear_hypothesis(
         [
             "\nLinear hypothesis test:",
             *(_spelled(row, names) for row in equations),
-            f"\nModel 1: restricted model\nModel 2: {wrap_formula(model.schema.formula.text)}\n",
+            f"\nModel 1: restricted model\nModel 2: {wrap_formula(model.formula.text)}\n",
             *(
                 ["Note: Coefficient covariance matrix supplied.\n"]
                 if covariance.description

@@ -2,15 +2,14 @@
 
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pyglm.arrays import Floats, Ints
 from pyglm.design import limits
 from pyglm.errors import DataError
-from pyglm.fitting.model import Model
-from pyglm.fitting.solution import RowValues
+from pyglm.fitting.solution import RowValues, Solution
+from pyglm.interface.model import Model
 from pyglm.linalg import Factorization
 from pyglm.sources.block import Block
 from pyglm.sources.source import Source
@@ -117,19 +116,9 @@ def _times_inverse(block: Block, inverse: Factorization, columns: Ints, scaled: 
     return product
 
 
-_computed: WeakKeyDictionary[Model, tuple[Influence, Source]] = WeakKeyDictionary()
-"""Measures are usually asked for several at a time, and the leverages are most of their cost."""
-
-
-def influence_of(model: Model) -> tuple[Influence, Source]:
+def influence_of(model: Model, solution: Solution) -> tuple[Influence, Source]:
     """The measures, and the model's rows with the leverages and residuals that they need."""
-    if model not in _computed:
-        _computed[model] = _influence(model)
-    return _computed[model]
-
-
-def _influence(model: Model) -> tuple[Influence, Source]:
-    solution, factorization = model.solution, model.solution.factorization
+    factorization = solution.factorization
     ingredients = partial(_ingredients, solution.rows, factorization.row_root())
     source = model.source.beside(model.source, ingredients)
     assert source is not None
@@ -140,6 +129,6 @@ def _influence(model: Model) -> tuple[Influence, Source]:
         model.deviance,
         model.df_residual,
         model.dispersion,
-        model.family.has_unit_dispersion,
+        solution.family.has_unit_dispersion,
     )
     return influence, source

@@ -1,134 +1,113 @@
-"""Predictions with their standard errors and intervals."""
+"""Predictions for each row, with their standard errors and intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pyglm.arrays import Floats
-from pyglm.errors import FitError, PyglmError, one_of, warn
-from pyglm.families import Family
-from pyglm.fitting.model import Model
-from pyglm.inference.probabilities import normal_cutoff
-from pyglm.linalg import Factorization
+from pyglm.arrays import Bools, Floats
+from pyglm.errors import SeparationWarning, warn
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.delta import rows_depending_on
+from pyglm.interface.model import Model
+from pyglm.interface.outcome import Outcome
+from pyglm.interface.parameters import Predictors
 from pyglm.sources.block import Block
-from pyglm.sources.source import Source, quietly
+from pyglm.sources.source import Source
+
+_MEASURES = ("fit", "se_fit", "lower", "upper")
 
 
 @dataclass(frozen=True)
-class _Predictor:
-    family: Family
-    scale: str
-    coefficients: Floats
-    root: Floats | None
-    cutoff: float | None
+class Prediction:
+    """A function of a block, with the errors if it has a covariance and the ends if a cut-off."""
 
-    def _transformed(self, eta: Floats) -> Floats:
-        if self.scale == "link":
-            return eta
-        return np.exp(eta) if self.scale == "odds" else self.family.link.inverse(eta)
+    outcome: Outcome
+    predictors: Predictors
+    values: Floats
+    kind: str
+    covariance: Covariance | None = None
+    cutoff: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        kind: str,
+        covariance: Covariance | None = None,
+        level: float | None = None,
+    ) -> "Prediction":
+        model.outcome.require(kind)
+        cutoff = covariance.cutoff(level) if covariance and level is not None else None
+        return cls(
+            model.outcome, model.predictors, model.parameters.values, kind, covariance, cutoff
+        )
+
+    @property
+    def labels(self) -> Sequence[Any] | None:
+        """None for a single column. With both errors and several columns, pairs."""
+        columns = self.outcome.columns(self.kind)
+        if self.covariance is None:
+            return columns or None
+        measures = _MEASURES[: 2 if self.cutoff is None else 4]
+        return [(m, column) for m in measures for column in columns] if columns else measures
 
     def __call__(self, block: Block) -> Floats:
-        eta = block.predictor(self.coefficients)
-        fit = self._transformed(eta)
-        if self.root is None:
-            return fit
-        error = np.sqrt(block.squared_norms(self.root))
-        slope = self.family.link.slope(eta, fit) if self.scale == "response" else fit
-        columns = [fit, error if self.scale == "link" else error * np.abs(slope)]
-        if self.cutoff is not None:
-            ends = np.array([eta - self.cutoff * error, eta + self.cutoff * error])
-            low, high = self.family.predictors
-            if self.scale == "response":  # An end stops at the edge of the range, if the fit does.
-                ends = np.where((low <= eta) & (eta <= high), ends.clip(low, high), ends)
-            ends = self._transformed(ends)
-            columns += [np.minimum(*ends), np.maximum(*ends)]
-        return np.stack(columns).T
+        if self.covariance is None:
+            fit = self.outcome.predict(self.kind, self.predictors.inputs(self.values, block))
+            return np.transpose(fit) if self.outcome.columns(self.kind) else fit[0]
+        parts = block.split(self.covariance.row_width)
+        return np.hstack([self._with_errors(self.covariance, part) for part in parts]).T
+
+    def _with_errors(self, covariance: Covariance, block: Block) -> Floats:
+        outcome, inputs = self.outcome, self.predictors.inputs(self.values, block)
+        fit = np.asarray(outcome.predict(self.kind, inputs))
+
+        def errors_of(kind: str) -> Floats:
+            along = [
+                partial(self.predictors.along, d, block=block)
+                for d in outcome.gradient(kind, inputs)
+            ]
+            return np.sqrt([covariance.row_variances(times) for times in along])
+
+        errors, scale = errors_of(self.kind), outcome.interval_scale(self.kind)
+        if self.cutoff is None:
+            return np.vstack([fit, errors])
+        margins = self.cutoff * (errors if scale == self.kind else errors_of(scale))
+        return np.vstack([fit, errors, *outcome.interval(self.kind, inputs, fit, margins)])
+
+    def on(self, source: Source) -> Any:
+        """A Series or a frame, which is lazy on Dask."""
+        labels = self.labels
+        return source.per_row(self, labels, len(labels) if labels and len(labels) > 4 else 0)
 
 
-def count_inestimable(null_space: Floats, block: Block) -> int:
-    """Rows whose prediction would change if another of the aliased columns had been dropped."""
-    size = np.abs(block.dense).T @ np.abs(null_space[block.layout.dense_columns])
-    size += np.abs(null_space).max(axis=0) * bool(block.groups)
-    return int(np.count_nonzero((np.abs(block.times(null_space)) > 1e-6 * size + 1e-9).any(axis=1)))
+def undetermined_rows(model: Model, directions: Floats) -> "partial[Bools]":
+    """A function of a block, which marks the rows whose prediction moves along `directions`."""
+    about = model.outcome, model.predictors, model.parameters.values
+    return partial(rows_depending_on, *about, directions)
 
 
-def warn_inestimable(null_space: Floats | None, source: Source) -> None:
-    if null_space is None:
-        return
-    if count := source.total(partial(count_inestimable, null_space), null_space.shape[1]):
+def _count(model: Model, directions: Floats | None, source: Source) -> int:
+    if directions is None:
+        return 0
+    marked = undetermined_rows(model, directions)
+    return source.total(lambda block: int(np.count_nonzero(marked(block))), directions.shape[1])
+
+
+def warn_of_undetermined(model: Model, source: Source, is_new: bool) -> None:
+    """Of predictions that rest on an aliased coefficient, or on one with no finite estimate."""
+    if is_new and (count := _count(model, model.bread.null_space, source)):
         warn(
             f"{count:,} row(s) of the new data need a coefficient that is aliased (NA), such as "
             "that of an empty cell. Their predictions take it as 0, which is arbitrary."
         )
-
-
-def predict(
-    model: Model, source: Source, kind: str, se_fit: bool, interval: str | None, level: float
-) -> Any:
-    one_of("type", kind, ["link", "response", "terms", "odds"])
-    has_interval = one_of("interval", interval or "none", ["none", "confidence"]) != "none"
-    if kind == "odds" and model.family.link.name != "logit":
-        raise FitError(f"odds need the logit link, and this fit has {model.family.link.name}.")
-    if source is not model.source:
-        warn_inestimable(model.solution.factorization.null_space, source)
-    if kind == "terms":
-        if has_interval:
-            raise PyglmError('type="terms" has no intervals: ask for se_fit=True.')
-        return _terms(model, source, se_fit)
-    root = None
-    if se_fit or has_interval:
-        root = model.solution.factorization.row_root() * np.sqrt(model.dispersion)
-    cutoff = normal_cutoff(level) if has_interval else None
-    predictor = _Predictor(model.family, kind, model.solution.coefficients, root, cutoff)
-    columns = ["fit", "se_fit", "lower", "upper"][: 4 if has_interval else 2]
-    return source.per_row(predictor, None if root is None else columns)
-
-
-def _column_sums(block: Block) -> Floats:
-    return block.sums(np.ones(block.rows))
-
-
-def _term_variances(inverse: Factorization, own: Floats, means: Floats, block: Block) -> Floats:
-    """Of the centred columns that `own` marks, at unit dispersion."""
-    root = inverse.root * own[:, None]
-    rows = block.times(root) - means @ root
-    variances: Floats = np.vecdot(rows, rows)
-    if inverse.extra is not None:  # A row has at most one of these columns.
-        extra = inverse.extra * own
-        variances += np.square(block.times(np.sqrt(extra))) - 2 * block.times(extra * means)
-        variances += extra @ np.square(means)
-    return variances
-
-
-@quietly
-def _terms(model: Model, source: Source, se_fit: bool) -> Any:
-    """Each term's part of the linear predictor, centred on its mean in the fitted rows."""
-    schema, coefficients = model.schema, model.solution.coefficients
-    means = np.zeros(schema.width)
-    if schema.formula.has_intercept:
-        means = model.source.total(_column_sums) / model.source.rows
-    belongs = np.zeros((schema.width, len(schema.terms)))
-    for k, entry in enumerate(schema.terms):
-        belongs[entry.columns, k] = 1.0
-    parts, inverse = belongs * coefficients[:, None], model.solution.factorization
-    dispersion = model.dispersion if se_fit else 1.0
-
-    def visit(block: Block) -> Floats:
-        values = block.times(parts) - means @ parts
-        if not se_fit:
-            return values
-        errors = [
-            np.sqrt(dispersion * _term_variances(inverse, own, means, block)) for own in belongs.T
-        ]
-        return np.column_stack([values, *errors])
-
-    labels: Any = [entry.term.label for entry in schema.terms]
-    if se_fit:
-        labels = [(part, label) for part in ("fit", "se_fit") for label in labels]
-    frame = source.per_row(visit, labels, inverse.root.shape[1] + len(labels))
-    if isinstance(frame, pd.DataFrame):
-        frame.attrs["constant"] = float(means @ coefficients)
-    return frame
+    if count := _count(model, model.divergent_directions, source):
+        warn(
+            f"the predictions for {count:,} row(s) rest on a coefficient with no finite estimate "
+            "(see the fit's separation). They show only where the iteration stopped, and their "
+            "errors mean nothing. Merge the levels concerned, or leave such rows out.",
+            SeparationWarning,
+        )

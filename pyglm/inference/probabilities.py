@@ -31,7 +31,9 @@ def two_sided(statistic: Floats, df: float = math.inf) -> Floats:
     return 2 * (special.ndtr(below) if math.isinf(df) else special.stdtr(df, below))
 
 
-def normal_cutoff(level: float) -> float:
+def cutoff(level: float, df: float = math.inf) -> float:
+    """The two-sided critical value of the t or, by default, the normal distribution."""
     if not isinstance(level, numbers.Real) or not 0 < level < 1:
         raise PyglmError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return -float(special.ndtri((1 - level) / 2))
+    tail = (1 - level) / 2
+    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))

@@ -1,118 +1,145 @@
-"""Robust covariances, as in R's sandwich package."""
+"""The covariance that `vcov=` and `cluster=` choose: the model's, a robust one or a matrix."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import pandas as pd
+from numpy.typing import NDArray
 
 from pyglm.arrays import Floats
-from pyglm.errors import FitError, one_of
-from pyglm.fitting.model import Model
-from pyglm.fitting.solution import RowValues
-from pyglm.inference.clusters import clustered_meat
-from pyglm.inference.influence import leverages
+from pyglm.errors import FitError, PyglmError, listing, one_of
+from pyglm.inference.clusters import clustered_meats
+from pyglm.inference.covariance import Covariance
+from pyglm.interface.model import ByRow, Model
+from pyglm.interface.parameters import Derivatives, Predictors
 from pyglm.linalg import Factorization
-from pyglm.linalg.qr import upper_triangle
 from pyglm.sources.block import Block, Gram
 from pyglm.sources.source import quietly
 
-_LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-
-
-class Covariance(NamedTuple):
-    """Held in factors: the matrix itself squares the design's condition number."""
-
-    bread: Factorization
-    meat: Floats | float
-    """In the coordinates that make the bread the identity. The model's own is its dispersion."""
-    description: str = ""
-    """Empty for the model's own."""
-    clusters: float = math.inf
-
-    @quietly
-    def matrix(self) -> Floats:
-        """Zero where aliased."""
-        if not isinstance(self.meat, np.ndarray):
-            return self.bread.inverse() * self.meat
-        root = self.bread.full_root()
-        return root @ self.meat @ root.T
-
-    @quietly
-    def errors(self, combinations: Floats | None = None) -> Floats:
-        """Of the coefficients, or of a combination of them in each row."""
-        rows = self.bread.full_root() if combinations is None else self.bread.whiten(combinations)
-        errors: Floats = np.sqrt(np.maximum(np.vecdot(np.dot(rows, self.meat), rows), 0.0))
-        return errors
-
-    @quietly
-    def wald(self, combinations: Floats, gaps: Floats) -> float:
-        """The statistic for independent combinations. NaN where their covariance is singular."""
-        if not len(gaps):
-            return 0.0
-        rows = self.bread.whiten(combinations)
-        triangle = upper_triangle(rows.T)
-        # The clusters' scores sum to zero, but only to within the fit's tolerance.
-        if len(gaps) >= self.clusters or not triangle.diagonal().all():
-            return math.nan
-        solve = partial(solve_triangular, triangle, trans="T", check_finite=False)
-        distances = solve(gaps)
-        if not isinstance(self.meat, np.ndarray):
-            return float(distances @ distances / self.meat) if self.meat > 0 else math.nan
-        basis = solve(rows)
-        sizes, axes = np.linalg.eigh(np.nan_to_num(basis @ self.meat @ basis.T, posinf=0, neginf=0))
-        is_regular = sizes[0] > 1e-13 * sizes[-1]
-        return float(np.square(distances @ axes) @ (1 / sizes)) if is_regular else math.nan
+Vcov: TypeAlias = Literal["HC0", "HC1", "HC2", "HC3", "HC4"] | pd.DataFrame | NDArray[Any] | None
+_TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")
 
 
 @quietly
-def covariance(model: Model, kind: str | None = None, cluster: object = None) -> Covariance:
-    if kind is None and cluster is None:
-        return Covariance(model.solution.factorization, model.dispersion)
-    if model.is_penalized:
-        raise FitError("robust errors are not defined for a Firth fit. Use its profile intervals.")
-    nobs, count = model.totals.nobs, math.inf
+def covariance_of(model: Model, vcov: Vcov = None, cluster: object = None) -> Covariance:
+    """The robust ones are those of R's sandwich package."""
+    if vcov is None and cluster is None:
+        return Covariance(model.bread, model.dispersion, df=model.wald_df(math.inf))
+    if vcov is not None and np.ndim(vcov):
+        if cluster is not None:
+            raise PyglmError("a covariance given as a matrix cannot be clustered. Give only one.")
+        return _given(model, vcov)
+    kind = one_of("the type of covariance", model.cluster_type if vcov is None else vcov, _TYPES)
+    if kind not in ("HC0", "HC1") and model.leverages is None:
+        raise FitError(f"{kind} needs leverages, which this model lacks. Use HC0 or HC1.")
+    nobs, count = model.nobs, math.inf
     if cluster is None:
-        kind = one_of("the type of covariance", kind, _LEVERAGE_POWERS)
-        meat, description = _meat(model, _LEVERAGE_POWERS[kind]), f"robust ({kind})"
+        meat, description = _meat(model, kind), f"robust ({kind})"
     else:
-        kind = one_of("with cluster=, the type of covariance", kind or "HC0", ["HC0", "HC1"])
-        meat, count = clustered_meat(model, cluster)
+        one_of("with cluster=, the type of covariance", kind, ["HC0", "HC1"])
+        ways = clustered_meats(model, cluster)
+        meat = np.sum([w.sign * w.clusters / (w.clusters - 1) * w.meat for w in ways], axis=0)
+        counts = [way.clusters for way in ways if way.order == 1]
         by = f" by {cluster}" if isinstance(cluster, str) else ""
-        description, nobs = f"clustered{by} ({count:,} clusters, {kind})", nobs - 1
+        description = f"clustered{by} ({' and '.join(f'{c:,}' for c in counts)} clusters, {kind})"
+        nobs, count = nobs - 1, min(counts)
     if kind == "HC1":
-        meat = meat * nobs / np.float64(model.df_residual)
-    return Covariance(model.solution.factorization, meat, description, count)
+        meat = meat * nobs / np.float64(model.nobs - model.parameters.rank)
+    return Covariance(model.bread, meat, description, count, model.wald_df(count))
 
 
-def _squared_scores(rows: RowValues, root: Floats, power: int, block: Block) -> Floats:
-    weights, scores = rows.working(block)
-    squares = np.square(scores)
-    if not power:
-        return squares
-    hat = leverages(weights, root, block)
+def _given(model: Model, vcov: Any) -> Covariance:
+    """From a frame labelled as `vcov()` is, or a matrix in its order, aliased rows or not."""
+    parameters = model.parameters
+    shown = np.arange(len(parameters.names))[parameters.tabulated]
+    kept = shown[parameters.estimated[shown]]
+    names = [parameters.names[j] for j in kept]
+    if isinstance(vcov, pd.DataFrame) and vcov.index.inferred_type == "string":
+        if absent := [name for name in names if name not in vcov.index or name not in vcov]:
+            raise PyglmError(f"the covariance has no row and column for {listing(absent)}.")
+        vcov = vcov if list(vcov.index) == list(vcov) == names else vcov.loc[names, names]
+    try:
+        matrix = np.array(vcov, float)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape == (len(shown), len(shown)):
+        matrix = matrix[np.ix_(parameters.estimated[shown], parameters.estimated[shown])]
+    is_valid = matrix.shape == (len(kept), len(kept)) and np.isfinite(matrix).all()
+    if is_valid:
+        scale = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
+        is_valid = (np.abs(matrix - matrix.T) <= 1e-6 * scale).all() and (
+            matrix.diagonal() >= 0
+        ).all()
+    if not is_valid:
+        raise PyglmError(
+            f"vcov must be a type such as 'HC1', or a finite, symmetric {len(kept)} by "
+            f"{len(kept)} covariance matrix of {listing(names)}."
+        )
+    sizes = np.where(matrix.diagonal() > 0, np.sqrt(matrix.diagonal()), 1.0)
+    root = np.zeros((len(parameters.names), len(kept)))
+    root[kept, np.arange(len(kept))] = sizes
+    bread = Factorization(root, None, parameters.estimated, sizes)
+    meat = matrix / np.outer(sizes, sizes)
+    return Covariance(bread, meat, "from the covariance given", df=model.wald_df(math.inf))
+
+
+def _inflation(leverages: ByRow, kind: str, mean_leverage: float, block: Block) -> Floats:
+    hat = leverages(block)
     if (hat == 1).any():
         raise FitError(
-            f"HC{power + 1} is not defined here, because a row has leverage 1: it alone "
-            "determines a coefficient. Use HC0 or HC1, or merge the level that it stands in."
+            f"{kind} is not defined here, because a row has leverage 1: it alone determines a "
+            "coefficient. Use HC0 or HC1, or merge the level that it stands in."
         )
-    return squares / (1 - hat) ** power
+    power = np.minimum(hat / mean_leverage, 4) if kind == "HC4" else 1 + (kind == "HC3")
+    return (1 - hat) ** -power
 
 
-def _meat(model: Model, power: int) -> Floats:
+def _gram(scores: Callable[[Block], Derivatives], inflation: ByRow, block: Block) -> Gram:
+    return block.gram(np.square(scores(block)[0]) * inflation(block))
+
+
+def _whitened_products(
+    predictors: Predictors,
+    scores: Callable[[Block], Derivatives],
+    inflation: ByRow,
+    bread: Factorization,
+    block: Block,
+) -> tuple[Floats, ...]:
+    """With an eliminated factor, also the products with its levels and their own diagonal."""
+    by_row, inflated = scores(block), inflation(block)
+    rows = predictors.along(by_row, bread.root, block)
+    corner = (rows.T * inflated) @ rows
+    if bread.extra is None:
+        return (corner,)
+    levels, weights = bread.extra > 0, by_row[0] * inflated
+    cross = block.sums(rows * weights[:, None])[levels] * np.sqrt(bread.extra[levels, None])
+    return corner, cross, block.sums(weights * by_row[0] * block.times(bread.extra))[levels]
+
+
+def _no_inflation(block: Block) -> Floats:
+    return np.ones(1)
+
+
+def _meat(model: Model, kind: str) -> Floats:
     """The cross-products of the scores, in the coordinates that make the bread the identity."""
-    root = model.solution.factorization.full_root()
-    row_root = model.solution.factorization.row_root()
-    squares = partial(_squared_scores, model.solution.rows, row_root, power)
-
-    def gram(block: Block) -> Gram:
-        return block.gram(squares(block))
-
-    def whitened_gram(block: Block) -> Floats:
-        rows = block.times(root)
-        return (rows.T * squares(block)) @ rows
-
-    if model.solution.factorization.is_well_conditioned:
-        return model.source.total(gram).assemble(model.source.layout).quadratic(root)
-    return model.source.total(whitened_gram, root.shape[1])
+    bread, scores, source = model.bread, model.scores(), model.source
+    inflation: ByRow = _no_inflation
+    if kind not in ("HC0", "HC1"):
+        assert model.leverages is not None
+        inflation = partial(_inflation, model.leverages, kind, model.parameters.rank / model.nobs)
+    if (
+        model.predictors.size == source.layout.width
+        and bread.is_well_conditioned
+        and bread.extra is None
+    ):
+        products = source.total(partial(_gram, scores, inflation)).assemble(source.layout)
+        return products.quadratic(bread.root)
+    visit = partial(_whitened_products, model.predictors, scores, inflation, bread)
+    corner, *by_level = source.total(visit, bread.root.shape[1])
+    if not by_level:
+        return corner
+    cross, diagonal = by_level
+    return np.block([[corner, cross.T], [cross, np.diag(diagonal)]])

@@ -2,60 +2,67 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import TypeAlias
 
-import numpy as np
-
-from pyglm.arrays import Floats
-from pyglm.design.formula import Formula, Term
-from pyglm.errors import FitError, FormulaError, PyglmError, suggestion, warn
-from pyglm.fitting.model import Model
-from pyglm.inference import submodels
-from pyglm.inference.probabilities import chi_squared_tail, f_tail
-from pyglm.inference.submodels import Submodel, columns_without, rao, submodel, supermodel, whole
+from pyglm.design.parts import ModelFormula, PartTerm, terms_of
+from pyglm.errors import FormulaError, PyglmError, suggestion, warn
 from pyglm.inference.tables import AnovaTable
+from pyglm.inference.tests import Columns, Tests
+from pyglm.interface.model import Model
+from pyglm.progress import tracked
 from pyglm.rformat import wrap_formula
 from pyglm.sources.source import quietly
 
-M = TypeVar("M", bound=Model)
 TermScope: TypeAlias = str | Sequence[str]
-Columns: TypeAlias = dict[str, Floats]
 
 
-def droppable(formula: Formula, kept: Sequence[Term] = ()) -> list[Term]:
+def droppable(model: Model, kept: Sequence[PartTerm] = ()) -> list[PartTerm]:
     """The terms that no other term contains."""
-    protected = {term.members for term in kept}
-    interactions = [term.members for term in formula.terms if len(term.members) > 1]
+    protected, terms = {entry.key for entry in kept}, model.terms
+    interactions = [entry for entry in terms if len(entry.term.members) > 1]
     return [
-        term
-        for term in formula.terms
-        if term.members not in protected and not any(term.members < i for i in interactions)
+        entry
+        for entry in terms
+        if entry.key not in protected and not any(map(entry.is_within, interactions))
     ]
 
 
-def addable(formula: Formula, upper: Formula) -> list[Term]:
+def addable(model: Model, upper: Sequence[PartTerm]) -> list[PartTerm]:
     """The absent terms of `upper` that contain no other absent term."""
-    present = {term.members for term in formula.terms}
-    absent = [term for term in upper.terms if term.members not in present]
-    return [term for term in absent if not any(other.members < term.members for other in absent)]
+    present = {entry.key for entry in model.terms}
+    absent = [entry for entry in upper if entry.key not in present]
+    return [entry for entry in absent if not any(other.is_within(entry) for other in absent)]
 
 
-def scope_formula(formula: Formula, scope: TermScope) -> Formula:
-    """From "~ . + x", "x + z" or a list of terms."""
-    if not isinstance(scope, str):
-        if not isinstance(scope, Sequence) or not all(isinstance(term, str) for term in scope):
-            raise FormulaError("a scope is a formula such as '~ . + x', or a list of terms.")
-        scope = " + ".join(scope) or "1"
-    return formula.updated(scope if "~" in scope else f"~ {scope}")
+def scope_terms(model: Model, scope: TermScope) -> list[PartTerm]:
+    """From "~ . + x", "x + z", a list of terms, or the labels of a table's rows."""
+    texts = [scope] if isinstance(scope, str) else scope
+    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+        raise FormulaError("a scope is a formula such as '~ . + x', or a list of terms.")
+    labelled = {entry.label: entry for entry in model.terms}
+    if len(model.formula.parts) > 1 and all(text in labelled for text in texts):
+        return [labelled[text] for text in texts]
+    text = " + ".join(texts) or "1"
+    formula = model.formula.updated(text if "~" in text else f"~ {text}")
+    if len(formula.parts) != len(model.formula.parts):
+        raise FormulaError(
+            "the scope has a bar and the model has none, so its parts cannot differ. "
+            "Fit the model with a bar, as in y ~ x | x."
+        )
+    return terms_of(formula, model.outcome.parts)
 
 
-def require_present(formula: Formula, terms: Sequence[Term]) -> None:
-    present = {term.members for term in formula.terms}
-    for term in terms:
-        if term.members not in present:
-            near = suggestion(term.label, [known.label for known in formula.terms])
-            raise FormulaError(f"{term.label} is not a term of the model {formula.text}.{near}")
+def present_terms(model: Model, scope: TermScope) -> list[PartTerm]:
+    """The scope's terms, each of which must be in some part of the model."""
+    terms, own = scope_terms(model, scope), model.terms
+    members, keys = {entry.term.members for entry in own}, {entry.key for entry in own}
+    for entry in terms:
+        if entry.term.members not in members:
+            label, text = entry.term.label, model.formula.text
+            near = suggestion(label, [known.label for known in own])
+            raise FormulaError(f"{label} is not a term of the model {text}.{near}")
+    return [entry for entry in terms if entry.key in keys]
 
 
 def require_penalty(k: float) -> None:
@@ -63,106 +70,61 @@ def require_penalty(k: float) -> None:
         raise PyglmError(f"k is the penalty for each coefficient, a number such as 2, not {k!r}.")
 
 
-def with_added(formula: Formula, terms: Sequence[Term]) -> Formula:
-    return formula.updated("~ . + " + " + ".join(term.node.label for term in terms))
-
-
-def on_complete_rows(model: M, upper: Formula) -> M:
+def on_complete_rows(tests: Tests, upper: ModelFormula) -> Tests:
     """The model on the rows that every candidate can use."""
-    if model.is_penalized:
-        raise FitError(
-            "terms cannot be added to a Firth fit, whose penalty would change. "
-            "Fit the largest model and use drop1()."
-        )
+    tests.require_additions()
+    model = tests.model
     sample = model.sample.complete_for(upper)
     if sample is model.sample:
-        return model
+        return tests
     warn(
         f"variables in the scope have missing values, so every model uses the "
         f"{sample.source.rows:,} of {model.source.rows:,} rows that are complete."
     )
-    return model.fit_sample(sample)
-
-
-def _named_test(model: Model, test: str | None) -> str:
-    return submodels.chosen_test(model, test or "none", ["none"])
-
-
-def deletions(model: Model, terms: Sequence[Term], test: str | None, k: float) -> Columns:
-    near = None if test == "Rao" else whole(model)
-    fits = (submodel(model, columns_without(model, [term]), near) for term in terms)
-    with model.source.exclusive():
-        return _columns(model, fits, -1, _named_test(model, test), k)
-
-
-def additions(model: Model, terms: Sequence[Term], test: str | None, k: float) -> Columns:
-    formula = model.schema.formula
-    fits = (supermodel(model, with_added(formula, [term])) for term in terms)
-    with model.source.exclusive():
-        return _columns(model, fits, 1, _named_test(model, test), k)
+    return type(tests)(model.on(sample))
 
 
 @quietly
-def _columns(model: Model, fits: Iterable[Submodel], way: int, test: str, k: float) -> Columns:
-    """The first row is the model itself. `way` is 1 for additions and -1 for deletions."""
-    base = whole(model)
-    if test == "Rao" and way > 0:  # R scores from a refit, which may start elsewhere than the fit.
-        base = submodel(model, np.ones(model.schema.width, bool))
-    rows = [(base.deviance, base.rank, 0.0)]
-    for fit in fits:  # One at a time, since each may hold a design.
-        rows.append((fit.deviance, fit.rank, rao(*(base, fit)[::way]) if test == "Rao" else 0.0))
-    deviances, ranks, scores = np.array(rows).T
-    df = way * (ranks - ranks[0]) + 0.0
-    df[0] = np.nan
-    nobs, scale = model.totals.nobs, model.dispersion
-    misfit = (
-        nobs * np.log(deviances / nobs) if model.family.name == "gaussian" else deviances / scale
+def deletions(tests: Tests, terms: Sequence[PartTerm], test: str, k: float) -> Columns:
+    model, whole = tests.model, tests.model.refit
+    fits = (
+        tests.restricted(~model.parameters_of([entry]), whole, test)
+        for entry in tracked(terms, "drop1")
     )
-    columns = {"Df": df, "Deviance": deviances}
-    if not math.isnan(model.log_lik) and not model.is_penalized:
-        columns["AIC"] = selection_aic(model, k) + misfit - misfit[0] + k * (ranks - ranks[0])
-    if test == "F":
-        gain = np.maximum(way * (deviances[0] - deviances), 0.0)
-        larger = np.arange(len(df)) * (way > 0)
-        error_df = nobs - ranks[larger]
-        ratio = np.where(df > 0, gain / df / (deviances[larger] / error_df), np.nan)
-        return columns | {"F value": ratio, "Pr(>F)": f_tail(ratio, df, error_df)}
-    if test == "Chisq":
-        statistic = np.maximum(way * (misfit[0] - misfit), 0.0)
-        name = "LRT" if scale == 1 else "scaled dev."
-    elif test == "Rao":
-        statistic = scores / scale
-        name = "Rao score" if scale == 1 else "scaled Rao sc."
-    else:
-        return columns
-    statistic[0] = np.nan
-    return columns | {name: statistic, "Pr(>Chi)": chi_squared_tail(statistic, df)}
+    with model.source.exclusive():
+        return tests.single_terms(fits, -1, test, k)
 
 
-def selection_aic(model: Model, k: float) -> float:
-    """R's `extractAIC`, in which `k` applies to the coefficients alone and theta is free."""
-    return -2 * model.log_lik + k * model.solution.rank + 2 * model.has_scale
+@quietly
+def additions(tests: Tests, terms: Sequence[PartTerm], test: str, k: float) -> Columns:
+    """Each larger model gets its own design, because a term can recode the others."""
+    model = tests.model
+    fits = (
+        tests.extended(model.sample.with_formula(model.formula.with_added([entry])))
+        for entry in tracked(terms, "add1")
+    )
+    with model.source.exclusive():
+        return tests.single_terms(fits, 1, test, k)
 
 
-def _table(title: str, model: Model, terms: Sequence[Term], columns: Columns) -> AnovaTable:
-    title += " (penalized deviance)" * model.is_penalized
-    heading = f"{title}\n\nModel:\n{wrap_formula(model.schema.formula.text)}"
-    return AnovaTable(heading, ["<none>", *(term.label for term in terms)], columns)
+def _table(tests: Tests, way: int, terms: Sequence[PartTerm], columns: Columns) -> AnovaTable:
+    formula = wrap_formula(tests.model.formula.text)
+    heading = f"{tests.single_terms_title(way)}\n\nModel:\n{formula}"
+    return AnovaTable(heading, ["<none>", *(entry.label for entry in terms)], columns)
 
 
-def drop1(model: Model, scope: TermScope | None, test: str | None, k: float) -> AnovaTable:
+def drop1(tests: Tests, scope: TermScope | None, test: str | None, k: float) -> AnovaTable:
     require_penalty(k)
-    formula = model.schema.formula
-    terms = droppable(formula) if scope is None else list(scope_formula(formula, scope).terms)
-    require_present(formula, terms)
-    return _table("Single term deletions", model, terms, deletions(model, terms, test, k))
+    terms = droppable(tests.model) if scope is None else present_terms(tests.model, scope)
+    test = tests.chosen("none" if test is None else test)
+    return _table(tests, -1, terms, deletions(tests, terms, test, k))
 
 
-def add1(model: Model, scope: TermScope, test: str | None, k: float) -> AnovaTable:
+def add1(tests: Tests, scope: TermScope, test: str | None, k: float) -> AnovaTable:
     require_penalty(k)
-    formula = model.schema.formula
-    terms = addable(formula, scope_formula(formula, scope))
+    terms = addable(tests.model, scope_terms(tests.model, scope))
     if not terms:
         raise FormulaError("the scope has no term that the model lacks. Write it as '~ . + x'.")
-    model = on_complete_rows(model, with_added(formula, terms))
-    return _table("Single term additions", model, terms, additions(model, terms, test, k))
+    test = tests.chosen("none" if test is None else test)
+    tests = on_complete_rows(tests, tests.model.formula.with_added(terms))
+    return _table(tests, 1, terms, additions(tests, terms, test, k))

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyglm.rformat import Frame, Report, Tabular, anova_table, labels
+from pyglm.arrays import Floats
+from pyglm.rformat import Frame, Report, Tabular, anova_table, format_numbers, labels
+from pyglm.rformat.layout import matrix_of_columns
 
 
 class AnovaTable(Tabular):
@@ -38,3 +40,35 @@ class AnovaTable(Tabular):
     def _report(self) -> Report:
         title, *notes = filter(None, self.heading.replace("\n    ", "").splitlines() or [" "])
         return Report(self.table, title, notes)
+
+
+class LikelihoodRatioTable(AnovaTable):
+    """Prints as the data frame of models that MASS and nnet give."""
+
+    def __init__(
+        self, heading: str, columns: Mapping[str, Floats | list[str]], notes: Sequence[str] = ()
+    ) -> None:
+        """R pads some labels with blanks, which are printed but left out of `table`."""
+        self.heading, self._labelled, self._notes = heading, dict(columns), notes
+        self._rows = [str(k + 1) for k in range(len(columns["Model"]))]
+
+    @property
+    def table(self) -> Frame:
+        """The models and their numbers, under R's labels."""
+        return Frame({name.strip(): v.copy() for name, v in self._labelled.items()}, self._rows)
+
+    def __str__(self) -> str:
+        cells = [_cells(name, values) for name, values in self._labelled.items()]
+        body = matrix_of_columns(self._rows, self._labelled, cells)
+        return "\n".join([self.heading, body, *self._notes])
+
+    def _report(self) -> Report:
+        report = super()._report()
+        return Report(report.frame, report.title, [*report.notes, *self._notes])
+
+
+def _cells(name: str, values: Floats | list[str]) -> list[str]:
+    if isinstance(values, list):
+        return values
+    shown = 1 - (1 - values) if name == "Pr(Chi)" else values  # R subtracts the lower tail from 1.
+    return ["" if cell.endswith("NA") else cell for cell in format_numbers(shown)]

@@ -1,8 +1,8 @@
 """The arguments of a fit: kept for `update`, turned into a sample, and shown under `Call:`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from pyglm.arrays import Floats
 from pyglm.design import contrasts as design_contrasts
 from pyglm.design import syntax
 from pyglm.design.fingerprints import detached
-from pyglm.design.formula import Formula, parse_formula
+from pyglm.design.formula import parse_formula
+from pyglm.design.parts import ModelFormula
 from pyglm.design.reader import read
 from pyglm.design.schema import LevelSurvey
 from pyglm.design.scope import Scope
@@ -21,13 +22,14 @@ from pyglm.design.syntax import Node
 from pyglm.design.vectors import Contrast, to_python
 from pyglm.errors import DataError, FormulaError, PyglmError, caller, listing, one_of, suggestion
 from pyglm.families import Family, as_family
-from pyglm.fitting.control import DEFAULT_CONTROL, as_control
+from pyglm.fitting.control import DEFAULT_CONTROL, Control, as_control
 from pyglm.rformat import as_character
 from pyglm.sources.pairing import same_rows
 from pyglm.sources.responses import ResponseReader
 from pyglm.sources.sample import Request, Sample, column_or_expression, draw_sample, scope_of
 from pyglm.sources.source import Tuning
 
+NaAction: TypeAlias = Literal["omit", "exclude", "fail", "na.omit", "na.exclude", "na.fail"]
 _BY_ROW = ("weights", "offset", "subset")
 _R_ORDER = ("family", "data", "weights", "subset", "na_action", "start", "offset", "control")
 
@@ -46,7 +48,7 @@ class _InScope:
 @dataclass(frozen=True, eq=False)
 class Call:
     function: str
-    formula: Formula
+    formula: ModelFormula
     scope: Scope
     arguments: Mapping[str, Any]
     """Snapshots of those that were given, the formula, the data and `env` aside."""
@@ -54,43 +56,58 @@ class Call:
     """What the caller calls the data, and any argument given as an array."""
     written: str
     """The formula with its dot, if it has one."""
-    parts: tuple[Formula, ...] = ()
-    """The right-hand sides of further linear predictors."""
+    known: tuple[str, ...]
+    """The arguments that the function takes, for `update`."""
 
     @classmethod
-    def of(cls, function: str, formula: str, data: object, env: Any, **arguments: Any) -> "Call":
+    def of(
+        cls,
+        function: str,
+        formula: str,
+        data: object,
+        env: Any,
+        formula_type: type[ModelFormula] = ModelFormula,
+        /,
+        **arguments: Any,
+    ) -> "Call":
         if not isinstance(formula, str):
             parse_formula(formula, ())  # Swapped arguments are best reported as a bad formula.
         scope = scope_of(data.data if isinstance(data, Named) else data, env)
-        parsed = parse_formula(formula, scope.table.names)
+        parsed = formula_type.parse(formula, scope.table.names)
         given = {name: _snapshot(value) for name, value in arguments.items() if value is not None}
         arrays = {name: arguments[name] for name in _BY_ROW if _is_array(given.get(name))}
-        return cls(function, parsed, scope, given, _names(data=data, **arrays), read(formula).label)
+        return cls(
+            function,
+            parsed,
+            scope,
+            given,
+            _names(data=data, **arrays),
+            read(formula).label,
+            tuple(arguments),
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         arrays = {name: _InScope() for name in _BY_ROW if _is_array(self.arguments.get(name))}
         return {**vars(self), "arguments": {**self.arguments, **arrays}}
 
-    def with_formula(self, formula: Formula, parts: Sequence[Formula] | None = None) -> "Call":
+    def with_formula(self, formula: ModelFormula) -> "Call":
         """Starting values, and the contrasts of variables that leave, do not carry over."""
         arguments = {name: value for name, value in self.arguments.items() if name != "start"}
-        parts = self.parts if parts is None else tuple(parts)
         if chosen := arguments.pop("contrasts", None):
-            labels = _predictor_labels(formula, *parts)
+            labels = {node.label for node in formula.predictors}
             kept = {key: value for key, value in chosen.items() if _label_of(key, labels) in labels}
             arguments |= {"contrasts": kept} if kept else {}
-        call = replace(
-            self, formula=formula, arguments=arguments, written=formula.text, parts=parts
-        )
+        call = replace(self, formula=formula, arguments=arguments, written=formula.text)
         return replace(call, scope=self.scope.branched())
 
-    def updated(
-        self, formula: str | None, changes: Mapping[str, Any], known: tuple[str, ...]
-    ) -> "Call":
+    def updated(self, formula: str | None, changes: Mapping[str, Any]) -> "Call":
         for name in changes:
-            one_of(f"an argument of {self.function}", name, ("data", "env", *known))
+            one_of(f"an argument of {self.function}", name, ("data", "env", *self.known))
         call = self if formula is None else self.with_formula(self.formula.updated(formula))
-        merged = {**call.arguments, **{k: _snapshot(v) for k, v in changes.items() if k in known}}
+        merged = {
+            **call.arguments,
+            **{k: _snapshot(v) for k, v in changes.items() if k in self.known},
+        }
         if "data" in changes:
             scope = scope_of(changes["data"], changes.get("env", self.scope.env))
             call, columns = replace(call, arguments=merged), self._names_used(self.scope)
@@ -116,8 +133,7 @@ class Call:
     def _names_used(self, scope: Scope) -> set[str]:
         given = (self.arguments.get(name) for name in _BY_ROW)
         nodes = [column_or_expression(text, scope) for text in given if isinstance(text, str)]
-        for formula in (self.formula, *self.parts):
-            nodes += filter(None, (formula.response, *formula.variables))
+        nodes += filter(None, (self.formula.main.response, *self.formula.variables))
         return {name for node in nodes for name in node.names()}
 
     def _carried_over(self, name: str, scope: Scope, columns: set[str]) -> object:
@@ -141,11 +157,12 @@ class Call:
     def sample(
         self,
         learn_response: Callable[[Node, Scope, LevelSurvey], ResponseReader] | None,
-        groups: Sequence[Node] = (),
         extra: Callable[[Scope, Rows], NDArray[Any]] | None = None,
     ) -> Sample:
-        if learn_response and self.formula.response is None:
-            raise self.formula.right.error("the formula needs a response before '~', as in y ~ x")
+        if learn_response and self.formula.main.response is None:
+            raise self.formula.main.right.error(
+                "the formula needs a response before '~', as in y ~ x"
+            )
         scope, nodes = self.scope, dict[str, Node]()
         for name in _BY_ROW:
             value = self.arguments.get(name)
@@ -155,15 +172,13 @@ class Call:
                 nodes[name] = syntax.name(f"({name})")
             elif value is not None:
                 scope, nodes[name] = scope.attach(f"({name})", value), syntax.name(f"({name})")
-        control = as_control(self.arguments.get("control"))
+        control = self.control
         request = Request(
             self.formula,
             learn_response,
             na_action=self.na_action,
             contrasts=self._contrasts(),
             tuning=Tuning(control.threads, control.block_rows),
-            parts=self.parts,
-            groups=tuple(groups),
             extra=extra,
             **nodes,
         )
@@ -172,6 +187,10 @@ class Call:
     def start(self, names: list[str]) -> Floats | None:
         given = self.arguments.get("start")
         return None if given is None else starting_values(given, names)
+
+    @property
+    def control(self) -> Control:
+        return as_control(self.arguments.get("control"))
 
     @property
     def na_action(self) -> str:
@@ -185,7 +204,7 @@ class Call:
             raise PyglmError(
                 f"contrasts must be a dict such as {{'wool': 'contr.sum'}}, not {chosen!r}."
             )
-        labels = _predictor_labels(self.formula, *self.parts) if chosen else set()
+        labels = {node.label for node in self.formula.predictors} if chosen else set()
         requests = {}
         for key, value in chosen.items():
             if (label := _label_of(key, labels)) not in labels:
@@ -198,14 +217,13 @@ class Call:
         """As R would show it, with the arguments in the order of R's `glm`."""
         order = [*_R_ORDER, *(name for name in self.arguments if name not in _R_ORDER)]
         shown = [
-            (name, self._spelled(name))
-            for name in order
-            if name == "data" or name in self.arguments
+            (name, self.spelled(name)) for name in order if name == "data" or name in self.arguments
         ]
         listed = "".join(f", {name.replace('_', '.')} = {text}" for name, text in shown if text)
         return f"{self.function}(formula = {self.written}{listed})"
 
-    def _spelled(self, name: str) -> str:
+    def spelled(self, name: str) -> str:
+        """An argument as R code, or nothing where it has its default."""
         value = self.arguments.get(name)
         if name == "data" or (name in _BY_ROW and _is_array(value)):
             return self.names[name]
@@ -225,7 +243,7 @@ class Call:
             ]
             listed = ", ".join(f"{k} = {as_character(float(getattr(control, k)))}" for k in changed)
             return listed and f"glm.control({listed})"
-        return "" if name == "method" and value == "irls" else r_literal(value)
+        return r_literal(value)
 
 
 def _refuse_stale(what: str) -> NoReturn:
@@ -262,10 +280,6 @@ def r_literal(value: Any) -> str:
     numbers = [as_character(number) for number in array.ravel(order="F").tolist()]
     vector = numbers[0] if len(numbers) == 1 else f"c({', '.join(numbers)})"
     return f"matrix({vector}, {len(array)})" if array.ndim == 2 else vector
-
-
-def _predictor_labels(*formulas: Formula) -> set[str]:
-    return {node.label for formula in formulas for node in formula.predictors}
 
 
 def _label_of(key: object, labels: set[str]) -> str:

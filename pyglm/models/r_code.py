@@ -1,6 +1,7 @@
 """The R code that fits the same model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from pyglm.design import syntax
 from pyglm.design.collation import sort_key
@@ -14,12 +15,9 @@ from pyglm.design.syntax import Chain, Name, Node
 from pyglm.design.vectors import Vector
 from pyglm.design.vectors import text as text_vector
 from pyglm.errors import PyglmError
-from pyglm.families import Family, Link, as_family, negative_binomial
-from pyglm.families.constructors import FAMILIES, tweedie
-from pyglm.families.variances import Power
-from pyglm.models.call import Call, starting_values
+from pyglm.models.call import Call
 from pyglm.models.r_arithmetic import conversions
-from pyglm.models.r_columns import may_be_missing, r_number, r_vector, typed_column
+from pyglm.models.r_columns import may_be_missing, r_vector, typed_column
 from pyglm.rformat import wrap_call
 from pyglm.sources.sample import Sample
 
@@ -28,10 +26,7 @@ _LINE = 100
 _LIBRARY_OF = {
     "bs": "splines",
     "ns": "splines",
-    "glm.nb": "MASS",
     "negative.binomial": "MASS",
-    "multinom": "nnet",
-    "logistf": "logistf",
     "tweedie": "statmod",
 }
 _TAKES_LEVELS = frozenset(
@@ -43,8 +38,26 @@ _MAKES_TEXT = _FROM_LABELS | {"ifelse"}
 _READS_LABELS = _FROM_LABELS | {"is.na", "complete.cases"}
 
 
-def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
-    """The code for a fit of `glm`, `glm.nb` or `multinom`. `data` is the frame's name in R."""
+class RCall(NamedTuple):
+    """The call that fits a model in R. Arguments are R code, and empty ones are left out."""
+
+    package: str
+    function: str
+    formula: str
+    arguments: dict[str, str]
+
+    def with_offset_as_term(self) -> "RCall":
+        """For a function that has no `offset` argument."""
+        others = dict(self.arguments)
+        if not (offset := others.pop("offset", "")):
+            return self
+        return self._replace(formula=f"{self.formula} + offset({offset})", arguments=others)
+
+
+def r_code(
+    call: Call, sample: Sample, data: str | None, package: str, adapted: Callable[[RCall], RCall]
+) -> str:
+    """`data` is the frame's name in R. `adapted` adds what is particular to the model."""
     if data is not None and not (isinstance(data, str) and data):
         raise PyglmError(f"data is the name of the frame in R, not a {type(data).__name__}.")
     frame = call.names["data"] if data is None else syntax.as_name(data)
@@ -52,13 +65,18 @@ def r_code(call: Call, sample: Sample, data: str | None = None) -> str:
     rows = {"weights": request.weights, "subset": _subset(sample), "offset": request.offset}
     given = {name: node for name, node in rows.items() if node}
     nodes = [*request.selection().variables, *given.values()]
-    formula = call.formula.text
-    if call.function == "glm.nb" and "offset" in given:  # It has no such argument.
-        formula += f" + offset({given.pop('offset').label})"
-    function, arguments = _function_and_arguments(call, sample, frame, given)
+    common = {
+        "data": frame,
+        **{name: node.label for name, node in given.items()},
+        "na.action": call.spelled("na_action"),
+        "contrasts": _contrasts(sample),
+    }
+    package, function, formula, arguments = adapted(
+        RCall(package, call.function, call.formula.text, common)
+    )
     listed = "".join(f", {name} = {text}" for name, text in arguments.items() if text)
-    called = [function, arguments.get("family", "").partition("(")[0], *_functions(nodes, scope)]
-    libraries = dict.fromkeys(_LIBRARY_OF[name] for name in called if name in _LIBRARY_OF)
+    called = [arguments.get("family", "").partition("(")[0], *_functions(nodes, scope)]
+    libraries = dict.fromkeys(filter(None, [package, *map(_LIBRARY_OF.get, called)]))
     statements = [
         *(f"library({name})" for name in libraries),
         *(f"{name} <- {R_NAMES[name]}" for name in dict.fromkeys(called) if name in R_NAMES),
@@ -97,26 +115,9 @@ def _functions(nodes: Sequence[Node], scope: Scope) -> list[str]:
     return names
 
 
-def _link(link: Link) -> str:
-    if not link.is_builtin:
-        raise PyglmError(f"the link {link.name!r} is Python code, which cannot be written in R.")
-    return link.r_code
-
-
-def _family(family: Family) -> str:
-    link = _link(family.link)
-    if isinstance(family.variance, Power):  # R's quasi() lacks these variances.
-        exponent = 0.0 if family.link.name == "log" else family.link.exponent
-        if exponent is None:
-            raise PyglmError(f"R has no family with this variance and the link {link}.")
-        return tweedie(family.variance.exponent, exponent).r_call
-    make = FAMILIES.get(family.name.replace(".", "_"))
-    return family.name if make and make().r_call == family.r_call else family.r_call
-
-
 def _contrasts(sample: Sample) -> str:
     entries = []
-    for label, variable in sample.schema.variables.items():
+    for label, variable in sample.variables.items():
         node, levels, _, contrast = variable
         if levels is None or contrast is None:
             continue
@@ -133,57 +134,13 @@ def _contrasts(sample: Sample) -> str:
     return f"list({', '.join(entries)})" if entries else ""
 
 
-def _start(call: Call, sample: Sample) -> str:
-    if "start" not in call.arguments:
-        return ""
-    return r_vector(Vector("number", starting_values(call.arguments["start"], sample.schema.names)))
-
-
-def _function_and_arguments(
-    call: Call, sample: Sample, frame: str, given: dict[str, Node]
-) -> tuple[str, dict[str, str]]:
-    arguments = {
-        "data": frame,
-        **{name: node.label for name, node in given.items()},
-        "na.action": call._spelled("na_action"),
-        "contrasts": _contrasts(sample),
+def iteration_arguments(call: Call, sample: Sample) -> dict[str, str]:
+    """`start` and `control`, for the functions that take them as `glm` does."""
+    start = call.start(sample.schema.names)
+    return {
+        "start": "" if start is None else r_vector(Vector("number", start)),
+        "control": call.spelled("control"),
     }
-    if call.function == "multinom":
-        return call.function, arguments
-    iteration = {"start": _start(call, sample), "control": call._spelled("control")}
-    if call.function == "glm.nb":
-        return call.function, _theta_and_link(call, arguments | iteration)
-    family = _family(as_family(call.arguments.get("family", "gaussian")))
-    if call.arguments.get("method") == "firth":
-        _require_logistf(family, sample, arguments)
-        return "logistf", arguments
-    return call.function, {"family": family} | arguments | iteration
-
-
-def _theta_and_link(call: Call, arguments: dict[str, str]) -> dict[str, str]:
-    link, theta = call.arguments.get("link", "log"), call.arguments.get("init_theta")
-    link = _link(negative_binomial(1.0, link).link)
-    return arguments | {
-        "init.theta": "" if theta is None else r_number(theta),
-        "link": "" if link == '"log"' else link,
-    }
-
-
-def _require_logistf(family: str, sample: Sample, arguments: dict[str, str]) -> None:
-    """logistf ignores the arguments that it lacks, so it would fit another model."""
-    response = sample.recipe.response
-    lacks = {
-        f"the family {family}": family != "binomial",
-        "a cbind response": response is not None and len(response.variable.suffixes) > 1,
-        "a subset": "subset" in arguments,
-        "contrasts": bool(arguments["contrasts"]),
-    }
-    for what, is_needed in lacks.items():
-        if is_needed:
-            raise PyglmError(
-                f"R fits Firth's model with logistf, which does not take {what}. Fit a binomial "
-                "logit with one row for each trial, on a frame that holds only the rows wanted."
-            )
 
 
 def _text_uses(nodes: Sequence[Node], sample: Sample) -> set[str]:
@@ -205,7 +162,7 @@ def _text_uses(nodes: Sequence[Node], sample: Sample) -> set[str]:
 def _collation(sample: Sample, nodes: Sequence[Node]) -> Iterator[str]:
     """A check for each set of levels that R itself has to sort, if its locale matters."""
     response, as_text = sample.recipe.response, _text_uses(nodes, sample)
-    for variable in [*sample.schema.variables.values(), *([response.variable] if response else [])]:
+    for variable in [*sample.variables.values(), *([response.variable] if response else [])]:
         levels, node = sorted(variable.levels or (), key=sort_key), variable.node
         sorts_text = _MAKES_TEXT.intersection(_functions([node], sample.scope)) or (
             as_text.intersection(node.names()) and getattr(node, "function", "") != "cut"

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
-from pyglm.fitting.model import Model
 from pyglm.inference.classification import outcomes_of, risk_groups
-from pyglm.inference.probabilities import normal_cutoff
+from pyglm.inference.probabilities import cutoff
+from pyglm.models.glm.model import GLM
 from pyglm.plots import canvas, points
 
 if TYPE_CHECKING:
@@ -30,19 +30,19 @@ def draw_roc(table: pd.DataFrame, auc: float, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def _score_interval(share: Floats, trials: Floats, cutoff: float) -> tuple[Floats, Floats]:
+def _score_interval(share: Floats, trials: Floats, reach: float) -> tuple[Floats, Floats]:
     """Wilson's, which keeps a width where the share is 0 or 1."""
-    pull = cutoff**2 / trials
+    pull = reach**2 / trials
     half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
-def draw_calibration(model: Model, groups: int, level: float, ax: "Axes | None") -> "Axes":
-    cutoff = normal_cutoff(level)
+def draw_calibration(model: GLM, groups: int, level: float, ax: "Axes | None") -> "Axes":
+    reach = cutoff(level)
     table = risk_groups(outcomes_of(model, "a calibration plot"), groups)
     trials = (table["observed 0"] + table["observed 1"]).to_numpy()
     expected, observed = (table[name].to_numpy() / trials for name in ("expected 1", "observed 1"))
-    lower, upper = _score_interval(observed, trials, cutoff)
+    lower, upper = _score_interval(observed, trials, reach)
     ax = canvas.panel(ax, 4.6, 4.6)
     ax.plot(expected, observed, "o", color=canvas.BLUE, markersize=5)
     ax.vlines(expected, lower, upper, color=canvas.BLUE, linewidth=1)

@@ -1,20 +1,23 @@
 """The fitted curve along one variable, with its band and the data."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
 from pyglm.design.syntax import Name, Node
-from pyglm.errors import FitError, one_of
-from pyglm.families import Family
-from pyglm.fitting.model import Model
-from pyglm.inference.prediction import count_inestimable, predict
+from pyglm.errors import PyglmError, one_of
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.prediction import Prediction, undetermined_rows
+from pyglm.interface.model import Model
+from pyglm.interface.outcome import Outcome
 from pyglm.plots import canvas, points
 from pyglm.plots.sweep import Sweep
 from pyglm.sources.block import Block
+from pyglm.sources.classes import class_shares
 from pyglm.sources.sample import Sample
 from pyglm.sources.whole_rows import collected
 
@@ -22,73 +25,84 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS_A_GROUP, _MOST_GROUPS = 20, 20
+_LINE_STYLES = ("-", "--", ":", "-.")
 
 
 @dataclass(frozen=True)
 class Scale:
     """What the y axis shows."""
 
-    family: Family
+    outcome: Outcome
     name: str
 
     def __post_init__(self) -> None:
-        one_of("scale", self.name, ["response", "odds", "link"])
-        if self.name == "odds" and self.family.link.name != "logit":
-            raise FitError(f"odds need the logit link, and this model has {self.family.link.name}.")
+        self.outcome.require(one_of("scale", self.name, ["response", "odds", "link"]))
+
+    @property
+    def is_probability(self) -> bool:
+        return self.outcome.response_range == (0, 1) or bool(self.outcome.classes)
 
     def of_predictor(self, eta: Floats) -> Floats:
-        if self.name == "response":
-            return self.family.link.inverse(eta)
-        return np.exp(eta) if self.name == "odds" else eta
+        """For an outcome with one linear predictor and nothing else."""
+        return self.outcome.predict(self.name, [eta])[0]
 
     def of_mean(self, mu: Floats, weights: Floats) -> Floats:
-        """A mean at the edge of its range moves inwards as R's start does, to stay finite."""
+        """NaN where the data has no place on this scale."""
         if self.name == "response":
             return mu
-        eta = self.family.link.apply(mu)
-        inside = self.family.link.apply(self.family.start(mu, weights))
-        return self.of_predictor(np.where(np.isfinite(eta), eta, inside))
+        eta = self.outcome.link_of(mu, weights)
+        return np.full(len(mu), np.nan) if eta is None else self.of_predictor(eta)
 
     def label(self, sample: Sample) -> str:
-        node, link = sample.formula.response, self.family.link.name
+        node, links = sample.formula.response, set(self.outcome.links)
         assert node is not None
-        is_counts = node.label.startswith("cbind(")
+        is_counts = node.label.startswith("cbind(") and not self.outcome.classes
         response = canvas.short(_named(node.children[0] if is_counts else node))
-        if self.name == "response" or link == "identity":
-            return f"Probability of {response}" if self.family.is_binomial else response
-        if link == "logit":
+        if (reader := sample.recipe.response) and (success := reader.success):
+            response += f" = {canvas.short(success)}"
+        if self.name == "response" or links == {"identity"}:
+            is_event = self.is_probability and self.outcome.is_discrete
+            return f"Probability of {response}" if is_event else response
+        if self.outcome.columns("link") or self.outcome.classes:
+            return f"Linear predictor of {response}"
+        if links == {"logit"}:
             return f"{'Odds' if self.name == 'odds' else 'Log odds'} of {response}"
-        return f"{link} of the {'probability of' if self.family.is_binomial else 'mean'} {response}"
+        return (
+            f"{links.pop()} of the {'probability of' if self.is_probability else 'mean'} {response}"
+        )
 
 
 def _named(node: Node) -> str:
     return node.name if isinstance(node, Name) else node.label
 
 
-def _dodged(sweep: Sweep, x: Floats, group: int) -> Floats:
-    """At each level, the groups stand side by side."""
-    count = len(sweep.groups)
-    return x + 0.8 * ((group + 0.5) / count - 0.5) if sweep.column.is_discrete else x
+def _dodged(sweep: Sweep, x: Floats, place: int, count: int) -> Floats:
+    """At each level, `count` curves stand side by side."""
+    return x + 0.8 * ((place + 0.5) / count - 0.5) if sweep.column.is_discrete else x
 
 
-def draw_estimate(ax: "Axes", sweep: Sweep, group: int, values: Floats) -> Any:
+def _draw_estimate(
+    ax: "Axes", sweep: Sweep, x: Floats, values: Floats, colour: str, style: int = 0
+) -> Any:
     """`values` holds the estimate and, where there is a band, its two ends."""
-    x, colour = _dodged(sweep, sweep.x, group), canvas.COLOURS[group]
     if sweep.column.is_discrete:
         if len(values) == 3:
             ax.vlines(x, values[1], values[2], color=colour, linewidth=2, zorder=3)
-        return ax.plot(x, values[0], "s", color=colour, markeredgecolor="white", zorder=4)[0]
+        return ax.plot(
+            x, values[0], "s^Dv"[style], color=colour, markeredgecolor="white", zorder=4
+        )[0]
     if len(values) == 3:
         ax.fill_between(x, values[1], values[2], color=colour, alpha=0.2, linewidth=0, zorder=2.5)
-    return ax.plot(x, values[0], color=colour, linewidth=2, zorder=3)[0]
+    return ax.plot(x, values[0], _LINE_STYLES[style], color=colour, linewidth=2, zorder=3)[0]
 
 
-def draw_truth(ax: "Axes", sweep: Sweep, scale: Scale, coefficients: Floats) -> Any:
-    eta = collected(sweep.source, lambda block: block.predictor(coefficients))
-    style = "x" if sweep.column.is_discrete else "--"
-    for group, values in enumerate(sweep.curves(scale.of_predictor(eta))[0]):
-        x = _dodged(sweep, sweep.x, group)
-        (line,) = ax.plot(x, values, style, color=canvas.BLACK, linewidth=1.2, zorder=5)
+def _draw_truth(ax: "Axes", sweep: Sweep, values: Floats) -> Any:
+    """`values` has a row for each row of the sweep."""
+    style, curves = "x" if sweep.column.is_discrete else "--", sweep.curves(values)
+    curves = curves.reshape(-1, len(sweep.x))
+    for place, curve in enumerate(curves):
+        x = _dodged(sweep, sweep.x, place, len(curves))
+        (line,) = ax.plot(x, curve, style, color=canvas.BLACK, linewidth=1.2, zorder=5)
     return line
 
 
@@ -103,7 +117,21 @@ class _Data:
         is_shown = (self.weights > 0) & (sweep.x[0] <= self.x) & (self.x <= sweep.x[-1])
         self.groups = np.where(is_shown, sweep.group_of_rows(), -1)
         self._fewest = int(np.bincount(self.groups + 1, None, len(sweep.groups) + 1)[1:].min())
-        self.is_binary = model.family.is_binomial and not model.totals.non_binary
+        self.is_binary = scale.is_probability and bool((self.y * self.y == self.y).all())
+        self.note = "" if scale.is_probability else self._to_curves_offset(model)
+
+    def _to_curves_offset(self, model: Model) -> str:
+        """The curve holds the exposure still, so each observation is moved to that exposure."""
+        shift = self.sweep.offset_shifts(model.sample)
+        if shift is None:
+            return ""
+        if model.outcome.links[0] == "log":
+            self.y, self.weights = self.y * np.exp(shift), self.weights * np.exp(-shift)
+        elif (eta := model.outcome.link_of(self.y, self.weights)) is not None:
+            self.y = model.outcome.mean([eta + shift])[0]
+        else:
+            return ""
+        return "Data rescaled to the curve's offset"
 
     def draw(self, ax: "Axes", group: int) -> Any:
         """Returns the marks of observed proportions, if it drew any."""
@@ -112,7 +140,7 @@ class _Data:
         if not len(x):
             return None
         colour = canvas.COLOURS[group] if self.sweep.by else canvas.GREY
-        x = spread = _dodged(self.sweep, x, group)
+        x = spread = _dodged(self.sweep, x, group, len(self.sweep.groups))
         if self.sweep.column.is_discrete:
             jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
             spread = x + jitter / len(self.sweep.groups)
@@ -132,6 +160,15 @@ class _Data:
         if not self.is_binary or self.sweep.held:
             return None
         return self._proportions(ax, x, y, weights, colour)
+
+    def draw_shares(self, ax: "Axes", classes: int) -> Any:
+        """The observed share of each class, where the curves hold nothing still."""
+        rows, marks = self.groups == 0, None
+        if not self.sweep.held and not self.sweep.by and rows.any():
+            for k, shares in enumerate(class_shares(self.y[rows], classes)):
+                x = _dodged(self.sweep, self.x[rows], k, classes)
+                marks = self._proportions(ax, x, shares, self.weights[rows], canvas.COLOURS[k])
+        return marks
 
     def _proportions(self, ax: "Axes", x: Floats, y: Floats, weights: Floats, colour: str) -> Any:
         count = min(self._fewest // _ROWS_A_GROUP, _MOST_GROUPS)
@@ -162,55 +199,73 @@ def _in_data_units(ax: "Axes") -> list[Any]:
 
 def _diverges(model: Model, sweep: Sweep) -> Bools:
     """The rows whose prediction is not settled by the data that is not separated."""
-    if model.divergence is None:
+    if (directions := model.divergent_directions) is None:
         return np.zeros(sweep.source.rows, bool)
-    free = model.divergence.search.demands.basis
-
-    def by_row(block: Block) -> Floats:
-        rows = (block.take(slice(row, row + 1)) for row in range(block.rows))
-        return np.array([count_inestimable(free, row) for row in rows], float)
-
-    return collected(sweep.source, by_row) > 0
+    marked = undetermined_rows(model, directions)
+    return collected(sweep.source, lambda block: marked(block).astype(float)) > 0
 
 
-def _fitted_curves(
-    model: Model, sweep: Sweep, scale: Scale, level: float | None, diverges: Bools
-) -> Floats:
-    if level is None:
-        return sweep.curves(predict(model, sweep.source, scale.name, False, None, 0).to_numpy())
-    fitted = predict(model, sweep.source, scale.name, False, "confidence", level)
-    fitted.loc[diverges, ["lower", "upper"]] = np.nan
-    return sweep.curves(fitted[["fit", "lower", "upper"]].to_numpy())
+def _fitted_curves(sweep: Sweep, prediction: Prediction, diverges: Bools) -> Floats:
+    """By measure (the estimate, then any ends), column of the prediction, group and x."""
+    values = collected(sweep.source, prediction).reshape(len(diverges), -1)
+    if prediction.cutoff is None:
+        return sweep.curves(values)[None]
+    fit, _, lower, upper = np.hsplit(values, 4)
+    lower[diverges] = upper[diverges] = np.nan
+    return np.array([sweep.curves(measure) for measure in (fit, lower, upper)])
+
+
+def _names(sweep: Sweep, columns: Sequence[str], alone: str) -> list[str]:
+    """Of the curves, by column of the prediction and then by group."""
+    groups = sweep.group_names()
+    if len(columns) > len(canvas.COLOURS) or (columns and len(groups) > len(_LINE_STYLES)):
+        raise PyglmError(
+            f"a plot can tell apart {len(canvas.COLOURS)} classes, and beside them "
+            f"{len(_LINE_STYLES)} values of by=. Merge classes, or choose values with at=."
+        )
+    pairs = product(map(canvas.short, columns or [""]), groups or [""])
+    return [", ".join(filter(None, pair)) or alone for pair in pairs]
 
 
 def draw_curve(
     model: Model,
     sweep: Sweep,
-    scale: Scale,
+    scale_name: str,
     true: Floats | None,
+    covariance: Covariance | None,
     level: float | None,
     ax: "Axes | None",
 ) -> "Axes":
     """With no `level` there is no band."""
-    diverges = _diverges(model, sweep)
-    curves = _fitted_curves(model, sweep, scale, None if diverges.all() else level, diverges)
-    has_margin = ax is None and sweep.by is not None
+    scale, diverges = Scale(model.outcome, scale_name), _diverges(model, sweep)
+    prediction = Prediction.of(model, scale.name, None if level is None else covariance, level)
+    curves, columns = _fitted_curves(sweep, prediction, diverges), model.outcome.columns(scale.name)
+    curves = curves[:1] if diverges.all() else curves
+    band = f", {canvas.percent(level)} band" if level and len(curves) > 1 else ""
+    names, groups = _names(sweep, columns, f"fit{band}"), len(sweep.groups)
+    has_margin = ax is None and len(names) > 1
     ax, data = canvas.panel(ax, 7.5 if has_margin else 6), _Data(model, sweep, scale)
-    names = sweep.group_names() or [
-        f"fit, {canvas.percent(level)} band" if level and len(curves) > 1 else "fit"
-    ]
-    entries = [(draw_estimate(ax, sweep, g, curves[:, g]), name) for g, name in enumerate(names)]
+    entries = []
+    for place, name in enumerate(names):
+        column, group = divmod(place, groups)
+        colour, style = (column, group) if columns else (group, 0)
+        x, values = _dodged(sweep, sweep.x, place, len(names)), curves[:, column, group]
+        entries.append((_draw_estimate(ax, sweep, x, values, canvas.COLOURS[colour], style), name))
     if true is not None:
-        entries.append((draw_truth(ax, sweep, scale, true), "truth"))
-    proportions = [marks for group in range(len(names)) if (marks := data.draw(ax, group))]
-    entries += [(marks, "observed, grouped") for marks in proportions[:1]]
+        truth = collected(sweep.source, replace(Prediction.of(model, scale.name), values=true))
+        entries.append((_draw_truth(ax, sweep, truth), "truth"))
+    if columns or model.outcome.classes:
+        observed = [data.draw_shares(ax, len(columns))] if scale.name == "response" else []
+    else:
+        observed = [data.draw(ax, group) for group in range(groups)]
+    entries += [(marks, "observed, grouped") for marks in observed if marks][:1]
     note = "Separated data: no band where the estimate is not finite" if diverges.any() else ""
-    sweep.label(ax, scale.label(model.sample), note)
-    if scale.name != "link" and not (model.family.is_binomial and scale.name == "response"):
+    sweep.label(ax, scale.label(model.sample), f"{note}\n{data.note}".strip())
+    if scale.name != "link" and not (scale.is_probability and scale.name == "response"):
         _keep_in_view(ax, curves[0])
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if has_margin else {}
+    margin = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if has_margin else {}
     title = sweep.by and canvas.plain(canvas.short(sweep.by.name))
-    canvas.legend(ax, entries, title=title, **place)
+    canvas.legend(ax, entries, title=title, **margin)
     return ax
 
 
@@ -225,10 +280,11 @@ def draw_band(
 ) -> None:
     """A curve with no data. `band` gives each row's linear predictor, and the two ends of it."""
     middle, *ends = sweep.curves(scale.of_predictor(collected(sweep.source, band)))[:, 0]
+    truth = collected(sweep.source, lambda block: block.predictor(true))
     values = np.array([middle, np.minimum(*ends), np.maximum(*ends)])
     entries = [
-        (draw_estimate(ax, sweep, 0, values), name),
-        (draw_truth(ax, sweep, scale, true), "truth"),
+        (_draw_estimate(ax, sweep, sweep.x, values, canvas.COLOURS[0]), name),
+        (_draw_truth(ax, sweep, scale.of_predictor(truth)), "truth"),
     ]
     sweep.label(ax, scale.label(sample))
     canvas.legend(ax, entries)

@@ -10,8 +10,7 @@ from scipy import special
 
 from pyglm.arrays import Floats
 from pyglm.errors import PyglmError
-from pyglm.fitting.model import Model
-from pyglm.inference.influence import influence_of
+from pyglm.models.glm.model import GLM
 from pyglm.plots import canvas, points
 from pyglm.sources.block import Block
 from pyglm.sources.whole_rows import collected, require_local
@@ -26,9 +25,9 @@ _NAMED_ROWS = 3
 class _Rows:
     """What the panels show of each row of positive weight."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: GLM) -> None:
         self.model = model
-        self._influence, self._source = influence_of(model)
+        self._influence, self._source = model.influence
         self._kept = collected(model.source, Block.prior_weights) > 0
         self.predictors = self._of(model.solution.rows.predictors)
         self.pearson = self._of(partial(model.solution.rows.residuals, "pearson"))
@@ -87,9 +86,9 @@ def _quantiles(ax: "Axes", rows: _Rows) -> None:
     sizes = np.abs(rows.standardized("deviance"))
     count = int(np.isfinite(sizes).sum())
     shift = 3 / 8 if count <= 10 else 1 / 2
-    chances = (np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift)
+    probabilities = (np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift)
     expected = np.full(len(sizes), np.nan)
-    expected[np.argsort(sizes)[:count]] = special.ndtri((1 + chances) / 2)
+    expected[np.argsort(sizes)[:count]] = special.ndtri((1 + probabilities) / 2)
     points.scatter(ax, expected, sizes, canvas.BLUE)
     if count:
         quartiles = np.array([0.25, 0.75])
@@ -157,7 +156,7 @@ def _chosen(which: Any) -> list[int]:
     return wanted
 
 
-def diagnostic_panels(model: Model, which: Any, ax: "Axes | None") -> "Axes | Figure":
+def diagnostic_panels(model: GLM, which: Any, ax: "Axes | None") -> "Axes | Figure":
     wanted = _chosen(which)
     require_local(model.source, "a diagnostic plot")
     if len(wanted) == 1:

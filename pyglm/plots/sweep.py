@@ -13,7 +13,7 @@ from pyglm.design.conversion import as_vector, conformed
 from pyglm.design.evaluator import evaluate, per_row
 from pyglm.design.vectors import DAY, Vector
 from pyglm.errors import DataError, PyglmError, listing
-from pyglm.inference.effects import require_variable, variables_of
+from pyglm.inference.settings import require_variable
 from pyglm.plots import canvas
 from pyglm.sources.sample import OFFSET, Sample
 
@@ -34,18 +34,15 @@ class Column:
         self.data = self._vector.floats if used is None else self._vector.floats[used]
         counts = [
             len(variable.levels)
-            for variable in sample.schema.variables.values()
+            for variable in sample.variables.values()
             if variable.levels and name in variable.node.names()
         ]
         self.is_discrete = self._vector.kind != "number" or (
             bool(counts) and len(self._distinct()) <= max(counts)
         )
-        variable = sample.schema.variables.get(syntax.as_name(name))
+        variable = sample.variables.get(syntax.as_name(name))
         self._order = variable.levels if variable and self._vector.is_coded else None
-        table = sample.scope.table
-        self.is_date = bool(self._vector.seconds) and (
-            name in table.positions and table.column(name).dtype.kind != "m"
-        )
+        self.is_date = bool(self._vector.seconds)
 
     def _distinct(self) -> Floats:
         return np.sort(pd.unique(self.data[~np.isnan(self.data)]))
@@ -75,13 +72,13 @@ class Column:
             raise DataError(f"{given!r} is not among the values of {self.name}: {known}.")
         return values
 
-    def _as_vector(self, values: Floats) -> Vector:
+    def as_vector(self, values: Floats) -> Vector:
         data = values.astype(np.intp) if self._vector.is_coded else values
         return self._vector._replace(data=data, per_row=True)
 
     def written(self, values: Floats) -> Any:
         """As a column of new data."""
-        return vectors.to_python(self._as_vector(values))
+        return vectors.to_python(self.as_vector(values))
 
     def labels(self, values: Floats) -> list[str]:
         if self._vector.is_coded:
@@ -99,8 +96,8 @@ class Column:
 
 def swept_variables(sample: Sample) -> list[str]:
     """The columns that enter some term, and not only an offset."""
-    in_terms = {name for node in sample.formula.predictors for name in node.names()}
-    return [name for name in variables_of(sample) if name in in_terms]
+    in_terms = {name for node in sample.request.model_formula.predictors for name in node.names()}
+    return [name for name in sample.spec.columns if name in in_terms]
 
 
 class Sweep:
@@ -140,7 +137,7 @@ class Sweep:
             )
         rows = {c.name: c.written(v[self._is_known]) for c, v in values.items()}
         offset = rows.pop(OFFSET.name, None)
-        self.source = sample.new_rows(rows, offset)
+        self.source = sample.spec.rows(rows, offset)
 
     def curves(self, values: Floats) -> Floats:
         """Columns over the rows of `source`, by column, group and x. Gaps are NaN."""
@@ -148,6 +145,20 @@ class Sweep:
         padded = np.full((len(columns), len(self._is_known)), np.nan)
         padded[:, self._is_known] = columns
         return padded.reshape(len(columns), len(self.groups), -1)
+
+    def offset_shifts(self, sample: Sample) -> Floats | None:
+        """For each fitted row, the curve's offset less its own. None if the curve holds none."""
+        names = {name for node in sample.request.offsets for name in node.names()}
+        held = [(column, value) for column, value in self.held if column.name in names]
+        if not held:
+            return None
+        scope, used = sample.scope, sample.recipe.selection.rows(sample.scope).used
+        still = scope.with_columns({c.name: c.as_vector(v.repeat(scope.rows)) for c, v in held})
+        shifts = [
+            per_row(n, still).floats - per_row(n, scope).floats for n in sample.request.offsets
+        ]
+        total: Floats = np.sum(shifts, axis=0)
+        return total if used is None else total[used]
 
     def group_names(self) -> list[str]:
         return self.by.labels(self.groups) if self.by else []
@@ -183,12 +194,12 @@ def _can_predict(sample: Sample, rows: Mapping[str, Any]) -> Bools:
     """Not where a term is undefined, or has a level with no data, as an empty bin of `cut` is."""
     scope = sample.spec.scope(rows)
     is_known = np.ones(scope.rows, bool)
-    for variable in sample.schema.variables.values():
+    for variable in sample.variables.values():
         vector = per_row(variable.node, scope)
         is_known &= ~vector.missing()
         if levels := variable.levels:
             is_known &= vectors.on_levels(vector, levels, extend=True).data < len(levels)
-    for offset in sample.formula.offsets:
+    for offset in (node for schema in sample.schemas for node in schema.formula.offsets):
         is_known &= ~per_row(offset, scope).missing()
     return is_known
 
@@ -206,9 +217,8 @@ def _only_variable(sample: Sample) -> str:
 
 def _inputs(sample: Sample) -> list[str]:
     """Everything with a value for each row that a prediction needs, from `env` too."""
-    nodes = (*sample.formula.predictors, *sample.request.offsets)
-    names = dict.fromkeys(name for node in nodes for name in node.names())
-    return [name for name in names if name == OFFSET.name or sample.scope.is_per_row(name)]
+    has_array = any(node.label == OFFSET.label for node in sample.request.offsets)
+    return [*sample.spec.columns, *[OFFSET.name] * has_array]
 
 
 def _along(column: Column, limits: Any) -> Floats:

@@ -14,6 +14,8 @@ from pyglm.design.syntax import Node
 from pyglm.errors import DataError
 from pyglm.sources.responses import Response
 
+_MOST_RARE_CLASSES = 20
+
 
 class ClassResponse(NamedTuple):
     """A block's `y` holds the codes of the classes or, for counts, their shares in each row."""
@@ -21,6 +23,15 @@ class ClassResponse(NamedTuple):
     variable: Variable
     classes: tuple[str, ...]
     ordered: bool = False
+    success: str | None = None
+
+    def refuse_measurement(self, rows: int) -> None:
+        count = len(self.classes)
+        if self.variable.levels is not None and count > max(_MOST_RARE_CLASSES, rows / 2):
+            raise DataError(
+                f"the response has {count:,} different values in {rows:,} rows, so it looks like "
+                "a measurement or an ID. Use glm(), or group it with cut()."
+            )
 
     def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
         y = values.astype(np.float64)
@@ -53,3 +64,8 @@ def class_response(node: Node, scope: Scope, survey: LevelSurvey) -> ClassRespon
             f"{', '.join(map(repr, classes))}. Check the subset and the missing values."
         )
     return response
+
+
+def class_shares(y: Floats, classes: int) -> Floats:
+    """A response of classes or of counts by class, as shares indexed by class and row."""
+    return y.T if y.ndim == 2 else np.equal(y, np.arange(classes)[:, None]).astype(np.float64)

@@ -28,6 +28,10 @@ class ResponseReader(Protocol):
     @property
     def variable(self) -> Variable: ...
 
+    @property
+    def success(self) -> str | None:
+        """The level that counts as a success, where spelling alone has decided that."""
+
     def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
         """From the variable's values on the rows used. `row` names one of them in messages."""
 
@@ -35,6 +39,7 @@ class ResponseReader(Protocol):
 class FamilyResponse(NamedTuple):
     variable: Variable
     family: Family
+    success: str | None = None
 
     def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
         y = (values if self.variable.levels is None else values > 0).astype(np.float64, copy=False)
@@ -114,4 +119,6 @@ def family_response(
         )
     if len(levels) == 1:
         levels = vector.levels  # Dropping the unused first level would turn successes to failures.
-    return FamilyResponse(Variable(node, levels), family)
+    return FamilyResponse(
+        Variable(node, levels), family, levels[1] if vector.kind == "text" else None
+    )

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from pyglm.design import syntax
 from pyglm.design.evaluator import per_row
 from pyglm.design.formula import Formula
+from pyglm.design.parts import ModelFormula
 from pyglm.design.reader import read
-from pyglm.design.schema import LevelSurvey, Schema, learn_schema
+from pyglm.design.schema import LevelSurvey, Schema, Variable, learn_schema
 from pyglm.design.scope import Scope, env_used
 from pyglm.design.selection import Failure, Rows, Selection, describe, warn_of_failures
 from pyglm.design.syntax import Node
@@ -33,7 +34,7 @@ __all__ = ["OFFSET", "Request", "Sample", "column_or_expression", "draw_sample",
 class Request:
     """The arguments of a fit that say which rows and columns it has."""
 
-    formula: Formula
+    model_formula: ModelFormula
     learn_response: Callable[[Node, Scope, LevelSurvey], ResponseReader] | None = None
     weights: Node | None = None
     offset: Node | None = None
@@ -41,21 +42,33 @@ class Request:
     na_action: str = "omit"
     contrasts: Mapping[str, Contrast] = field(default_factory=dict)
     tuning: Tuning = Tuning()  # noqa: RUF009
-    parts: tuple[Formula, ...] = ()
-    """The right-hand sides of further linear predictors, such as a model's zero part."""
-    groups: tuple[Node, ...] = ()
-    """Variables outside the design that a row must have, such as its stratum."""
     extra: Callable[[Scope, Rows], NDArray[Any]] | None = None
     """Gives the blocks their `extra`."""
+
+    @property
+    def formula(self) -> Formula:
+        return self.model_formula.main
+
+    @property
+    def parts(self) -> tuple[Formula, ...]:
+        """The right-hand sides of further designs, such as that of a model's zero part."""
+        return self.model_formula.further_designs(self.offset is not None)
+
+    @property
+    def groups(self) -> tuple[Node, ...]:
+        return self.model_formula.groups
 
     @property
     def offsets(self) -> tuple[Node, ...]:
         return (*self.formula.offsets, self.offset) if self.offset else self.formula.offsets
 
     def selection(self) -> Selection:
-        formula = self.formula
-        others = (*(node for part in self.parts for node in part.variables), *self.groups)
-        variables = (formula.response, *formula.variables, *others, self.weights, self.offset)
+        variables = (
+            self.formula.response,
+            *self.model_formula.variables,
+            self.weights,
+            self.offset,
+        )
         return Selection(tuple(filter(None, variables)), self.subset, self.na_action == "fail")
 
 
@@ -84,6 +97,11 @@ class Sample:
         """The main schema, and then that of each further linear predictor."""
         return (self.schema, *(part.schema for part in self.recipe.parts))
 
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """The predictors of all the designs, by label."""
+        return {label: v for schema in self.schemas for label, v in schema.variables.items()}
+
     @cached_property
     def spec(self) -> DesignSpec:
         request, scope = self.request, self.scope
@@ -97,15 +115,14 @@ class Sample:
         learned = without_other_levels(scope.learned.about(nodes), nodes, seen)
         return DesignSpec(self.schemas, request.offset, learned, env, request.tuning)
 
-    def with_formula(self, formula: Formula, parts: Sequence[Formula] | None = None) -> "Sample":
-        """Other terms on exactly these rows. The further parts stay unless others are given."""
-        others = self.request.parts if parts is None else tuple(parts)
-        request = replace(self.request, formula=formula, parts=others)
+    def with_formula(self, formula: ModelFormula) -> "Sample":
+        """Other terms on exactly these rows."""
+        request = replace(self.request, model_formula=formula)
         return draw_sample(self.scope.branched(), request, self.recipe.selection)
 
-    def complete_for(self, *formulas: Formula) -> "Sample":
-        """This sample without the rows that lack a variable of these formulas."""
-        old, added = self.recipe.selection, [n for formula in formulas for n in formula.variables]
+    def complete_for(self, formula: ModelFormula) -> "Sample":
+        """This sample without the rows that lack a variable of this formula."""
+        old, added = self.recipe.selection, formula.variables
         if old.covers(added):
             return self
         selection = replace(old, variables=(*old.variables, *added))
@@ -113,9 +130,6 @@ class Sample:
         if _count_rows(scope, selection) == self.source.rows:
             return self
         return draw_sample(scope, self.request, selection)
-
-    def new_rows(self, data: object, offset: object = None) -> Source:
-        return self.spec.rows(data, offset)
 
 
 def column_or_expression(text: str, scope: Scope) -> Node:

@@ -12,7 +12,7 @@ from pyglm.families import FamilyLike, binomial
 from pyglm.fitting.deviance import Deviance
 from pyglm.fitting.exact_terms import NewtonTerms
 from pyglm.fitting.loop import Point, Rule, State, Step, iterate
-from pyglm.models.simulation import count_of
+from pyglm.inference.simulation import count_of
 from pyglm.rformat import Frame, Series
 from pyglm.sources.source import quietly
 from pyglm.teaching.arguments import positive

@@ -106,8 +106,8 @@ class LogLikelihood:
             raise PyglmError("the formula has no coefficients, so there is nothing to estimate.")
         given = maximum.dispersion() if dispersion is None else dispersion
         self.dispersion = checked_dispersion(self._family, given)
-        if message := maximum.fractional_counts:
-            warn(f"{message} The log likelihood here is minus half the deviance.")
+        for fault in maximum.response_faults:
+            warn(f"{fault.message} The log likelihood here is minus half the deviance.")
 
     def __repr__(self) -> str:
         family, formula = self._family, self._maximum.sample.formula.text
@@ -115,7 +115,7 @@ class LogLikelihood:
 
     @cached_property
     def _constant(self) -> float:
-        has_density = not self._maximum.fractional_counts
+        has_density = not self._maximum.response_faults
         return self._source.total(partial(_constant, self._family, has_density, self.dispersion))
 
     @quietly

@@ -9,11 +9,10 @@ from pyglm.arrays import Floats
 from pyglm.errors import FitError
 from pyglm.families import Family
 from pyglm.fitting.control import DEFAULT_CONTROL
-from pyglm.fitting.loop import Point
-from pyglm.fitting.model import Model
-from pyglm.inference import prediction
-from pyglm.models import notes
-from pyglm.plots.curve import Scale, draw_curve
+from pyglm.inference.prediction import Prediction
+from pyglm.models.glm import faults
+from pyglm.models.glm.model import GLM
+from pyglm.plots.curve import draw_curve
 from pyglm.plots.sweep import Sweep
 from pyglm.sources.sample import Sample
 
@@ -25,15 +24,15 @@ class Maximum:
     """What `glm` finds on a sample, and its predictions and curve at other coefficients."""
 
     def __init__(self, sample: Sample, family: Family) -> None:
-        self._model = model = Model(sample, family, DEFAULT_CONTROL)
+        self._model = model = GLM(sample, family, DEFAULT_CONTROL)
         self.sample, self.source = sample, sample.source
         solution = model.solution
         self.coefficients, self.estimated = solution.coefficients, solution.estimated
         self.converged, self.on_boundary = solution.run.converged, solution.on_boundary
         self.factorization = solution.factorization
         self.terms = model.likelihood.exact_terms()
-        self.separation = notes.separation_of(model)
-        self.fractional_counts = notes.fractional_counts(model)
+        self.separation = model.separation
+        self.response_faults = faults.of_response(family, model.totals)
 
     def dispersion(self) -> float:
         """The one in `fit.log_lik`, or for a quasi family in its summary."""
@@ -50,15 +49,14 @@ class Maximum:
             raise FitError("the model fits perfectly, so it has no dispersion: give dispersion=.")
         return dispersion
 
-    def _at(self, coefficients: Floats) -> Model:
+    def _at(self, coefficients: Floats) -> GLM:
         model = copy.copy(self._model)
-        run = model.solution.run._replace(point=Point(np.array(coefficients)))
-        model.solution = model.solution._replace(run=run)
+        model.parameters = model.parameters._replace(values=np.array(coefficients))
         return model
 
     def predict(self, coefficients: Floats, newdata: Any, type: str, offset: Any) -> Any:
-        source = self.source if newdata is None else self.sample.new_rows(newdata, offset)
-        return prediction.predict(self._at(coefficients), source, type, False, None, 0.95)
+        source = self.source if newdata is None else self.sample.spec.rows(newdata, offset)
+        return Prediction.of(self._at(coefficients), type).on(source)
 
     def draw_curve(
         self,
@@ -69,4 +67,4 @@ class Maximum:
         ax: "Axes | None",
     ) -> "Axes":
         model = self._at(coefficients)
-        return draw_curve(model, sweep, Scale(model.family, scale), truth, None, ax)
+        return draw_curve(model, sweep, scale, truth, None, None, ax)

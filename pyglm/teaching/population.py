@@ -14,8 +14,9 @@ from pyglm.design.tables import is_dask
 from pyglm.design.vectors import Vector
 from pyglm.errors import DataError
 from pyglm.families import FamilyLike, as_family, binomial
+from pyglm.inference.simulation import random_generator
 from pyglm.models.call import starting_values
-from pyglm.models.simulation import distribution_of, draw_responses, random_generator, trials_of
+from pyglm.models.glm.simulation import distribution_of, draw_responses, trials_of
 from pyglm.rformat import Frame
 from pyglm.sources.responses import family_response
 from pyglm.sources.sample import Sample, draw_sample
@@ -63,7 +64,7 @@ class Population:
         distribution_of(self.family)
         self.dispersion = checked_dispersion(self.family, dispersion)
         call = call_of("a teaching function", formula, data, options)
-        response = call.formula.response
+        response = call.formula.main.response
         self._columns = _drawn_columns(response) if response else []
         self._is_counts = not isinstance(response, Name)
         if len(self._columns) == 2 and not set(self._columns) <= set(call.scope.table.names):

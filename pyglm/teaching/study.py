@@ -13,9 +13,11 @@ from pyglm.families import FamilyLike, binomial
 from pyglm.fitting.least_squares import regress
 from pyglm.fitting.replicates import Replicates, batch_size, can_batch
 from pyglm.inference.intervals import interval_labels
-from pyglm.inference.probabilities import normal_cutoff
+from pyglm.inference.probabilities import cutoff
+from pyglm.inference.simulation import count_of, random_generator
 from pyglm.linalg import one_blas_thread
-from pyglm.models.simulation import count_of, random_generator, trials_of
+from pyglm.models.glm.outcome import FamilyOutcome
+from pyglm.models.glm.simulation import trials_of
 from pyglm.plots import canvas
 from pyglm.plots.curve import Scale, draw_band
 from pyglm.plots.histogram import draw_histogram
@@ -134,7 +136,7 @@ class SamplingStudy(Tabular):
     @quietly
     def summary(self, level: float = 0.95) -> Frame:
         """Each true coefficient, with the mean, `sd` and quantiles of the samples `used`."""
-        normal_cutoff(level)
+        cutoff(level)
         finite = pd.DataFrame(self._finite, columns=self._names)
         ends = finite.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy()
         columns = {
@@ -180,10 +182,13 @@ class SamplingStudy(Tabular):
         ax: "Axes | None" = None,
     ) -> "Axes":
         """The true curve, the median fitted curve, and the band that holds `level` of the fits."""
-        normal_cutoff(level)
+        cutoff(level)
         self._require_estimates()
         sample, truth = self._population.sample, self._population.coefficients
-        sweep, on = Sweep(sample, variable, at=at), Scale(self._population.family, scale)
+        sweep, on = (
+            Sweep(sample, variable, at=at),
+            Scale(FamilyOutcome(self._population.family), scale),
+        )
         band, name = partial(_quantiles, self._finite, level), canvas.percent(level)
         panel = self._panel(ax)
         draw_band(sample, sweep, on, band, truth, f"median, {name} band", panel)

@@ -44,7 +44,7 @@ _QUANTITIES: dict[str, Callable[[Fit], Expected | float]] = {
     "Std. Err. of theta": lambda fit: getattr(fit.result, "theta_se", math.nan),
     "2 x log-likelihood": lambda fit: _padded(2 * fit.result.log_lik),
     "log likelihood": lambda fit: fit.result.log_lik,
-    "parameters": lambda fit: fit.glm._model.parameters,
+    "parameters": lambda fit: fit.glm._model.parameter_count,
 }
 
 

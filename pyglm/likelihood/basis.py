@@ -1,0 +1,104 @@
+"""Coordinates in which each design's columns are orthonormal under the prior weights.
+
+Newton's method works in them, so a badly conditioned design does not make its Hessian so.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from pyglm.arrays import Floats
+from pyglm.interface.parameters import Derivatives, Predictors, SecondDerivatives, is_zero
+from pyglm.sources.block import Block
+from pyglm.sources.layout import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class DesignBasis:
+    """Combinations of one design's columns, each with a weighted mean square of 1."""
+
+    columns: Floats
+    centres: Floats | None
+    is_well_conditioned: bool
+
+    @cached_property
+    def _centred(self) -> Floats:
+        """The same combinations, of the centred columns that blocks store."""
+        columns = self.columns.copy()
+        if self.centres is not None:
+            columns[0] += self.centres @ self.columns
+        return columns
+
+    def applied(self, design: Block) -> tuple[Block, Floats]:
+        """A block, and the matrix that takes its centred sums to these coordinates."""
+        if self.is_well_conditioned:
+            return design, self._centred
+        # Cross-products of the design's own columns would lose too many digits.
+        rank = self.columns.shape[1]
+        layout = Layout(rank, False, (), np.arange(rank), ())
+        dense = np.ascontiguousarray(design.times(self.columns).T)
+        return Block(layout, dense, (), design.y, None, None), np.eye(rank)
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """A `DesignBasis` for each linear predictor, and the extra parameters that are free."""
+
+    predictors: Predictors
+    designs: Sequence[DesignBasis]
+    extras: Floats
+    """A unit column for each."""
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Takes coordinates to parameters."""
+        return np.asarray(block_diag(*(basis.columns for basis in self.designs), self.extras))
+
+    @property
+    def size(self) -> int:
+        return len(self.matrix.T)
+
+    @cached_property
+    def _places(self) -> list[slice]:
+        """The coordinates of each input. An extra that is held has none."""
+        widths = [basis.columns.shape[1] for basis in self.designs]
+        return list(Predictors.of([*widths, *self.extras.any(axis=1).astype(int).tolist()]).spans)
+
+    def sums(
+        self, first: Derivatives, second: SecondDerivatives, block: Block
+    ) -> tuple[Floats, Floats]:
+        """The gradient and the Hessian of a weighted sum over the rows, in these coordinates."""
+        weights, places, designs = block.prior_weights(), self._places, self._applied(block)
+        gradient, hessian = np.zeros(self.size), np.zeros((self.size, self.size))
+
+        def total(k: int, by_row: Floats | float) -> Floats:
+            if k >= len(designs):
+                return np.array([(weights * by_row).sum()])[: places[k].stop - places[k].start]
+            design, matrix = designs[k]
+            sums: Floats = design.sums(weights * by_row, centred=True) @ matrix
+            return sums
+
+        for k, by_row in enumerate(first):
+            if not is_zero(by_row):
+                gradient[places[k]] = total(k, by_row)
+        for (i, j), by_row in second.items():
+            if j < len(designs):
+                (left, to_left), (right, to_right) = designs[i], designs[j]
+                piece: Floats = (
+                    to_left.T @ left.cross(right, weights * by_row, centred=True) @ to_right
+                )
+            else:
+                piece = total(i, by_row)[:, None]
+            hessian[places[i], places[j]] = piece
+            hessian[places[j], places[i]] = piece.T
+        return gradient, hessian
+
+    def _applied(self, block: Block) -> list[tuple[Block, Floats]]:
+        """Linear predictors that share a design and a basis share the work."""
+        pairs = list(zip(self.designs, self.predictors.designs(block), strict=True))
+        distinct = {(id(basis), id(design)): (basis, design) for basis, design in pairs}
+        applied = {key: basis.applied(design) for key, (basis, design) in distinct.items()}
+        return [applied[id(basis), id(design)] for basis, design in pairs]

@@ -1,0 +1,333 @@
+"""The maximum-likelihood fit of a `RowLikelihood`."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag, null_space
+
+from pyglm.arrays import Bools, Floats
+from pyglm.design import limits
+from pyglm.errors import DataError, FitError, SeparationWarning, listing
+from pyglm.fitting.control import Control
+from pyglm.fitting.least_squares import regress
+from pyglm.fitting.loop import Point, Rule, Run, Step, iterate
+from pyglm.interface.model import ByRow, Fault, Model, Refit, Separation
+from pyglm.interface.parameters import Derivatives, Parameters, Predictors, spread
+from pyglm.likelihood.basis import Basis, DesignBasis
+from pyglm.likelihood.newton import BlockSums, Newton, row_sums
+from pyglm.likelihood.rows import RowLikelihood
+from pyglm.likelihood.separation import Divergence, find_separation, is_settled
+from pyglm.linalg import Factorization
+from pyglm.rformat import Frame
+from pyglm.sources.block import Block
+from pyglm.sources.parts import part_of
+from pyglm.sources.sample import Sample
+from pyglm.sources.source import quietly
+
+_MOST_STEPS = 100
+
+
+class _Design(NamedTuple):
+    """What the prior weights show of some columns of one design."""
+
+    basis: DesignBasis
+    factorization: Factorization
+    constant: Floats
+    """The coefficients that come nearest to a constant of 1."""
+
+
+class LikelihoodModel(Model):
+    """Newton's method with a line search, and the observed information for the covariance."""
+
+    outcome: RowLikelihood
+
+    @quietly
+    def __init__(self, sample: Sample, likelihood: RowLikelihood, control: Control) -> None:
+        self.sample, self.outcome, self.control = sample, likelihood, control
+        self.description = self.assumptions = likelihood.description
+        self.limits, self.residual_kinds = likelihood.limits, likelihood.residual_kinds
+        self._schemas = spread(sample.schemas, len(likelihood.parts))
+        self.predictors = Predictors.of([s.width for s in self._schemas], len(likelihood.extras))
+        self._designs: dict[tuple[int, bytes], _Design] = {}
+        self._refuse_too_large()
+        with self.source.exclusive():
+            self.nobs, self.total_weight = self.source.total(_rows_and_weight)
+            if not self.nobs:
+                raise DataError("no rows are left to fit: every weight or count is 0.")
+            self._estimate()
+
+    def on(self, sample: Sample) -> Self:
+        return type(self)(sample, self.outcome, self.control)
+
+    def _refuse_too_large(self) -> None:
+        size = self.predictors.size
+        problem = limits.shortfall(8.0 * size**2)
+        if problem or size > limits.COLUMNS:
+            raise DataError(
+                f"a model of {size:,} parameters "
+                f"{problem or f'has more than {limits.COLUMNS:,} coefficients'}. "
+                "Merge classes or levels, or use fewer terms."
+            )
+
+    def _estimate(self) -> None:
+        free = np.ones(self.predictors.size, bool)
+        objective, run = self.maximize(free, self.starts(free), self.control.trace)
+        self.converged, self.iterations = bool(run.converged), run.iterations
+        self.deviance, self.log_lik = run.state.deviance, -run.state.deviance / 2
+        step = objective.step(run.point, run.state) or run.step
+        values = objective.parameters(run.point)
+        self.divergence = None
+        if self.converged and is_settled(self.source, objective.basis, step, self._mean_weight):
+            values = values + objective.basis.matrix @ step.increment  # It doubles the digits.
+        else:
+            self.divergence = self.find_divergence(objective.basis, values)
+        self._keep(objective.basis, values, step)
+
+    def _keep(self, basis: Basis, values: Floats, step: Step) -> None:
+        found = [design.factorization for design in self._each_design(np.ones(len(values), bool))]
+        extras = self.predictors.extras
+        estimated = np.concatenate([*(f.estimated for f in found), np.ones(extras, bool)])
+        null = block_diag(*(_null_space(f) for f in found), np.empty((extras, 0)))
+        shown = slice(int(self._lacks_intercept), None)
+        estimated[: shown.start] = False
+        coefficients = slice(shown.start, self.predictors.first_extra)
+        values = self._without_intercept(values)
+        self.parameters = Parameters(self.names(), values, estimated, coefficients, shown)
+        self.bread = step.factorization._replace(
+            root=self._without_intercept(basis.matrix @ step.factorization.root),
+            estimated=estimated,
+            null_space=self._without_intercept(null) if null.size else None,
+            is_well_conditioned=False,
+        )
+        self.df_residual = self.nobs - self.parameters.rank
+
+    def names(self) -> list[str]:
+        """Of the parameters: `count_x` and the like where there are several parts."""
+        parts = self.outcome.parts
+        prefixes = [f"{part}_" if len(parts) > 1 else "" for part in parts]
+        pairs = zip(prefixes, self._schemas, strict=True)
+        return [*(p + name for p, schema in pairs for name in schema.names), *self.outcome.extras]
+
+    @property
+    def _mean_weight(self) -> float:
+        return float(self.total_weight / self.nobs)
+
+    @property
+    def _lacks_intercept(self) -> bool:
+        """The design keeps its intercept, which decides how factors are coded and aliased."""
+        has_column = self._schemas[0].formula.has_intercept
+        return has_column and self.outcome.intercept_shift is not None
+
+    def _without_intercept(self, parameters: Floats) -> Floats:
+        """Parameters, or columns of them, with the same likelihood and an intercept of zero."""
+        if not self._lacks_intercept:
+            return parameters
+        shift = np.zeros(len(parameters))
+        shift[0], shift[self.predictors.first_extra :] = 1.0, self.outcome.intercept_shift
+        return np.asarray(parameters - np.multiply.outer(shift, parameters[0]))
+
+    def _each_design(self, free: Bools) -> list[_Design]:
+        numbers = spread(range(len(self.sample.schemas)), len(self._schemas))
+        designs = []
+        for number, span in zip(numbers, self.predictors.spans, strict=True):
+            columns = free[span].copy()
+            columns[:1] |= self._lacks_intercept and number == 0
+            if (key := (number, columns.tobytes())) not in self._designs:
+                if len(self._designs) > 3 * len(numbers):
+                    self._designs.clear()
+                self._designs[key] = self._design(number, columns)
+            designs.append(self._designs[key])
+        return designs
+
+    def _design(self, number: int, columns: Bools) -> _Design:
+        source = part_of(self.source, number)
+        constant = regress(source, columns, _constant_response)
+        if constant is None:
+            raise _overflow()
+        found = constant.factorization
+        basis = found.full_root() * math.sqrt(self.total_weight)
+        if self._lacks_intercept and number == 0:  # Keep the combinations whose mean is zero.
+            basis = basis @ null_space((source.total(_column_sums) @ basis)[None])
+        centres = source.layout.centres
+        return _Design(
+            DesignBasis(basis, centres, found.is_well_conditioned), found, constant.increment
+        )
+
+    def block_sums(self) -> BlockSums:
+        """Override this for a likelihood that is not a sum over single rows."""
+        return partial(row_sums, self.outcome)
+
+    @cached_property
+    def _constants(self) -> Floats:
+        """The likelihood's starting value for each input, less the mean of its offset."""
+
+        def average(function: Callable[[Floats], Floats]) -> Any:
+            return self.source.total(partial(_weighted_sum, function)) / self.total_weight
+
+        constants = np.array(self.outcome.start(average), float)
+        if any(schema.formula.offsets for schema in self._schemas) or self.sample.request.offsets:
+            offsets = self.source.total(partial(_offset_sums, self.predictors))
+            constants[: len(offsets)] -= offsets / self.total_weight
+        return constants
+
+    def starts(self, free: Bools) -> list[Floats]:
+        """Parameters to start from, which are zero where not free. The likeliest is used."""
+        designs, constants = self._each_design(free), self._constants
+        coefficients = [d.constant * value for d, value in zip(designs, constants, strict=False)]
+        return [np.concatenate([*coefficients, constants[len(designs) :]])]
+
+    def maximize(
+        self, free: Bools, starts: list[Floats], trace: bool = False
+    ) -> tuple[Newton, Run]:
+        """Over the `free` parameters. The others keep their values in `starts`."""
+        extras = np.eye(self.predictors.extras)[:, free[self.predictors.first_extra :]]
+        basis = Basis(self.predictors, [d.basis for d in self._each_design(free)], extras)
+        sums, point = self.block_sums(), Point(np.zeros(basis.size))
+        objectives = [
+            Newton(self.source, sums, basis, s, self.outcome.longest_step) for s in starts
+        ]
+        objective = objectives[0]
+        if len(objectives) > 1:
+            deviances = [candidate.evaluate(point, False).deviance for candidate in objectives]
+            objective = objectives[int(np.argmin(np.nan_to_num(deviances, nan=np.inf)))]
+        control = self.control
+        most = control.maxit if control.stops_early else max(control.maxit, _MOST_STEPS)
+        small = max(control.epsilon * self._mean_weight, 1e-15 * self.total_weight)
+        run = iterate(objective, point, Rule(most, decrement=small, trace=trace))
+        if run is None:
+            raise _overflow()
+        return objective, run
+
+    def _refit(self, free: Bools, starts: list[Floats]) -> Refit:
+        objective, run = self.maximize(free, starts)
+        values = self._without_intercept(objective.parameters(run.point))
+        return Refit(run.state.deviance, objective.basis.size, values, run.converged)
+
+    @quietly
+    def restricted(self, free: Bools, near: Floats | None = None) -> Refit:
+        return self._refit(free, self.starts(free))
+
+    @quietly
+    def profiled(self, free: Bools, start: Floats, previous: Floats) -> Refit:
+        return self._refit(free, [start, np.where(free, previous, start)])
+
+    def find_divergence(self, basis: Basis, values: Floats) -> Divergence | None:
+        if not basis.size or not self.source.total(partial(_has_margins, self.outcome), 1):
+            return None
+        return find_separation(self.source, self.outcome, basis, values, self.converged)
+
+    @cached_property
+    def divergent_directions(self) -> Floats | None:  # type: ignore[override]
+        return self._without_intercept(self.divergence.directions) if self.divergence else None
+
+    @cached_property
+    def separation(self) -> Separation | None:  # type: ignore[override]
+        if self.divergence is None or self.divergent_directions is None:
+            return None
+        free = np.ones(self.predictors.size, bool)
+        lengths = [np.linalg.norm(d.basis.columns, axis=1) for d in self._each_design(free)]
+        typical = np.concatenate([*lengths, np.ones(self.predictors.extras)])
+        moved = np.linalg.norm(self.divergent_directions, axis=1) > 1e-7 * typical
+        names = [self.parameters.names[j] for j in np.flatnonzero(moved)]
+        perfect = self.divergence.perfect_rows
+        return Separation(names, perfect, perfect == self.nobs)
+
+    def is_unbounded(self, position: int, sign: float) -> bool:
+        if not self.divergence or not self.separation:
+            return False
+        if self.parameters.names[position] not in self.separation.coefficients:
+            return False
+        moves = self._without_intercept(self.divergence.moves)[position]
+        return self.divergence.cone.can_raise(sign * moves)
+
+    @property
+    def faults(self) -> list[Fault]:
+        if not self.divergence or not self.separation:
+            return super().faults
+        message = (
+            f"{'Complete' if self.separation.complete else 'Partial'} separation: the predictors "
+            f"rule out an outcome with certainty in {self.divergence.narrowed_rows:,} row(s), so "
+            f"there is no finite estimate for {listing(self.separation.coefficients, 30)}. The "
+            "values and standard errors shown for those mean nothing. Merge or drop the classes "
+            "or levels concerned, or use fewer terms."
+        )
+        return [Fault(message, SeparationWarning), *super().faults]
+
+    def scores(self) -> Callable[[Block], Derivatives]:
+        return partial(_scores, self.outcome, self.predictors, self.parameters.values)
+
+    def residuals(self, kind: str) -> ByRow:
+        return partial(_residuals, kind, self.outcome, self.predictors, self.parameters.values)
+
+    def simulate(self, rng: np.random.Generator, count: int) -> Frame:
+        likelihood, values = self.outcome, self.parameters.values
+        # Blocks may be visited in any order, so each draws from a stream of its own.
+        blocks = self.source.total(lambda block: [block])
+        streams = dict(zip(map(id, blocks), rng.spawn(len(blocks)), strict=True))
+
+        def draws(block: Block) -> Floats:
+            inputs, stream = self.predictors.inputs(values, block), streams[id(block)]
+            return np.column_stack([likelihood.draw(stream, inputs) for _ in range(count)])
+
+        drawn = self.source.per_row(draws, [f"sim_{k + 1}" for k in range(count)])
+        if classes := list(likelihood.classes):
+            drawn = drawn.fillna(-1).astype(int).apply(pd.Categorical.from_codes, args=(classes,))
+        return Frame(drawn)
+
+
+def _rows_and_weight(block: Block) -> tuple[int, float]:
+    weights = block.prior_weights()
+    return int(np.count_nonzero(weights)), float(weights.sum())
+
+
+def _constant_response(block: Block) -> tuple[Floats, Floats]:
+    weights = block.prior_weights()
+    return weights, weights
+
+
+def _column_sums(block: Block) -> Floats:
+    return block.sums(block.prior_weights())
+
+
+def _weighted_sum(function: Callable[[Floats], Floats], block: Block) -> Floats:
+    block = block.weighted()
+    return function(block.y) @ block.prior_weights()
+
+
+def _offset_sums(predictors: Predictors, block: Block) -> Floats:
+    weights = block.prior_weights()
+    offsets = [design.offset for design in predictors.designs(block)]
+    return np.array([0.0 if offset is None else offset @ weights for offset in offsets])
+
+
+def _has_margins(likelihood: RowLikelihood, block: Block) -> bool:
+    return likelihood.margins(block.y[:1]) is not None
+
+
+def _scores(
+    likelihood: RowLikelihood, predictors: Predictors, values: Floats, block: Block
+) -> Derivatives:
+    score = likelihood.rows(block.y, predictors.inputs(values, block)).score
+    weights = block.prior_weights()
+    return [np.where(weights > 0, weights * by_row, 0.0) for by_row in score]
+
+
+def _residuals(
+    kind: str, likelihood: RowLikelihood, predictors: Predictors, values: Floats, block: Block
+) -> Floats:
+    inputs = predictors.inputs(values, block)
+    columns = likelihood.residuals(kind, block.y, block.prior_weights(), inputs)
+    return np.transpose(columns) if likelihood.classes else columns[0]
+
+
+def _null_space(factorization: Factorization) -> Floats:
+    found = factorization.null_space
+    return np.empty((len(factorization.estimated), 0)) if found is None else found
+
+
+def _overflow() -> FitError:
+    return FitError("the sums of this model overflow. Rescale its extremely large values.")

@@ -1,0 +1,1 @@
+"""Generalized linear models: `glm`, by maximum likelihood or by Firth's method."""

@@ -1,0 +1,197 @@
+"""The result of `glm`: what every model has, with a GLM's own measures and diagnostics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from pyglm.errors import PyglmError, one_of
+from pyglm.families import Family
+from pyglm.inference import classification, collinearity
+from pyglm.inference.classification import HosmerLemeshow
+from pyglm.inference.prediction import Prediction
+from pyglm.inference.sandwich import Vcov
+from pyglm.models.glm.model import GLM
+from pyglm.models.glm.summary import GLMSummary
+from pyglm.models.glm.terms import predict_terms
+from pyglm.plots.classification import draw_calibration, draw_roc
+from pyglm.plots.panels import diagnostic_panels
+from pyglm.results.result import Result
+from pyglm.results.rows import PredictionRequest, as_series
+from pyglm.rformat import Frame, Report, Tabular, format_number
+from pyglm.sources.block import Block
+from pyglm.sources.source import quietly
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ROC(Tabular):
+    """The area under the curve, and in `table` its thresholds, specificities and sensitivities."""
+
+    auc: float
+    table: Frame
+
+    def __str__(self) -> str:
+        return f"Area under the curve: {format_number(self.auc, 4)}"
+
+    def _report(self) -> Report:
+        return Report(self.table, "ROC curve", [str(self)])
+
+    @quietly
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Sensitivity against one minus specificity."""
+        return draw_roc(self.table, self.auc, ax)
+
+
+class GLMResult(Result):
+    """A fitted generalized linear model.
+
+    `predict` has the types "link" (the default), "response", "odds" and "terms". `residuals` has
+    "deviance" (the default), "pearson", "working" and "response".
+    """
+
+    _model: GLM
+
+    if TYPE_CHECKING:
+
+        def summary(
+            self, vcov: Vcov = None, cluster: Any = None, *, dispersion: float | None = None
+        ) -> GLMSummary: ...
+
+    @property
+    def family(self) -> Family:
+        """The family and its link."""
+        return self._model.family
+
+    @property
+    def linear_predictors(self) -> "pd.Series[float]":
+        """The fitted values on the link scale, offset included."""
+        return as_series(Prediction.of(self._model, "link").on(self._model.source))
+
+    @property
+    def y(self) -> "pd.Series[float]":
+        """The response as fitted: for the binomial families, a proportion."""
+        return as_series(self._model.source.per_row(lambda block: block.y))
+
+    @property
+    def prior_weights(self) -> "pd.Series[float]":
+        """The weights, times the trials of a `cbind` response."""
+        return as_series(self._model.source.per_row(Block.prior_weights))
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept, if there is one, and the offset."""
+        return self._model.null_deviance
+
+    @property
+    def df_null(self) -> int:
+        """The residual degrees of freedom of the null model."""
+        return self._model.df_null
+
+    @property
+    def dispersion(self) -> float:
+        """1 for binomial and Poisson fits; otherwise Pearson's estimate."""
+        return self._model.dispersion
+
+    @property
+    def boundary(self) -> bool:
+        """Whether the maximum puts some fitted mean at the edge of its range."""
+        return bool(self._model.solution.on_boundary)
+
+    def _predicted(self, request: PredictionRequest) -> Any:
+        if request.kind != "terms":
+            return super()._predicted(request)
+        if request.interval != "none":
+            raise PyglmError('type="terms" has no intervals: ask for se_fit=True.')
+        return predict_terms(self._model, request.newdata, request.covariance)
+
+    @property
+    def _augmented_residuals(self) -> Sequence[str]:
+        return "deviance", "pearson"
+
+    def _diagnostics(self, residual_type: str | None) -> dict[str, Any]:
+        influence, source = self._model.influence
+        return {
+            "_hat": self.hatvalues(),
+            "_sigma": source.per_row(influence.sigma),
+            "_cooksd": self.cooks_distance(),
+            "_std_resid": source.per_row(partial(influence.rstandard, residual_type or "deviance")),
+        }
+
+    def hatvalues(self) -> "pd.Series[float]":
+        """Each row's leverage."""
+        influence, source = self._model.influence
+        return as_series(source.per_row(influence.hatvalues, fill=0.0))
+
+    def rstandard(self, type: Literal["deviance", "pearson"] = "deviance") -> "pd.Series[float]":
+        """The "deviance" or "pearson" residuals, each over its standard error."""
+        one_of("type", type, ["deviance", "pearson"])
+        influence, source = self._model.influence
+        return as_series(source.per_row(partial(influence.rstandard, type)))
+
+    def rstudent(self) -> "pd.Series[float]":
+        """Roughly, the root of the fall in deviance when each row is deleted."""
+        influence, source = self._model.influence
+        return as_series(source.per_row(influence.rstudent))
+
+    def cooks_distance(self) -> "pd.Series[float]":
+        """How far deleting each row would move the estimates."""
+        influence, source = self._model.influence
+        return as_series(source.per_row(influence.cooks_distance))
+
+    def dffits(self) -> "pd.Series[float]":
+        """How far deleting each row would move its own linear predictor, in standard errors."""
+        influence, source = self._model.influence
+        return as_series(source.per_row(influence.dffits))
+
+    def covratio(self) -> "pd.Series[float]":
+        """The factor by which deleting each row would change the covariance's determinant."""
+        influence, source = self._model.influence
+        return as_series(source.per_row(influence.covratio))
+
+    def dfbeta(self) -> pd.DataFrame:
+        """How much each row adds to each coefficient."""
+        return self._changes(scaled=False)
+
+    def dfbetas(self) -> pd.DataFrame:
+        """`dfbeta()` in standard errors."""
+        return self._changes(scaled=True)
+
+    def _changes(self, *, scaled: bool) -> pd.DataFrame:
+        influence, source = self._model.influence
+        names = [self._model.schema.names[j] for j in influence.estimated.tolist()]
+        changes: pd.DataFrame = source.per_row(
+            partial(influence.dfbeta, scaled), names, len(names), 0.0
+        )
+        return changes
+
+    def vif(self) -> Frame:
+        """The generalized variance inflation factor of each term, as `car::vif`."""
+        return collinearity.variance_inflation(self._model)
+
+    def hosmer_lemeshow(self, g: int = 10) -> HosmerLemeshow:
+        """The goodness-of-fit test on `g` groups by fitted probability; fewer where those tie."""
+        return classification.hosmer_lemeshow(self._model, g)
+
+    def roc(self) -> ROC:
+        """The ROC curve of the fitted probabilities."""
+        return ROC(*classification.roc_curve(self._model))
+
+    @quietly
+    def plot(
+        self, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: "Axes | None" = None
+    ) -> "Axes | Figure":
+        """R's diagnostic panels, numbered 1 to 6: a figure, or for one panel its axes."""
+        return diagnostic_panels(self._model, which, ax)
+
+    @quietly
+    def plot_calibration(
+        self, g: int = 10, level: float = 0.95, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Observed against fitted probabilities, in the `g` groups of `hosmer_lemeshow()`."""
+        return draw_calibration(self._model, g, level, ax)

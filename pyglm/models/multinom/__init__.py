@@ -1,0 +1,1 @@
+"""The multinomial logit model: `multinom`, after `nnet::multinom`."""

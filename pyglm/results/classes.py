@@ -1,0 +1,46 @@
+"""The result of a model whose response is one of several classes."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyglm.arrays import Floats
+from pyglm.errors import PyglmError
+from pyglm.inference.prediction import Prediction
+from pyglm.results.result import Result
+from pyglm.results.rows import PredictionRequest
+from pyglm.sources.block import Block
+
+CLASS_KINDS = ("class", "probs", "response", "link")
+"""The `kinds` of such a model's outcome. "response" is another name for "probs"."""
+
+
+def _likeliest(probabilities: Prediction, block: Block) -> Floats:
+    by_row = probabilities(block)
+    return np.where(np.isnan(by_row[:, 0]), np.nan, by_row.argmax(axis=1))
+
+
+class ClassResult(Result):
+    """`predict` gives each row's likeliest "class" by default, or a frame of "probs".
+
+    `fitted_values` and `residuals()` are frames with a column for each class.
+    """
+
+    @property
+    def classes(self) -> list[str]:
+        """The levels of the response that occur."""
+        return list(self._model.outcome.classes)
+
+    def _predicted(self, request: PredictionRequest) -> Any:
+        if request.kind != "class":
+            kind = "response" if request.kind == "probs" else request.kind
+            return super()._predicted(request._replace(kind=kind))
+        if request.covariance is not None:
+            raise PyglmError('a class has no standard error or interval: ask for type="probs".')
+        model, classes = self._model, self.classes
+        likeliest = partial(_likeliest, Prediction.of(model, "response"))
+        codes = self._rows_to_predict(request).per_row(likeliest, None, len(classes))
+        dtype = pd.CategoricalDtype(pd.Index(range(len(classes)), float), model.outcome.is_ordered)
+        return codes.astype(dtype).cat.rename_categories(classes)

@@ -1,0 +1,168 @@
+"""The estimates of a fit, and how it is made, printed and updated."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pyglm.arrays import Floats
+from pyglm.errors import warn
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.sandwich import Vcov, covariance_of
+from pyglm.inference.tests import Tests
+from pyglm.interface.model import Model, Separation
+from pyglm.models.call import Call
+from pyglm.models.immutable import Immutable
+from pyglm.results.model_type import ModelType
+from pyglm.results.summary import Summary
+from pyglm.rformat import Frame, Series, labels
+from pyglm.sources.source import quietly
+
+
+class Estimates(Immutable):
+    _type: ModelType
+    _call: Call
+    _model: Model
+
+    def __init__(self, kind: ModelType, call: Call, model: Model) -> None:
+        vars(self).update(_type=kind, _call=call, _model=model)
+
+    @classmethod
+    def of(cls, kind: ModelType, formula: str, data: Any, env: Any, **arguments: Any) -> Self:
+        """Fit a model. Pass every argument of its function, as None where it has its default."""
+        call = Call.of(kind.r_function, formula, data, env, kind.formula_type, **arguments)
+        return cls._fitted(kind, call)
+
+    @classmethod
+    @quietly
+    def _fitted(cls, kind: ModelType, call: Call, model: Model | None = None) -> Self:
+        kind = kind.variant(call)
+        model = model or kind.estimate(call)
+        for fault in model.faults:
+            warn(fault.message, fault.category)
+        return cls(kind, call, model)
+
+    def update(self, formula: str | None = None, **arguments: Any) -> Self:
+        """A new fit with some arguments changed. In `formula`, a dot is what was there before.
+
+        >>> fit.update(". ~ . + smoke", subset="race == 1").formula
+        'low ~ age + smoke'
+        """
+        return self._fitted(self._type, self._call.updated(formula, arguments))
+
+    @property
+    def _tests(self) -> Tests:
+        return self._type.tests(self._model)
+
+    def _with_dispersion(self, dispersion: float | None) -> Self:
+        if dispersion is None:
+            return self
+        return type(self)(self._type, self._call, self._model.with_dispersion(dispersion))
+
+    def _covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
+        return covariance_of(self._model, vcov, cluster)
+
+    def _by_coefficient(self, values: Floats) -> "pd.Series[float]":
+        parameters = self._model.parameters
+        shown = parameters.coefficients
+        return Series(parameters.masked(values)[shown], labels(parameters.names[shown]), copy=False)
+
+    @property
+    def coefficients(self) -> "pd.Series[float]":
+        """The estimates, NaN where aliased."""
+        return self._by_coefficient(self._model.parameters.values)
+
+    @property
+    def standard_errors(self) -> "pd.Series[float]":
+        """The model's own, in the shape of `coefficients`."""
+        return self._by_coefficient(self._model.standard_errors)
+
+    def vcov(self, type: Vcov = None, cluster: Any = None) -> Frame:
+        """The covariance of the estimates: the model's, "HC0" to "HC4", or by `cluster`.
+
+        `cluster` is a column's name, an R expression, an array or a Series. "a + b" or a list of
+        names clusters in two ways, and "a:b" by the combination. As in R, aliased coefficients
+        are NaN in the model's covariance and absent from a robust one.
+        """
+        covariance, parameters = self._covariance(type, cluster), self._model.parameters
+        shown = parameters.tabulated
+        estimated, names = parameters.estimated[shown], labels(parameters.names[shown])
+        matrix = covariance.matrix()[shown, shown]
+        if covariance.description:
+            return Frame(matrix[np.ix_(estimated, estimated)], names[estimated], names[estimated])
+        return Frame(np.where(np.outer(estimated, estimated), matrix, np.nan), names, names.view())
+
+    @quietly
+    def summary(
+        self, vcov: Vcov = None, cluster: Any = None, *, dispersion: float | None = None
+    ) -> Summary:
+        """R's summary. With `vcov` or `cluster`, as in `vcov()`, it has robust errors.
+
+        For a GLM, a `dispersion` replaces the estimated one.
+        """
+        fit = self._with_dispersion(dispersion)
+        return self._type.summary_type(fit._tests, self.call, fit._covariance(vcov, cluster))
+
+    @quietly
+    def __repr__(self) -> str:
+        return self._type.printed(self._model, self.call)
+
+    @property
+    def call(self) -> str:
+        """What is printed under `Call:`."""
+        return self._type.shown_call(self._call, self._model)
+
+    @property
+    def formula(self) -> str:
+        """The formula as R spells it, with any dot written out."""
+        return self._model.formula.text
+
+    @property
+    def nobs(self) -> int:
+        """How many rows were used and have a positive weight."""
+        return self._model.nobs
+
+    @property
+    def rank(self) -> int:
+        """How many parameters were estimated, leaving out any dispersion."""
+        return self._model.parameters.rank
+
+    @property
+    def df_residual(self) -> int:
+        """The residual degrees of freedom."""
+        return self._model.df_residual
+
+    @property
+    def deviance(self) -> float:
+        """The residual deviance. Outside the GLMs, it is minus twice the log likelihood."""
+        return self._model.deviance
+
+    @property
+    def log_lik(self) -> float:
+        """The log likelihood; NaN for the quasi families."""
+        return self._model.log_lik
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return self._model.aic
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's Bayesian information criterion."""
+        return self._model.bic
+
+    @property
+    def iter(self) -> int:
+        """How many iterations the fit took."""
+        return self._model.iterations
+
+    @property
+    def converged(self) -> bool:
+        """Whether the iteration met its test."""
+        return self._model.converged
+
+    @property
+    def separation(self) -> Separation | None:
+        """None, or a report whose `coefficients` have no finite estimate."""
+        return self._model.separation

@@ -1,0 +1,117 @@
+"""R's function spellings. Each passes its arguments to the method or attribute of that meaning."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from pyglm.errors import PyglmError, warn
+from pyglm.results.result import Result
+from pyglm.results.summary import Summary
+from pyglm.rformat import Frame
+
+
+def _part(fit: object, name: str) -> Any:
+    if not isinstance(fit, Result):
+        raise PyglmError(f"{name} needs a fitted model, not a {type(fit).__name__}.")
+    return getattr(fit, name)
+
+
+def summary(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """R's `summary(fit)`."""
+    return _part(fit, "summary")(*args, **kwargs)
+
+
+def coef(fit: Any) -> Any:
+    """The estimates of a fit, or the table of a summary."""
+    if isinstance(fit, Summary):
+        return fit.coefficients
+    return _part(fit, "coefficients")
+
+
+def vcov(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """The covariance of the estimates."""
+    return _part(fit, "vcov")(*args, **kwargs)
+
+
+def confint(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """Confidence intervals. As in R, the names of coefficients may come before the level."""
+    if args and not isinstance(args[0], Real):
+        return _part(fit, "confint")(*args[1:], parm=args[0], **kwargs)
+    return _part(fit, "confint")(*args, **kwargs)
+
+
+def predict(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """Predictions."""
+    return _part(fit, "predict")(*args, **kwargs)
+
+
+def fitted(fit: Any) -> Any:
+    """The fitted means."""
+    return _part(fit, "fitted_values")
+
+
+def residuals(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """The residuals."""
+    return _part(fit, "residuals")(*args, **kwargs)
+
+
+def deviance(fit: Any) -> Any:
+    """The residual deviance."""
+    return _part(fit, "deviance")
+
+
+def logLik(fit: Any) -> Any:
+    """The log likelihood."""
+    return _part(fit, "log_lik")
+
+
+def nobs(fit: Any) -> Any:
+    """How many rows were used."""
+    return _part(fit, "nobs")
+
+
+def anova(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """Analysis of deviance of one fit, or between several."""
+    return _part(fit, "anova")(*args, **kwargs)
+
+
+def drop1(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """Single term deletions."""
+    return _part(fit, "drop1")(*args, **kwargs)
+
+
+def add1(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """Single term additions."""
+    return _part(fit, "add1")(*args, **kwargs)
+
+
+def step(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """Stepwise selection by AIC."""
+    return _part(fit, "step")(*args, **kwargs)
+
+
+def update(fit: Any, *args: Any, **kwargs: Any) -> Any:
+    """A new fit with some arguments changed."""
+    return _part(fit, "update")(*args, **kwargs)
+
+
+def _criteria(name: str, fits: tuple[Any, ...]) -> Any:
+    values = [_part(fit, name.lower()) for fit in fits]
+    if len(fits) == 1:
+        return values[0]
+    if len({fit.nobs for fit in fits}) > 1:
+        warn(
+            f"the models were fitted to different numbers of rows, so their {name}s do not compare."
+        )
+    df = [fit._model.parameter_count if math.isfinite(fit.aic) else math.nan for fit in fits]
+    return Frame({"df": df, name: values}, [fit.formula for fit in fits])
+
+
+def AIC(fit: Any, *others: Any) -> Any:
+    """Akaike's criterion; for several fits, a frame."""
+    return _criteria("AIC", (fit, *others))
+
+
+def BIC(fit: Any, *others: Any) -> Any:
+    """Schwarz's criterion; for several fits, a frame."""
+    return _criteria("BIC", (fit, *others))

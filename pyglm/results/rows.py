@@ -1,0 +1,165 @@
+"""What a fit says about each row."""
+
+from typing import Any, Literal, NamedTuple, TypeAlias, cast, overload
+
+import pandas as pd
+
+from pyglm.errors import DataError, PyglmError, flag, one_of
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.prediction import Prediction, warn_of_undetermined
+from pyglm.inference.sandwich import Vcov
+from pyglm.inference.simulation import count_of, random_generator
+from pyglm.results.analysis import Analysis
+from pyglm.rformat import Frame
+from pyglm.sources.matrices import design_matrix, new_variables_frame, variables_frame
+from pyglm.sources.parts import part_of
+from pyglm.sources.source import Source, quietly
+from pyglm.sources.whole_rows import require_local
+
+OneColumn: TypeAlias = Literal["link", "response", "odds", "class", "count", "zero"]
+ManyColumns: TypeAlias = Literal["terms", "probs", "prob"]
+Interval: TypeAlias = Literal["confidence", "prediction"]
+ResidualType: TypeAlias = Literal["deviance", "pearson", "working", "response", "quantile"]
+
+
+def as_series(values: Any) -> "pd.Series[float]":
+    """For type checkers. What Dask gives in its place has the same methods, and is lazy."""
+    return cast("pd.Series[float]", values)
+
+
+class PredictionRequest(NamedTuple):
+    """The checked arguments of `predict`. It has a covariance only if errors are wanted."""
+
+    newdata: Any
+    offset: Any
+    kind: str
+    covariance: Covariance | None
+    interval: str
+    level: float
+
+
+class Rows(Analysis):
+    """Values for each row are under the data's index. From a Dask frame they are lazy."""
+
+    _intervals: tuple[str, ...] = ("none", "confidence")
+
+    @property
+    def fitted_values(self) -> "pd.Series[float]":
+        """The fitted mean of each row."""
+        return as_series(Prediction.of(self._model, "response").on(self._model.source))
+
+    def residuals(self, type: ResidualType | None = None) -> "pd.Series[float]":
+        """The residuals of this `type`, or of the one that R gives by default."""
+        model = self._model
+        kinds, classes = model.residual_kinds, model.outcome.classes
+        visit = model.residuals(kinds[0] if type is None else one_of("type", type, kinds))
+        return as_series(model.source.per_row(visit, classes or None, len(classes)))
+
+    @overload
+    def predict(
+        self,
+        newdata: Any = None,
+        type: OneColumn | None = None,
+        *,
+        se_fit: Literal[False] = False,
+        interval: Literal["none"] | None = None,
+        offset: Any = None,
+    ) -> "pd.Series[Any]": ...
+
+    @overload
+    def predict(
+        self,
+        newdata: Any = None,
+        type: OneColumn | ManyColumns | None = None,
+        *,
+        se_fit: bool = False,
+        interval: Interval | None = None,
+        level: float = 0.95,
+        offset: Any = None,
+        vcov: Vcov = None,
+        cluster: Any = None,
+        dispersion: float | None = None,
+    ) -> pd.DataFrame: ...
+
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str | None = None,
+        *,
+        se_fit: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+        offset: Any = None,
+        vcov: Vcov = None,
+        cluster: Any = None,
+        dispersion: float | None = None,
+    ) -> Any:
+        """A prediction for each row, of R's default `type` or on the "link" or "response" scale.
+
+        `se_fit=True` gives a frame with `fit` and `se_fit`, and `interval="confidence"` adds
+        `lower` and `upper`. `offset` stands in for the `offset=` of the fit; an offset() term is
+        always computed from `newdata`.
+
+        >>> fit.predict({"age": [20, 30]}, type="response").round(3).tolist()
+        [0.346, 0.24]
+        """
+        fit, kinds = self._with_dispersion(dispersion), self._model.outcome.kinds
+        kind = kinds[0] if type is None else one_of("type", type, kinds)
+        interval = one_of("interval", "none" if interval is None else interval, self._intervals)
+        if newdata is None and offset is not None:
+            raise DataError("offset= is for the rows of newdata: give that too, or leave it out.")
+        covariance = None
+        if flag("se_fit", se_fit) or interval != "none":
+            covariance = fit._covariance(vcov, cluster)
+        elif vcov is not None or cluster is not None:
+            raise PyglmError("vcov and cluster change only errors: ask for se_fit or an interval.")
+        request = PredictionRequest(newdata, offset, kind, covariance, interval, level)
+        return fit._predicted(request)
+
+    def _predicted(self, request: PredictionRequest) -> Any:
+        level = None if request.interval == "none" else request.level
+        prediction = Prediction.of(self._model, request.kind, request.covariance, level)
+        return prediction.on(self._rows_to_predict(request))
+
+    @quietly
+    def _rows_to_predict(self, request: PredictionRequest) -> Source:
+        model, is_new = self._model, request.newdata is not None
+        source = model.spec.rows(request.newdata, request.offset) if is_new else model.source
+        warn_of_undetermined(model, source, is_new)
+        return source
+
+    @quietly
+    def simulate(self, nsim: int = 1, seed: Any = None) -> Frame:
+        """New responses from the fitted model, in columns `sim_1`, `sim_2` and so on, as in R.
+
+        Classes are drawn as their labels, and `cbind` counts as a pair of columns. `seed` is a
+        number or a NumPy Generator, so the draws are not those of R's `set.seed`.
+        """
+        model = self._model
+        require_local(model.source, "simulate()")
+        count = count_of("nsim", nsim, 3 * model.source.rows)
+        return Frame(model.simulate(random_generator(seed), count))
+
+    def model_matrix(self, newdata: Any = None, *, part: str | None = None) -> pd.DataFrame:
+        """The design of the rows used or, with the fitted levels and knots, of `newdata`.
+
+        For a model with several linear predictors, `part` names one. The default is the first.
+        """
+        model, parts = self._model, list(self._model.outcome.parts)
+        number = 0 if part is None else parts.index(one_of("part", part, parts))
+        schemas = model.spec.schemas
+        number = min(number, len(schemas) - 1)
+        source = model.source
+        if newdata is not None:
+            terms = [term for schema in schemas for term in schema.formula.terms]
+            source = model.spec.rows(newdata, terms=terms)
+        return design_matrix(part_of(source, number), schemas[number])
+
+    def model_frame(self, newdata: Any = None) -> pd.DataFrame:
+        """The formula's variables on the rows used or, without the response, on `newdata`."""
+        model = self._model
+        return (
+            variables_frame(model.sample)
+            if newdata is None
+            else new_variables_frame(model.spec, newdata)
+        )
