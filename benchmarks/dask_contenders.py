@@ -32,7 +32,7 @@ def dask_glm_fit(solver, frame, persist):
 def fitter(solver):
     """Imports are done here, off the clock."""
     if solver == "pyglm":
-        import pyglm.sources.dask_scope
+        import pyglm.blocks.dask.scope
 
         return partial(pyglm_fit, pyglm)
     from dask_glm import algorithms

@@ -9,15 +9,16 @@
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from pyglm.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pyglm import datasets as datasets
+    from pyglm import extend as extend
     from pyglm import teaching as teaching
     from pyglm import testing as testing
     from pyglm.api import *  # noqa: F403
 
-_SUBMODULES = ("datasets", "teaching", "testing")
+_SUBMODULES = ("datasets", "extend", "teaching", "testing")
 
 
 # Names load on first use, so that `pyglm --help` need not wait for pandas.

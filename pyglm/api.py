@@ -23,11 +23,11 @@ from pyglm.families import (
     quasipoisson,
     tweedie,
 )
-from pyglm.fitting.control import glm_control
 from pyglm.models.glm.fit import glm
 from pyglm.models.glm.result import GLMResult
 from pyglm.models.multinom.fit import multinom
 from pyglm.models.negbin.fit import glm_nb
+from pyglm.optimize.control import glm_control
 from pyglm.results.generics import (
     AIC,
     BIC,

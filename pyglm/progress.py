@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 PATIENCE = 2.0
@@ -24,3 +24,13 @@ def tracked(items: Sequence[T], what: str) -> Iterator[T]:
             yield from tqdm(items[done:], what, len(items), leave=False, initial=done)
             return
         yield item
+
+
+def progress(total: int, unit: str) -> Any:
+    """A bar for work that is counted by hand, through its `update`."""
+    from tqdm import tqdm
+
+    hidden = not is_watched()
+    return tqdm(
+        total=total, unit=f" {unit}", unit_scale=True, delay=PATIENCE, leave=False, disable=hidden
+    )

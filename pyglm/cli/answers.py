@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from pyglm.cli.reading import Needs
-from pyglm.design.vectors import label_of
 from pyglm.errors import warn
+from pyglm.frames.vectors import label_of
 from pyglm.rformat import Frame
 
 

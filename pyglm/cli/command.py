@@ -14,7 +14,7 @@ from pyglm.cli.fitting import fit_model
 from pyglm.cli.output import rendered
 from pyglm.cli.reading import Data, Needs, Settings, load, name_of
 from pyglm.errors import PyglmError, PyglmWarning
-from pyglm.models.call import Named
+from pyglm.interface.call import Named
 
 _ROW = r"the row with index (\d+)"
 

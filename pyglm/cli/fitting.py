@@ -5,7 +5,7 @@ from typing import Any
 
 import pyglm
 from pyglm.families.constructors import FAMILIES
-from pyglm.models.call import Named
+from pyglm.interface.call import Named
 
 
 def fit_model(data: Named, options: Namespace) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pyglm.cli.records import as_json
-from pyglm.design.vectors import label_of
+from pyglm.frames.vectors import label_of
 from pyglm.rformat import Report, Tabular, as_character, format_numbers
 from pyglm.rformat.layout import matrix_of_columns
 

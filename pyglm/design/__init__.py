@@ -1,1 +1,1 @@
-"""From formula text and a table to the variables and columns of a design."""
+"""From a formula to the columns of a design: terms, contrasts and the rows used."""

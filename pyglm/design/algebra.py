@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import TypeAlias, TypeGuard
 
-from pyglm.design import advice, limits
-from pyglm.design.syntax import Call, Chain, Literal, Node, Prefix
+from pyglm import limits
+from pyglm.rlang import advice
+from pyglm.rlang.syntax import Call, Chain, Literal, Node, Prefix
 
 TermSet: TypeAlias = dict[frozenset[int], None]
 """Terms in order of appearance, each the set of its variables' numbers."""

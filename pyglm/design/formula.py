@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from pyglm.design import limits, syntax
+from pyglm import limits
 from pyglm.design.algebra import Algebra, is_bar, is_offset, is_operation
-from pyglm.design.reader import read
-from pyglm.design.syntax import Call, Chain, Literal, Name, Node, Place, Prefix
 from pyglm.errors import FormulaError, warn
+from pyglm.rlang import syntax
+from pyglm.rlang.reader import read
+from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node, Place, Prefix
 
 
 @dataclass(frozen=True, eq=False)

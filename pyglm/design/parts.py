@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from pyglm.design.formula import Formula, Term, parse_formula, split_at_bars
-from pyglm.design.reader import read
-from pyglm.design.syntax import Node
 from pyglm.errors import FormulaError
+from pyglm.rlang.reader import read
+from pyglm.rlang.syntax import Node
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,22 +11,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pyglm import limits
 from pyglm.arrays import Bools
-from pyglm.design import contrasts, limits
-from pyglm.design.collation import sort_key
-from pyglm.design.contrasts import Coding
-from pyglm.design.evaluator import per_row
 from pyglm.design.formula import Formula, Term
-from pyglm.design.scope import Scope
-from pyglm.design.strays import (
+from pyglm.errors import DataError
+from pyglm.frames.collation import sort_key
+from pyglm.frames.vectors import Contrast
+from pyglm.rformat import labels as index_of
+from pyglm.rlang import contrasts
+from pyglm.rlang.contrasts import Coding
+from pyglm.rlang.evaluator import per_row
+from pyglm.rlang.scope import Scope
+from pyglm.rlang.strays import (
     refuse_numbers_as_text,
     refuse_values_turned_to_text,
     share_of_numbers,
 )
-from pyglm.design.syntax import Node
-from pyglm.design.vectors import Contrast
-from pyglm.errors import DataError
-from pyglm.rformat import labels as index_of
+from pyglm.rlang.syntax import Node
 
 INTERCEPT = "(Intercept)"
 _LOGICAL_LEVELS = ("FALSE", "TRUE")

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyglm import limits
 from pyglm.arrays import Bools
-from pyglm.design import limits
-from pyglm.design.arguments import FUNCTIONS
-from pyglm.design.evaluator import evaluate, per_row
-from pyglm.design.scope import Scope
-from pyglm.design.syntax import Call, Name, Node
 from pyglm.errors import DataError, listing, warn
+from pyglm.rlang.arguments import FUNCTIONS
+from pyglm.rlang.evaluator import evaluate, per_row
+from pyglm.rlang.scope import Scope
+from pyglm.rlang.syntax import Call, Name, Node
 
 
 class Rows(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyglm.arrays import Bools
+from pyglm.blocks.source import quietly
 from pyglm.design.parts import PartTerm
 from pyglm.design.schema import INTERCEPT
 from pyglm.errors import FitError, PyglmError, listing, warn
@@ -14,7 +15,6 @@ from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Tests
 from pyglm.interface.model import Model
 from pyglm.progress import tracked
-from pyglm.sources.source import quietly
 
 
 @quietly

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.keys import read_clusters, with_keys
+from pyglm.blocks.source import Source
 from pyglm.errors import DataError
 from pyglm.interface.model import Model
 from pyglm.interface.parameters import Derivatives, Predictors
 from pyglm.linalg import Factorization
-from pyglm.sources.block import Block
-from pyglm.sources.keys import read_clusters, with_keys
-from pyglm.sources.source import Source
 
 
 class ClusteredMeat(NamedTuple):

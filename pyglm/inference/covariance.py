@@ -9,10 +9,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.inference.probabilities import cutoff
 from pyglm.linalg import Factorization
 from pyglm.linalg.qr import upper_triangle
-from pyglm.sources.source import quietly
 
 
 @dataclass(frozen=True, eq=False)

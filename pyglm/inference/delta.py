@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import Source, quietly
 from pyglm.inference.covariance import Covariance
 from pyglm.interface.model import Model
 from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Predictors
-from pyglm.sources.block import Block
-from pyglm.sources.source import Source, quietly
 
 
 def _is_moved(moves: Floats, sizes: Floats) -> Bools:

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
-from pyglm.design import syntax
-from pyglm.design.vectors import label_of
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, FitError, SeparationWarning, warn
+from pyglm.frames.vectors import label_of
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand, average_prediction
 from pyglm.inference.settings import Setting, is_indicator, require_variable
 from pyglm.interface.model import Model
 from pyglm.rformat import Frame, labels
-from pyglm.sources.sample import Sample
-from pyglm.sources.source import quietly
+from pyglm.rlang import syntax
 
 RATIOS = {"logit": "odds ratio", "log": "ratio of means"}
 """What the exponential of a change in the linear predictor is, by link."""

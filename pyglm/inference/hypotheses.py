@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.errors import FitError, FormulaError, one_of, suggestion
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
 from pyglm.inference.tables import AnovaTable
 from pyglm.interface.model import Model
 from pyglm.rformat import Frame, Report, Tabular, format_number, wrap_formula
-from pyglm.sources.source import quietly
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 

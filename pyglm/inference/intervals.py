@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.errors import FitError, listing, warn
 from pyglm.inference.probabilities import cutoff
 from pyglm.interface.model import Model
 from pyglm.progress import tracked
 from pyglm.rformat import format_numbers
-from pyglm.sources.source import quietly
 
 _MOST_DOUBLINGS = 40
 

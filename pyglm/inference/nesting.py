@@ -8,13 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.parts import part_of
+from pyglm.blocks.source import Source, quietly
 from pyglm.errors import DataError, warn
-from pyglm.fitting.least_squares import equally_weighted, regress
 from pyglm.interface.model import Model
 from pyglm.interface.parameters import spread
-from pyglm.sources.block import Block
-from pyglm.sources.parts import part_of
-from pyglm.sources.source import Source, quietly
+from pyglm.optimize.least_squares import equally_weighted, regress
 
 
 def _observed(block: Block) -> Floats:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import Source
 from pyglm.errors import SeparationWarning, warn
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import rows_depending_on
 from pyglm.interface.model import Model
 from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Predictors
-from pyglm.sources.block import Block
-from pyglm.sources.source import Source
 
 _MEASURES = ("fit", "se_fit", "lower", "upper")
 

@@ -10,14 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block, Gram
+from pyglm.blocks.source import quietly
 from pyglm.errors import FitError, PyglmError, listing, one_of
 from pyglm.inference.clusters import clustered_meats
 from pyglm.inference.covariance import Covariance
 from pyglm.interface.model import ByRow, Model
 from pyglm.interface.parameters import Derivatives, Predictors
 from pyglm.linalg import Factorization
-from pyglm.sources.block import Block, Gram
-from pyglm.sources.source import quietly
 
 Vcov: TypeAlias = Literal["HC0", "HC1", "HC2", "HC3", "HC4"] | pd.DataFrame | NDArray[Any] | None
 _TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")

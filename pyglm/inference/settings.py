@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from pyglm.design import syntax
-from pyglm.design.conversion import as_vector, conformed
-from pyglm.design.evaluator import evaluate
-from pyglm.design.scope import Scope
+from pyglm.blocks.recipe import open_source
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import Source
 from pyglm.design.selection import Selection
-from pyglm.design.vectors import Vector
 from pyglm.errors import DataError, listing, suggestion
-from pyglm.sources.recipe import open_source
-from pyglm.sources.sample import Sample
-from pyglm.sources.source import Source
+from pyglm.frames.conversion import as_vector, conformed
+from pyglm.frames.vectors import Vector
+from pyglm.rlang import syntax
+from pyglm.rlang.evaluator import evaluate
+from pyglm.rlang.scope import Scope
 
 
 def require_variable(sample: Sample, name: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyglm.design import limits
+from pyglm import limits
 from pyglm.errors import PyglmError
 
 

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from pyglm.blocks.source import quietly
 from pyglm.design.parts import ModelFormula, PartTerm, terms_of
 from pyglm.errors import FormulaError, PyglmError, suggestion, warn
 from pyglm.inference.tables import AnovaTable
@@ -12,7 +13,6 @@ from pyglm.inference.tests import Columns, Tests
 from pyglm.interface.model import Model
 from pyglm.progress import tracked
 from pyglm.rformat import wrap_formula
-from pyglm.sources.source import quietly
 
 TermScope: TypeAlias = str | Sequence[str]
 

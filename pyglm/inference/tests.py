@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import quietly
 from pyglm.errors import ConvergenceWarning, FitError, one_of, warn
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.nesting import is_nested, warn_unnested
 from pyglm.inference.probabilities import chi_squared_tail, two_sided
 from pyglm.inference.tables import AnovaTable, LikelihoodRatioTable
 from pyglm.interface.model import Model, Refit
-from pyglm.sources.sample import Sample
-from pyglm.sources.source import quietly
 
 Columns: TypeAlias = dict[str, Floats]
 
@@ -183,7 +183,7 @@ class Tests:
             self.df_label: df,
             "LR stat.": statistics,
         }
-        notes = []
+        notes: list[str] = []
         if test != "none":
             p_values, notes = likelihood_ratio_p_values(models, statistics, df)
             table["Pr(Chi)"] = p_values
@@ -199,7 +199,8 @@ def likelihood_ratio_p_values(
     There the statistic is, half of the time, a chi-squared with one degree of freedom fewer.
     """
     statistics = np.maximum(statistics, 0.0)
-    p_values, notes = chi_squared_tail(statistics, df), list[str]()
+    p_values = chi_squared_tail(statistics, df)
+    notes: list[str] = []
     nested = [is_nested(*pair) for pair in pairwise(models)]
     warn_unnested(nested)
     for row, (smaller, larger) in enumerate(pairwise(models), 1):

@@ -10,15 +10,15 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import Source, quietly
+from pyglm.blocks.spec import DesignSpec
 from pyglm.design.parts import ModelFormula, PartTerm, terms_of
 from pyglm.errors import ConvergenceWarning, FitError, PyglmWarning
 from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Derivatives, Parameters, Predictors, spread
 from pyglm.linalg import Factorization
-from pyglm.sources.block import Block
-from pyglm.sources.sample import Sample
-from pyglm.sources.source import Source, quietly
-from pyglm.sources.spec import DesignSpec
 
 ByRow: TypeAlias = Callable[[Block], Floats]
 """Gives a value for each row of a block. It holds no model, so it is cheap to send to workers."""

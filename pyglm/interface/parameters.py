@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
-from pyglm.sources.block import Block
+from pyglm.blocks.block import Block
 
 Inputs: TypeAlias = Sequence[Floats]
 """Each linear predictor, with a value for each row, and then each extra parameter as a scalar."""

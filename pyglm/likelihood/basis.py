@@ -11,9 +11,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.layout import Layout
 from pyglm.interface.parameters import Derivatives, Predictors, SecondDerivatives, is_zero
-from pyglm.sources.block import Block
-from pyglm.sources.layout import Layout
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag, null_space
 
+from pyglm import limits
 from pyglm.arrays import Bools, Floats
-from pyglm.design import limits
+from pyglm.blocks.block import Block
+from pyglm.blocks.parts import part_of
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, FitError, SeparationWarning, listing
-from pyglm.fitting.control import Control
-from pyglm.fitting.least_squares import regress
-from pyglm.fitting.loop import Point, Rule, Run, Step, iterate
 from pyglm.interface.model import ByRow, Fault, Model, Refit, Separation
 from pyglm.interface.parameters import Derivatives, Parameters, Predictors, spread
 from pyglm.likelihood.basis import Basis, DesignBasis
@@ -22,11 +23,10 @@ from pyglm.likelihood.newton import BlockSums, Newton, row_sums
 from pyglm.likelihood.rows import RowLikelihood
 from pyglm.likelihood.separation import Divergence, find_separation, is_settled
 from pyglm.linalg import Factorization
+from pyglm.optimize.control import Control
+from pyglm.optimize.least_squares import regress
+from pyglm.optimize.loop import Point, Rule, Run, Step, iterate
 from pyglm.rformat import Frame
-from pyglm.sources.block import Block
-from pyglm.sources.parts import part_of
-from pyglm.sources.sample import Sample
-from pyglm.sources.source import quietly
 
 _MOST_STEPS = 100
 

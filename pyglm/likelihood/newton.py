@@ -9,13 +9,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pyglm.arrays import Floats
-from pyglm.fitting.least_squares import step_from
-from pyglm.fitting.loop import Point, State, Step
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import Source
 from pyglm.likelihood.basis import Basis
 from pyglm.likelihood.rows import RowLikelihood
 from pyglm.linalg import Factorization
-from pyglm.sources.block import Block
-from pyglm.sources.source import Source
+from pyglm.optimize.least_squares import step_from
+from pyglm.optimize.loop import Point, State, Step
 
 BlockSums: TypeAlias = Callable[[Basis, Floats, Block], tuple[float, Floats, Floats]]
 """A block's log likelihood at some parameters, with its gradient and Hessian on the basis."""

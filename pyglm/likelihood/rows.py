@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.classes import class_shares
 from pyglm.errors import FitError
 from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Derivatives, Inputs, SecondDerivatives
-from pyglm.sources.classes import class_shares
 
 Average: TypeAlias = Callable[[Callable[[Floats], Floats]], Any]
 """Gives the weighted mean over all rows of a function of the response. Rows are the last axis."""

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
-from pyglm.fitting.cone import Cone, strictly_met, unit_rows
-from pyglm.fitting.loop import Step
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import Extent, Source
 from pyglm.interface.parameters import Inputs, Predictors
 from pyglm.likelihood.basis import Basis
 from pyglm.likelihood.rows import RowLikelihood
-from pyglm.sources.block import Block
-from pyglm.sources.source import Extent, Source
+from pyglm.optimize.cone import Cone, strictly_met, unit_rows
+from pyglm.optimize.loop import Step
 
 _SETTLED_MOVE = 1e-3
 """Under separation, each step moves some input by at least 0.03, whatever the link."""

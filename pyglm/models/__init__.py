@@ -1,1 +1,1 @@
-"""`glm` and its kin, and their results, whose methods are thin calls into the layers below."""
+"""One package for each kind of model: its likelihood, its printed forms and its function."""

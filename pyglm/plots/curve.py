@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
-from pyglm.design.syntax import Name, Node
+from pyglm.blocks.block import Block
+from pyglm.blocks.classes import class_shares
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.whole_rows import collected
 from pyglm.errors import PyglmError, one_of
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.prediction import Prediction, undetermined_rows
@@ -16,10 +19,7 @@ from pyglm.interface.model import Model
 from pyglm.interface.outcome import Outcome
 from pyglm.plots import canvas, points
 from pyglm.plots.sweep import Sweep
-from pyglm.sources.block import Block
-from pyglm.sources.classes import class_shares
-from pyglm.sources.sample import Sample
-from pyglm.sources.whole_rows import collected
+from pyglm.rlang.syntax import Name, Node
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

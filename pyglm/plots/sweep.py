@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Bools, Floats, Ints
-from pyglm.design import syntax, vectors
-from pyglm.design.conversion import as_vector, conformed
-from pyglm.design.evaluator import evaluate, per_row
-from pyglm.design.vectors import DAY, Vector
+from pyglm.blocks.sample import OFFSET, Sample
 from pyglm.errors import DataError, PyglmError, listing
+from pyglm.frames import vectors
+from pyglm.frames.conversion import as_vector, conformed
+from pyglm.frames.vectors import DAY, Vector
 from pyglm.inference.settings import require_variable
 from pyglm.plots import canvas
-from pyglm.sources.sample import OFFSET, Sample
+from pyglm.rlang import syntax
+from pyglm.rlang.evaluator import evaluate, per_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -157,8 +158,8 @@ class Sweep:
         shifts = [
             per_row(n, still).floats - per_row(n, scope).floats for n in sample.request.offsets
         ]
-        total: Floats = np.sum(shifts, axis=0)
-        return total if used is None else total[used]
+        total: Floats = np.sum(shifts, axis=0)[slice(None) if used is None else used]
+        return total if total.any() else None
 
     def group_names(self) -> list[str]:
         return self.by.labels(self.groups) if self.by else []

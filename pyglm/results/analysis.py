@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.errors import FitError, PyglmError, flag, listing, one_of
 from pyglm.inference import anova, hypotheses, intervals, single_terms, stepwise
 from pyglm.inference.covariance import Covariance
@@ -17,7 +18,6 @@ from pyglm.inference.tables import AnovaTable
 from pyglm.interface.model import IntervalMethod
 from pyglm.results.estimates import Estimates
 from pyglm.rformat import Frame
-from pyglm.sources.source import quietly
 
 TestName: TypeAlias = Literal["Chisq", "LRT", "LR", "Rao", "F", "Cp", "Wald", "none"]
 AnovaType: TypeAlias = Literal[1, 2, 3, "I", "II", "III"]

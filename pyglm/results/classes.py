@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
 from pyglm.errors import PyglmError
 from pyglm.inference.prediction import Prediction
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest
-from pyglm.sources.block import Block
 
 CLASS_KINDS = ("class", "probs", "response", "link")
 """The `kinds` of such a model's outcome. "response" is another name for "probs"."""

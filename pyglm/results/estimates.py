@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.errors import warn
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.sandwich import Vcov, covariance_of
 from pyglm.inference.tests import Tests
+from pyglm.interface.call import Call
 from pyglm.interface.model import Model, Separation
-from pyglm.models.call import Call
-from pyglm.models.immutable import Immutable
+from pyglm.results.immutable import Immutable
 from pyglm.results.model_type import ModelType
 from pyglm.results.summary import Summary
 from pyglm.rformat import Frame, Series, labels
-from pyglm.sources.source import quietly
 
 
 class Estimates(Immutable):

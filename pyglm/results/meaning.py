@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from pyglm.blocks.source import quietly
+from pyglm.blocks.whole_rows import require_local
 from pyglm.errors import PyglmError, flag
 from pyglm.inference import effects
 from pyglm.inference.sandwich import Vcov
+from pyglm.interface.call import starting_values
 from pyglm.interface.model import IntervalMethod
-from pyglm.models.call import starting_values
 from pyglm.plots import canvas
 from pyglm.plots.curve import draw_curve
 from pyglm.plots.forest import draw_forest
 from pyglm.plots.sweep import Sweep
 from pyglm.results.rows import Rows
 from pyglm.rformat import Frame
-from pyglm.sources.source import quietly
-from pyglm.sources.whole_rows import require_local
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

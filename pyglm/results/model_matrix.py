@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from pyglm.models.call import Call
-from pyglm.sources.matrices import design_matrix
+from pyglm.blocks.matrices import design_matrix
+from pyglm.interface.call import Call
 
 
 def model_matrix(

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from pyglm.design.parts import ModelFormula
+from pyglm.export.r_code import RCall
 from pyglm.inference.tests import Tests
+from pyglm.interface.call import Call
 from pyglm.interface.model import Model
-from pyglm.models.call import Call
-from pyglm.models.r_code import RCall
 from pyglm.results.summary import Summary, paragraphs
 from pyglm.rformat import format_numbers, named_vector, wrap_call
 

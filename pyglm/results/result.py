@@ -7,15 +7,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyglm.design.tables import as_table, is_dask
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import quietly
 from pyglm.errors import PyglmError, flag, listing, one_of, warn
+from pyglm.export.r_code import r_code
+from pyglm.frames.reading import as_table
+from pyglm.frames.tables import is_dask
 from pyglm.inference.sandwich import Vcov
-from pyglm.models.r_code import r_code
 from pyglm.results.meaning import Meaning
 from pyglm.results.rows import ResidualType
 from pyglm.rformat import Frame, labels
-from pyglm.sources.sample import Sample
-from pyglm.sources.source import quietly
 
 
 class Result(Meaning):

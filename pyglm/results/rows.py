@@ -4,6 +4,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias, cast, overload
 
 import pandas as pd
 
+from pyglm.blocks.matrices import design_matrix, new_variables_frame, variables_frame
+from pyglm.blocks.parts import part_of
+from pyglm.blocks.source import Source, quietly
+from pyglm.blocks.whole_rows import require_local
 from pyglm.errors import DataError, PyglmError, flag, one_of
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.prediction import Prediction, warn_of_undetermined
@@ -11,10 +15,6 @@ from pyglm.inference.sandwich import Vcov
 from pyglm.inference.simulation import count_of, random_generator
 from pyglm.results.analysis import Analysis
 from pyglm.rformat import Frame
-from pyglm.sources.matrices import design_matrix, new_variables_frame, variables_frame
-from pyglm.sources.parts import part_of
-from pyglm.sources.source import Source, quietly
-from pyglm.sources.whole_rows import require_local
 
 OneColumn: TypeAlias = Literal["link", "response", "odds", "class", "count", "zero"]
 ManyColumns: TypeAlias = Literal["terms", "probs", "prob"]

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import quietly
 from pyglm.errors import PyglmError, flag
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.sandwich import Vcov
 from pyglm.results.result import Result
 from pyglm.results.summary import covariance_notes
 from pyglm.rformat import LEGEND, Frame, Report, Tabular, format_number, matrix, stars
-from pyglm.sources.block import Block
-from pyglm.sources.source import quietly
 
 
 class ModelComparison(Tabular):

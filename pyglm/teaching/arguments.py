@@ -7,7 +7,7 @@ from typing import Any
 
 from pyglm.errors import PyglmError, one_of
 from pyglm.families import Family
-from pyglm.models.call import Call
+from pyglm.interface.call import Call
 
 _OF_GLM = ("weights", "offset", "subset", "contrasts", "env")
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.errors import ConvergenceWarning, FitError, warn
 from pyglm.families import FamilyLike, binomial
-from pyglm.fitting.deviance import Deviance
-from pyglm.fitting.exact_terms import NewtonTerms
-from pyglm.fitting.loop import Point, Rule, State, Step, iterate
 from pyglm.inference.simulation import count_of
+from pyglm.models.glm.irls.deviance import Deviance
+from pyglm.models.glm.irls.exact_terms import NewtonTerms
+from pyglm.optimize.loop import Point, Rule, State, Step, iterate
+from pyglm.progress import progress
 from pyglm.rformat import Frame, Series
-from pyglm.sources.source import quietly
 from pyglm.teaching.arguments import positive
 from pyglm.teaching.estimate import Estimate
 from pyglm.teaching.log_likelihood import LogLikelihood, likelihood
-from pyglm.teaching.progress import progress
 
 _ROUNDING = 1e-9
 _DIVERGED = 1e100

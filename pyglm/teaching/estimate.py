@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
+from pyglm.blocks.whole_rows import require_local
 from pyglm.errors import PyglmError, SeparationWarning, listing, one_of, warn
 from pyglm.plots import canvas, surface
 from pyglm.plots.sweep import Sweep
 from pyglm.rformat import Report, Series, Tabular, format_number, format_numbers, named_vector
-from pyglm.sources.source import quietly
-from pyglm.sources.whole_rows import require_local
 from pyglm.teaching.log_likelihood import LogLikelihood
 
 if TYPE_CHECKING:

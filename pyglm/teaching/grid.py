@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import Tuning, quietly
 from pyglm.errors import ConvergenceWarning, FitError, PyglmError, listing, one_of, warn
 from pyglm.families import FamilyLike, binomial
+from pyglm.progress import progress
 from pyglm.rformat import Frame, Series
-from pyglm.sources.source import Tuning, quietly
 from pyglm.teaching.estimate import Estimate
 from pyglm.teaching.log_likelihood import LogLikelihood, likelihood
-from pyglm.teaching.progress import progress
 
 _MOST_WORK = 1e11
 """Points times rows: some minutes."""

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.responses import family_response
+from pyglm.blocks.source import quietly
 from pyglm.errors import FitError, PyglmError, flag, warn
 from pyglm.families import Family, FamilyLike, as_family, binomial
-from pyglm.fitting.exact_terms import ExactTerms
-from pyglm.fitting.loop import Point
-from pyglm.models.call import starting_values
+from pyglm.interface.call import starting_values
+from pyglm.models.glm.irls.exact_terms import ExactTerms
+from pyglm.optimize.loop import Point
 from pyglm.rformat import Frame, Series
-from pyglm.sources.block import Block
-from pyglm.sources.responses import family_response
-from pyglm.sources.source import quietly
 from pyglm.teaching.arguments import call_of, checked_dispersion
 from pyglm.teaching.maximum import Maximum
 

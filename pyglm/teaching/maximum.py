@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.sample import Sample
 from pyglm.errors import FitError
 from pyglm.families import Family
-from pyglm.fitting.control import DEFAULT_CONTROL
 from pyglm.inference.prediction import Prediction
 from pyglm.models.glm import faults
 from pyglm.models.glm.model import GLM
+from pyglm.optimize.control import DEFAULT_CONTROL
 from pyglm.plots.curve import draw_curve
 from pyglm.plots.sweep import Sweep
-from pyglm.sources.sample import Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from pyglm.arrays import Floats
-from pyglm.design.scope import Scope
-from pyglm.design.syntax import Name, Node
-from pyglm.design.tables import is_dask
-from pyglm.design.vectors import Vector
+from pyglm.blocks.responses import family_response
+from pyglm.blocks.sample import Sample, draw_sample
+from pyglm.blocks.source import quietly
+from pyglm.blocks.whole_rows import collected, not_in_memory
 from pyglm.errors import DataError
 from pyglm.families import FamilyLike, as_family, binomial
+from pyglm.frames.tables import is_dask
+from pyglm.frames.vectors import Vector
 from pyglm.inference.simulation import random_generator
-from pyglm.models.call import starting_values
+from pyglm.interface.call import starting_values
 from pyglm.models.glm.simulation import distribution_of, draw_responses, trials_of
 from pyglm.rformat import Frame
-from pyglm.sources.responses import family_response
-from pyglm.sources.sample import Sample, draw_sample
-from pyglm.sources.source import quietly
-from pyglm.sources.whole_rows import collected, not_in_memory
+from pyglm.rlang.scope import Scope
+from pyglm.rlang.syntax import Name, Node
 from pyglm.teaching.arguments import call_of, checked_dispersion
 
 

@@ -8,27 +8,27 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import quietly
+from pyglm.blocks.whole_rows import collected
 from pyglm.errors import DataError, FitError, listing, one_of
 from pyglm.families import FamilyLike, binomial
-from pyglm.fitting.least_squares import regress
-from pyglm.fitting.replicates import Replicates, batch_size, can_batch
 from pyglm.inference.intervals import interval_labels
 from pyglm.inference.probabilities import cutoff
 from pyglm.inference.simulation import count_of, random_generator
 from pyglm.linalg import one_blas_thread
+from pyglm.models.glm.irls.replicates import Replicates, batch_size, can_batch
 from pyglm.models.glm.outcome import FamilyOutcome
 from pyglm.models.glm.simulation import trials_of
+from pyglm.optimize.least_squares import regress
 from pyglm.plots import canvas
 from pyglm.plots.curve import Scale, draw_band
 from pyglm.plots.histogram import draw_histogram
 from pyglm.plots.sweep import Sweep, swept_variables
+from pyglm.progress import progress
 from pyglm.rformat import Frame, Report, Tabular
-from pyglm.sources.block import Block
-from pyglm.sources.source import quietly
-from pyglm.sources.whole_rows import collected
 from pyglm.teaching.maximum import Maximum
 from pyglm.teaching.population import Population
-from pyglm.teaching.progress import progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Any
 
 import pandas as pd
 
@@ -60,7 +61,7 @@ def _terms(subject: Subject) -> list[str]:
     return [squeezed(term.label) for term in subject.fit.glm._model.schema.formula.terms]
 
 
-def _between(subject: Subject, test: str | bool) -> AnovaTable:
+def _between(subject: Subject, test: Any) -> AnovaTable:
     if len(subject.fits) < 2:
         raise PyglmError(
             "the text compares several models. Pass them all, in R's order: "
@@ -75,7 +76,7 @@ def _counterpart(subject: Subject, parts: list[Part], preamble: str) -> AnovaTab
     if subject.table:
         return subject.table
     columns = [column for part in parts for column in part.columns]
-    test = next((_TESTS[column] for column in columns if column in _TESTS), None)
+    test: Any = next((_TESTS[column] for column in columns if column in _TESTS), None)
     fit, (first, *terms) = subject.fit.glm, [name for name, _ in parts[0].rows]
     if columns[0] == "Resid. Df":
         return _between(subject, test or False)
@@ -87,7 +88,7 @@ def _counterpart(subject: Subject, parts: list[Part], preamble: str) -> AnovaTab
         is_scoped = terms and re.search("~|scope", preamble.rpartition("Single term")[0])
         return fit.drop1(terms if is_scoped and {*terms} <= {*_terms(subject)} else None, test=test)
     if "Type III" in preamble:
-        raise PyglmError("pyglm has no type III tests. For a model without interactions, use II.")
+        return fit.anova(type=3, test=test)
     return fit.anova(type=2, test=test)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.interface.model import IntervalMethod
 from pyglm.rformat import round_to
 from pyglm.testing.paste import Part, Paste, numbers_in, split_names
 from pyglm.testing.printed import (
@@ -242,7 +243,7 @@ def _level(paste: Paste, label: str) -> float:
     return float(asked[1]) if asked and abs(float(asked[1]) - from_label) < 2e-3 else from_label
 
 
-def _methods(paste: Paste) -> list[str]:
+def _methods(paste: Paste) -> list[IntervalMethod]:
     if "confint.default" in paste.preamble:
         return ["wald"]
     is_profile = re.search(r"Waiting for profiling|confint\(", paste.preamble)

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable
 from typing import TypeAlias
 
+from pyglm.blocks.source import quietly
 from pyglm.errors import PyglmError, PyglmWarning, listing, warn
-from pyglm.sources.source import quietly
 from pyglm.testing import deviance_tables, estimates, totals
 from pyglm.testing.paste import Paste, has_number
 from pyglm.testing.printed import Comparison

@@ -10,7 +10,7 @@ import pandas as pd
 from pyglm.errors import PyglmError
 from pyglm.inference.tables import AnovaTable
 from pyglm.models.glm.result import GLMResult
-from pyglm.models.immutable import Immutable
+from pyglm.results.immutable import Immutable
 from pyglm.testing.printed import NOISE, Expected, deviance_noise, squeezed
 
 # nnet's search ends when the deviance changes by less than this share of itself.

@@ -11,8 +11,8 @@ from pyglm.cli.reading import dates
 from pyglm.cli.reading.cells import Cells
 from pyglm.cli.reading.needs import ZERO_PADDED, Role
 from pyglm.cli.reading.numbers import Notation, looks_numeric, marks_for
-from pyglm.design.vectors import label_of
 from pyglm.errors import DataError, warn
+from pyglm.frames.vectors import label_of
 
 _GAP = re.compile(r"[?.*]+|-{2,}|[\u2013\u2014]|#[A-Z/0_]+[!?]|#N/A|#{2,}|n/a|n\.a\.|<NA>", re.I)
 _GAP_AMONG_NUMBERS = ("-", "na", "none", "null", "missing", "unknown", "\\n")

@@ -15,8 +15,8 @@ from pyglm.cli.reading.needs import Needs, tidy
 from pyglm.cli.reading.numbers import Notation, marks_for
 from pyglm.cli.reading.settings import Settings
 from pyglm.cli.reading.stored import with_blanks
-from pyglm.design.vectors import label_of
 from pyglm.errors import DataError, warn
+from pyglm.frames.vectors import label_of
 
 HEAD_ROWS = 200
 """How many rows are searched for the header, and for a sign of the decimal mark."""

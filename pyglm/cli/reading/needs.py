@@ -12,9 +12,9 @@ from typing import Literal as OneOf
 import pandas as pd
 
 from pyglm.design.formula import Formula, parse_formula
-from pyglm.design.reader import read
-from pyglm.design.syntax import Call, Chain, Literal, Name, Node, Prefix
 from pyglm.errors import FormulaError
+from pyglm.rlang.reader import read
+from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node, Prefix
 
 Role: TypeAlias = OneOf["any", "category", "code", "text", "number"]
 """A category is one that the user declared, whether it is written as numbers or as text. A code is

@@ -18,8 +18,8 @@ from pyglm.cli.reading.needs import Needs
 from pyglm.cli.reading.numbers import Notation, marks_shown
 from pyglm.cli.reading.settings import Settings
 from pyglm.cli.reading.sheet_markup import Markup, Range, read_markup
-from pyglm.design.vectors import label_of
 from pyglm.errors import DataError, listing, one_of, warn
+from pyglm.frames.vectors import label_of
 
 
 def read_workbook(path: Path, needs: Needs, settings: Settings) -> Grid:

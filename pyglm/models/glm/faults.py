@@ -2,8 +2,8 @@
 
 from pyglm.errors import ConvergenceWarning, SeparationWarning, listing
 from pyglm.families import Family
-from pyglm.fitting.totals import Totals
 from pyglm.interface.model import Fault, Separation
+from pyglm.models.glm.irls.totals import Totals
 
 DRIFT = Fault(
     "The fit did not converge, because the likelihood has no maximum: some fitted means run off "

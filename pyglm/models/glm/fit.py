@@ -5,23 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+from pyglm.blocks.responses import family_response
 from pyglm.errors import PyglmError, one_of
+from pyglm.export.r_code import RCall, iteration_arguments
 from pyglm.families import FamilyLike, as_family, gaussian
-from pyglm.fitting.control import Control
-from pyglm.fitting.firth import FirthModel
 from pyglm.inference.tests import Tests
-from pyglm.models.call import Call, NaAction
+from pyglm.interface.call import Call, NaAction
+from pyglm.models.glm.firth import FirthModel
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.penalized_tests import PenalizedTests
 from pyglm.models.glm.r_family import r_family
 from pyglm.models.glm.result import GLMResult
 from pyglm.models.glm.summary import GLMSummary, printed_fit
 from pyglm.models.glm.tests import DevianceTests
-from pyglm.models.r_code import RCall, iteration_arguments
+from pyglm.optimize.control import Control
 from pyglm.results.model_type import ModelType
 from pyglm.results.registry import register
 from pyglm.results.summary import Summary
-from pyglm.sources.responses import family_response
 
 _GAUSSIAN = replace(gaussian())
 """An object of its own, so that `Call:` can show the family only where it was given."""

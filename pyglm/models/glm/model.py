@@ -11,25 +11,25 @@ from typing import Any, Self
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import Source, quietly
 from pyglm.errors import ConvergenceWarning, FitError, PyglmError, warn
 from pyglm.families import Family, for_binary_response
-from pyglm.fitting.control import Control
-from pyglm.fitting.deviance import constant_predictor, first_predictor, predictor_at
-from pyglm.fitting.divergence import Divergence
-from pyglm.fitting.loop import Point
-from pyglm.fitting.maximum import Likelihood
-from pyglm.fitting.separation import find_separation
-from pyglm.fitting.solution import RowValues, Solution
-from pyglm.fitting.totals import totals_of
-from pyglm.inference.influence import Influence, influence_of, leverages
 from pyglm.inference.probabilities import cutoff
 from pyglm.interface.model import ByRow, Fault, Model, Refit, Separation
 from pyglm.interface.parameters import Derivatives, Parameters, Predictors
 from pyglm.models.glm import faults, profile, simulation
+from pyglm.models.glm.diagnostics.influence import Influence, influence_of, leverages
+from pyglm.models.glm.irls.deviance import constant_predictor, first_predictor, predictor_at
+from pyglm.models.glm.irls.divergence import Divergence
+from pyglm.models.glm.irls.maximum import Likelihood
+from pyglm.models.glm.irls.separation import find_separation
+from pyglm.models.glm.irls.solution import RowValues, Solution
+from pyglm.models.glm.irls.totals import totals_of
 from pyglm.models.glm.outcome import FamilyOutcome
-from pyglm.sources.block import Block
-from pyglm.sources.sample import Sample
-from pyglm.sources.source import Source, quietly
+from pyglm.optimize.control import Control
+from pyglm.optimize.loop import Point
 
 
 def likelihood_of(sample: Sample, family: Family, control: Control) -> Likelihood:
@@ -255,7 +255,9 @@ class GLM(Model):
             eta = float(family.link.apply(np.array([self.totals.mean]))[0])
             point = point._replace(guess=partial(constant_predictor, eta))
         deviance = self.likelihood.deviance_at(point)
-        return deviance if math.isfinite(deviance) else self._deviance_outside_range(point)
+        if math.isfinite(deviance):
+            return deviance
+        return self.source.total(partial(_deviance_outside_range, family, point))
 
     def _refitted_null_deviance(self, free: Bools) -> float:
         if not self.sample.request.offsets and self.family.variance.has_mass_at_edge:
@@ -264,13 +266,6 @@ class GLM(Model):
             return self.likelihood.maximize(free).deviance
         except FitError:
             return math.nan
-
-    def _deviance_outside_range(self, point: Point) -> float:
-        """Without an intercept the null model may be invalid. R reports what the formula gives."""
-        terms = self.likelihood.objective(
-            np.zeros(self.schema.width, bool), point.coefficients
-        ).terms
-        return self.source.total(partial(terms.sums, point, 0, None))[0]
 
     @cached_property
     @quietly
@@ -287,6 +282,14 @@ class GLM(Model):
         if distribution.has_scale and scale <= 0:
             return math.inf
         return self.solution.rows.log_lik(self.source, scale)
+
+
+def _deviance_outside_range(family: Family, point: Point, block: Block) -> float:
+    """Without an intercept the null model may be invalid. R reports what the formula gives."""
+    block = block.weighted()
+    mu = family.link.inverse(point.predictors(block, block)[0])
+    differs = block.y != mu  # A count of 0 at a mean of 0 adds nothing, and not 0 / 0.
+    return family.deviance(block.y[differs], mu[differs], block.prior_weights()[differs])
 
 
 def _scores(rows: RowValues, block: Block) -> Derivatives:

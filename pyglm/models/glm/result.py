@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import quietly
 from pyglm.errors import PyglmError, one_of
 from pyglm.families import Family
-from pyglm.inference import classification, collinearity
-from pyglm.inference.classification import HosmerLemeshow
 from pyglm.inference.prediction import Prediction
 from pyglm.inference.sandwich import Vcov
+from pyglm.models.glm.diagnostics import classification, collinearity
+from pyglm.models.glm.diagnostics.calibration import draw_calibration, draw_roc
+from pyglm.models.glm.diagnostics.classification import HosmerLemeshow
+from pyglm.models.glm.diagnostics.panels import diagnostic_panels
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.terms import predict_terms
-from pyglm.plots.classification import draw_calibration, draw_roc
-from pyglm.plots.panels import diagnostic_panels
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest, as_series
 from pyglm.rformat import Frame, Report, Tabular, format_number
-from pyglm.sources.block import Block
-from pyglm.sources.source import quietly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,13 +5,13 @@ import pandas as pd
 from scipy.special import digamma
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.whole_rows import collected
 from pyglm.errors import DataError, FitError, PyglmError, warn
 from pyglm.families import Family
 from pyglm.families.distributions import Distribution
 from pyglm.inference.prediction import Prediction
 from pyglm.interface.model import Model
-from pyglm.sources.block import Block
-from pyglm.sources.whole_rows import collected
 
 
 def distribution_of(family: Family) -> Distribution:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
-from pyglm.design.quantiles import quantiles
 from pyglm.inference.covariance import Covariance
 from pyglm.interface.model import ByRow, Model
 from pyglm.models.glm.model import GLM
@@ -22,6 +21,7 @@ from pyglm.rformat import (
     wrap_call,
     zap_small,
 )
+from pyglm.rlang.quantiles import quantiles
 
 _QUARTILES = ("Min", "1Q", "Median", "3Q", "Max")
 _FEW_RESIDUAL_DF = 5

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
-from pyglm.design.tables import is_dask
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import quietly
+from pyglm.frames.tables import is_dask
 from pyglm.inference.covariance import Covariance
 from pyglm.interface.model import Model
-from pyglm.sources.block import Block
-from pyglm.sources.source import quietly
 
 
 @dataclass(frozen=True)

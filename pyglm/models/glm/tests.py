@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import Source
 from pyglm.errors import warn
-from pyglm.fitting.least_squares import Working, regress
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.nesting import is_nested, warn_unnested
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
@@ -17,9 +18,8 @@ from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Columns, Tests, falls, wald_table
 from pyglm.interface.model import Model, Refit
 from pyglm.models.glm.model import GLM, GLMRefit
+from pyglm.optimize.least_squares import Working, regress
 from pyglm.rformat import wrap_formula
-from pyglm.sources.block import Block
-from pyglm.sources.source import Source
 
 
 class DevianceTests(Tests):

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.classes import ClassResponse, class_response
 from pyglm.errors import flag
-from pyglm.fitting.control import Control
+from pyglm.export.r_code import RCall
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.sandwich import Vcov
 from pyglm.inference.tests import Tests
-from pyglm.models.call import Call, NaAction
+from pyglm.interface.call import Call, NaAction
 from pyglm.models.multinom.model import Multinomial, MultinomialModel
-from pyglm.models.r_code import RCall
+from pyglm.optimize.control import Control
 from pyglm.results.classes import ClassResult
 from pyglm.results.model_type import ModelType
 from pyglm.results.registry import register
@@ -27,7 +28,6 @@ from pyglm.rformat import (
     numeric_matrix,
     wrap_call,
 )
-from pyglm.sources.classes import ClassResponse, class_response
 
 
 class MultinomialTests(Tests):

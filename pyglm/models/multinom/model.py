@@ -7,14 +7,14 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.classes import ClassResponse, class_shares
+from pyglm.blocks.sample import Sample
 from pyglm.errors import DataError
-from pyglm.fitting.control import Control
 from pyglm.interface.parameters import Derivatives, Inputs
 from pyglm.likelihood.model import LikelihoodModel
 from pyglm.likelihood.rows import Average, RowLikelihood, RowTerms
+from pyglm.optimize.control import Control
 from pyglm.results.classes import CLASS_KINDS
-from pyglm.sources.classes import ClassResponse, class_shares
-from pyglm.sources.sample import Sample
 
 
 class Multinomial(RowLikelihood):

@@ -7,27 +7,27 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+from pyglm.blocks.responses import family_response
 from pyglm.errors import PyglmError, one_of
+from pyglm.export.r_code import RCall, iteration_arguments
+from pyglm.export.r_columns import r_number
 from pyglm.families import negative_binomial, poisson
 from pyglm.families.links import Link
-from pyglm.fitting.control import Control
-from pyglm.fitting.negative_binomial import NegativeBinomialModel
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Tests
+from pyglm.interface.call import Call, NaAction
 from pyglm.interface.model import Model
-from pyglm.models.call import Call, NaAction
 from pyglm.models.glm.fit import GLMType
 from pyglm.models.glm.r_family import r_link
 from pyglm.models.glm.result import GLMResult
 from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.tests import DevianceTests
-from pyglm.models.r_code import RCall, iteration_arguments
-from pyglm.models.r_columns import r_number
+from pyglm.models.negbin.model import NegativeBinomialModel
+from pyglm.optimize.control import Control
 from pyglm.results.model_type import ModelType
 from pyglm.results.registry import register
 from pyglm.rformat import format_number, round_to
-from pyglm.sources.responses import family_response
 
 
 class ThetaTests(DevianceTests):

@@ -1,0 +1,238 @@
+"""Some rows of a design with their response, and the products that fitting needs from them."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyglm.arrays import Bools, Floats, Ints, lowest
+from pyglm.blocks import scratch
+from pyglm.blocks.layout import Layout
+from pyglm.linalg import CrossProducts
+
+_NARROW = 32
+_FEWEST_ELIMINATED_LEVELS = 40
+
+
+class Group(NamedTuple):
+    codes: Ints
+    values: Floats | None
+
+    def totals(self, by_row: Floats, cells: int) -> Floats:
+        """The sum in each cell of `values` times a vector, or times each column of a matrix."""
+        if by_row.ndim == 1:
+            return _count(self.codes, _scaled(by_row, self.values), cells)
+        codes = self.codes.astype(np.intp, copy=False)
+        totals = np.empty((by_row.shape[1], cells))
+        for j, column in enumerate(by_row.T):
+            totals[j] = _count(codes, _scaled(column, self.values), cells)
+        return totals.T
+
+    def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
+        """The weighted cross-tabulation of two groups."""
+        both = self.codes.astype(np.intp, copy=False) * other_cells + other.codes
+        counts = _count(both, _scaled(weights, self.values, other.values), cells * other_cells)
+        return counts.reshape(cells, other_cells)
+
+
+class Block(NamedTuple):
+    layout: Layout
+    dense: Floats
+    """One column of the design to a row of this array."""
+    groups: tuple[Group, ...]
+    y: Floats
+    weights: Floats | None
+    offset: Floats | None
+    trials: Floats | None = None
+    extra: NDArray[Any] | None = None
+    """Anything else that one computation needs for each row, such as its cluster."""
+    parts: tuple["Block", ...] = ()
+    """The designs of further linear predictors, over the same rows."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.y)
+
+    def prior_weights(self) -> Floats:
+        return np.ones(self.rows) if self.weights is None else self.weights
+
+    def take(self, rows: slice | Bools) -> "Block":
+        groups = tuple(Group(c[rows], None if v is None else v[rows]) for c, v in self.groups)
+        others: list[Any] = [None if values is None else values[rows] for values in self[3:-1]]
+        others.append(tuple(part.take(rows) for part in self.parts))
+        return Block(self.layout, self.dense[:, rows], groups, *others)
+
+    def weighted(self) -> "Block":
+        """Without the rows of zero weight: they take no part, so their means need not be valid."""
+        return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
+
+    def split(self, width: int) -> Iterator["Block"]:
+        """Parts small enough to be expanded to `width` numbers a row."""
+        step = max(2**16 // width, 1024, 2 * width, self.layout.width) if width else self.rows
+        if self.rows <= step:
+            return iter([self])
+        return (self.take(slice(start, start + step)) for start in range(0, self.rows, step))
+
+    def narrowed(self, layout: Layout, dense: Ints, groups: list[int]) -> "Block":
+        is_leading = not len(dense) or dense[-1] == len(dense) - 1
+        columns = self.dense[: len(dense)] if is_leading else self.dense[dense]
+        return Block(layout, columns, tuple(self.groups[g] for g in groups), *self[3:])
+
+    def times(self, coefficients: Floats, *, centred: bool = False) -> Floats:
+        """X @ coefficients, for a vector or a matrix."""
+        layout = self.layout
+        dense = coefficients.copy() if layout.is_plain else coefficients[layout.dense_columns]
+        if layout.centres is not None and not centred:
+            dense[0] += layout.centres.dot(coefficients)
+        product: Floats = self.dense.T.dot(dense)
+        for (codes, values), group in zip(self.groups, layout.groups, strict=True):
+            part = group.spread(coefficients).take(codes, axis=0)
+            product += part if values is None else (part.T * values).T
+        return product
+
+    def predictor(self, coefficients: Floats) -> Floats:
+        eta = self.times(coefficients)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def squared_norms(self, root: Floats) -> Floats:
+        """Of the rows of X @ root, which is never written out whole."""
+        parts = (part.times(root) for part in self.split(root.shape[1]))
+        return np.concatenate([np.vecdot(rows, rows) for rows in parts])
+
+    def columns(self, wanted: Ints, *, centred: bool = False) -> Floats:
+        """Some columns of the design, written out."""
+        choice = np.zeros((self.layout.width, len(wanted)))
+        choice[wanted, np.arange(len(wanted))] = 1.0
+        return self.times(choice, centred=centred)
+
+    def sums(self, by_row: Floats, centred: bool = False) -> Floats:
+        """X.T @ by_row, for a vector or a matrix."""
+        layout = self.layout
+        sums: Floats = self.dense.dot(by_row)
+        if not layout.is_plain:
+            dense, sums = sums, np.zeros((layout.width, *by_row.shape[1:]))
+            sums[layout.dense_columns] = dense
+            for rows, group in zip(self.groups, layout.groups, strict=True):
+                sums[group.columns] = group.collect(rows.totals(by_row, group.coding.levels))
+        if layout.centres is not None and not centred:
+            sums += (layout.centres if sums.ndim == 1 else layout.centres[:, None]) * sums[0]
+        return sums
+
+    def gram(self, weights: Floats) -> "Gram":
+        """The parts of X'WX."""
+        dense = self.dense
+        # For many columns, a matrix times its own transpose takes half the time.
+        takes_root = len(dense) > _NARROW and lowest(weights) >= 0
+        scaled = scratch.borrow(dense)
+        np.multiply(dense, np.sqrt(weights) if takes_root else weights, out=scaled)
+        gram = Gram(scaled.dot(scaled.T if takes_root else dense.T))
+        if self.groups:
+            weighted = np.multiply(dense, weights, out=scaled) if takes_root else scaled
+            gram = Gram(gram.dense, *self._group_products(weights, weighted))
+        scratch.give_back(scaled)
+        return gram
+
+    def signed_gram(self, weights: Floats, centred: bool = False) -> Floats:
+        """X'WX as one matrix, for weights of either sign."""
+        return self.gram(weights).assemble(self.layout).full(centred=centred)
+
+    def cross(self, other: "Block", weights: Floats, centred: bool = False) -> Floats:
+        """X'WZ, where Z is another design over the same rows, for weights of either sign."""
+        if other is self:
+            return self.signed_gram(weights, centred)
+        left, right = self.layout, other.layout
+        product = np.zeros((left.width, right.width))
+        weighted = np.multiply(self.dense, weights, out=scratch.borrow(self.dense))
+        product[np.ix_(left.dense_columns, right.dense_columns)] = weighted @ other.dense.T
+        for z, group in zip(other.groups, right.groups, strict=True):
+            by_cell = z.totals(weighted.T, group.coding.levels)
+            product[np.ix_(left.dense_columns, group.columns)] = group.collect(by_cell).T
+        scratch.give_back(weighted)
+        for x, own in zip(self.groups, left.groups, strict=True):
+            by_cell = x.totals((other.dense * weights).T, own.coding.levels)
+            product[np.ix_(own.columns, right.dense_columns)] = own.collect(by_cell)
+            for z, group in zip(other.groups, right.groups, strict=True):
+                table = x.table(z, weights, own.coding.levels, group.coding.levels)
+                product[np.ix_(own.columns, group.columns)] = own.collect(group.collect(table.T).T)
+        if left.centres is not None and not centred:
+            product += left.centres[:, None] * product[0]
+        if right.centres is not None and not centred:
+            product += product[:, :1] * right.centres
+        return product
+
+    def _group_products(self, weights: Floats, weighted: Floats) -> list[tuple[Floats, ...]]:
+        layout = self.layout
+        groups = [
+            (Group(codes.astype(np.intp), values), group.coding.levels)
+            for (codes, values), group in zip(self.groups, layout.groups, strict=True)
+        ]
+        with_dense = [group.totals(weighted.T, cells).T for group, cells in groups]
+        diagonals = [
+            table[0]
+            if layout.has_intercept and group.values is None
+            else group.totals(_scaled(weights, group.values), cells)
+            for (group, cells), table in zip(groups, with_dense, strict=True)
+        ]
+        pairs = [
+            a.table(b, weights, a_cells, b_cells)
+            for (a, a_cells), (b, b_cells) in itertools.combinations(groups, 2)
+        ]
+        return [tuple(with_dense), tuple(diagonals), tuple(pairs)]
+
+
+def _count(codes: Ints, weights: Floats, cells: int) -> Floats:
+    return np.bincount(codes, weights, cells)  # type: ignore[return-value]
+
+
+def _scaled(values: Floats, *factors: Floats | None) -> Floats:
+    for factor in factors:
+        values = values if factor is None else values * factor
+    return values
+
+
+class Gram(NamedTuple):
+    """Cross-products by dense column and by cell. They are added over blocks, then assembled."""
+
+    dense: Floats
+    with_dense: tuple[Floats, ...] = ()
+    diagonals: tuple[Floats, ...] = ()
+    pairs: tuple[Floats, ...] = ()
+
+    def assemble(self, layout: Layout) -> CrossProducts:
+        groups = layout.groups
+        if not groups:
+            return CrossProducts(layout.width, layout.dense_columns, self.dense, layout.centres)
+        pairs = dict(zip(itertools.combinations(range(len(groups)), 2), self.pairs, strict=True))
+        # For each group, its products with everything before it.
+        strips = [
+            group.collect(
+                np.vstack(
+                    [self.with_dense[g], *(groups[f].collect(pairs[f, g]) for f in range(g))]
+                ).T
+            )
+            for g, group in enumerate(groups)
+        ]
+        last = groups[-1]
+        eliminates = last.coding.matrix is None and len(last.columns) >= _FEWEST_ELIMINATED_LEVELS
+        ordinary = groups[: len(groups) - eliminates]
+        columns = np.concatenate([layout.dense_columns, *(group.columns for group in ordinary)])
+        matrix = np.empty((len(columns), len(columns)))
+        start = len(self.dense)
+        matrix[:start, :start] = self.dense
+        for group, strip, diagonal in zip(ordinary, strips, self.diagonals, strict=False):
+            own = slice(start, start + len(group.columns))
+            matrix[own, :start], matrix[:start, own] = strip, strip.T
+            coding = group.coding.matrix
+            matrix[own, own] = (
+                np.diag(group.collect(diagonal)) if coding is None else coding.T * diagonal @ coding
+            )
+            start = own.stop
+        products = CrossProducts(layout.width, columns, matrix, layout.centres)
+        if not eliminates:
+            return products
+        diagonal = last.collect(self.diagonals[-1])
+        return products._replace(levels=last.columns, cross=strips[-1], diagonal=diagonal)

@@ -1,0 +1,1 @@
+"""Sources whose rows stay in the partitions of a Dask frame."""

@@ -1,0 +1,204 @@
+"""What fitting and inference may ask of the rows, wherever the rows are."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from functools import reduce, wraps
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pyglm.arrays import Floats, highest, lowest
+from pyglm.blocks.block import Block
+from pyglm.blocks.layout import Layout
+from pyglm.design.selection import Rows
+from pyglm.errors import DataError
+from pyglm.frames.tables import labels_at
+from pyglm.linalg import one_blas_thread
+from pyglm.rformat import Frame, labels
+
+T = TypeVar("T")
+U = TypeVar("U")
+P = ParamSpec("P")
+_is_quiet = ContextVar("is_quiet", default=False)
+MIXED_SOURCES = (
+    "one model was fitted in memory and another on a Dask frame, so their rows cannot be paired. "
+    "Refit both to the same frame."
+)
+
+
+def quietly(function: Callable[P, T]) -> Callable[P, T]:
+    """Overflow and 0/0 are expected on the way, and results are checked instead."""
+
+    @wraps(function)
+    def quiet(*args: P.args, **kwargs: P.kwargs) -> T:
+        if _is_quiet.get():
+            return function(*args, **kwargs)
+        token = _is_quiet.set(True)
+        try:
+            with np.errstate(all="ignore"):
+                return function(*args, **kwargs)
+        finally:
+            _is_quiet.reset(token)
+
+    return quiet
+
+
+class Source(Protocol):
+    layout: Layout
+    layouts: tuple[Layout, ...]
+    """The main layout, and then that of each further linear predictor."""
+    rows: int
+    is_local: bool
+    """Whether a value for each row may be brought into this process."""
+
+    def total(self, visit: Callable[[Block], T], width: int = 0) -> T:
+        """The results for all blocks, combined by `add` in a fixed order.
+
+        `width` is how many numbers a row `visit` writes out, if that is many.
+        """
+
+    def gather(self, visit: Callable[[Block], Floats], summarize: Callable[[Floats], T]) -> list[T]:
+        """For each part of the data, a small summary of a value for each of its rows."""
+
+    def per_row(
+        self,
+        visit: Callable[[Block], Floats],
+        columns: Sequence[str] | None = None,
+        width: int = 0,
+        fill: float = np.nan,
+    ) -> Any:
+        """A Series, or with `columns` a frame, under the data's index. Lazy on Dask."""
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """A context for several passes in a row."""
+
+    def beside(self, other: "Source", visit: Callable[[Block], Floats]) -> "Source | None":
+        """These blocks, with `visit`'s values on the other's as `extra`. None if rows differ."""
+
+
+def add(a: Any, b: Any) -> Any:
+    """Tuples add item by item, None stays None, and anything else adds by `+`."""
+    if isinstance(a, tuple):
+        sums = map(add, a, b)
+        return type(a)(*sums) if hasattr(a, "_fields") else tuple(sums)
+    return None if a is None else a + b
+
+
+class Extent:
+    """The lowest and highest of some values. Adding two gives the extent of both."""
+
+    __slots__ = ("high", "low")
+
+    def __init__(self, values: Floats) -> None:
+        self.low, self.high = lowest(values), highest(values)
+
+    def __add__(self, other: "Extent") -> "Extent":
+        both = Extent(np.array([self.low, other.low]))
+        both.high = float(np.maximum(self.high, other.high))
+        return both
+
+
+class Tuning(NamedTuple):
+    threads: int | None = None
+    block_rows: int | None = None
+
+    def map(self, function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+        """Results in order, so that nothing depends on the number of threads."""
+        threads = min(self.threads or _cores(), len(items))
+        if threads < 2:
+            yield from map(function, items)
+            return
+        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(quietly(function), items)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class MemorySource:
+    """Blocks in memory, visited by a thread on each core."""
+
+    is_local = True
+
+    def __init__(
+        self, blocks: Sequence[Block], index: pd.Index, rows: Rows, pads: bool, tuning: Tuning
+    ) -> None:
+        """There is always a block, though it may be empty. `pads` gives incomplete rows a place."""
+        self.blocks, self.layout, self.rows = blocks, blocks[0].layout, rows.size
+        self.layouts = (self.layout, *(part.layout for part in blocks[0].parts))
+        self._index, self._masks, self._pads, self._tuning = index, rows, pads, tuning
+        self._is_small = len(blocks) == 1 and self.rows * self.layout.width < 50_000
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the labels of the rows that no result shows."""
+        used, chosen, size, incomplete = self._masks
+        shown = chosen if self._pads else used
+        index = self._index if shown is None else labels_at(self._index, shown)
+        if used is not None and shown is not None:
+            used = used[shown] if self._pads else None
+        rows = Rows(used, None, size, incomplete)
+        return MemorySource, (self.blocks, index, rows, self._pads, self._tuning)
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._is_small else one_blas_thread()
+
+    @quietly
+    def total(self, visit: Callable[[Block], T], width: int = 0) -> T:
+        if self._is_small:
+            return visit(self.blocks[0])
+
+        def of_block(block: Block) -> Any:
+            return reduce(add, map(visit, block.split(width)))
+
+        with self.exclusive():
+            result: T = reduce(add, self._tuning.map(of_block, self.blocks))
+        return result
+
+    def _values(self, visit: Callable[[Block], Floats], width: int = 0) -> Floats:
+        parts = self.total(lambda block: [visit(block)], width)
+        return np.concatenate(parts)
+
+    def gather(self, visit: Callable[[Block], Floats], summarize: Callable[[Floats], T]) -> list[T]:
+        return [summarize(self._values(visit))]
+
+    def beside(self, other: Source, visit: Callable[[Block], Floats]) -> "MemorySource | None":
+        if not isinstance(other, MemorySource):
+            raise DataError(MIXED_SOURCES)
+        if other.rows != self.rows:
+            return None
+        mine, theirs = self._masks.used, other._masks.used
+        has_other_mask = (
+            mine is not None and theirs is not None and not np.array_equal(mine, theirs)
+        )
+        if has_other_mask and self._index.equals(other._index):
+            return None
+        if other is self:
+            parts = self.total(lambda block: [visit(block)])
+        else:
+            parts = np.split(other._values(visit), np.cumsum([b.rows for b in self.blocks])[:-1])
+        blocks = [b._replace(extra=part) for b, part in zip(self.blocks, parts, strict=True)]
+        return MemorySource(blocks, self._index, self._masks, self._pads, self._tuning)
+
+    def per_row(
+        self,
+        visit: Callable[[Block], Floats],
+        columns: Sequence[str] | None = None,
+        width: int = 0,
+        fill: float = np.nan,
+    ) -> Any:
+        values, index = self._values(visit, width), self._index
+        used, chosen = self._masks.used, self._masks.chosen
+        if used is not None and not self._pads:
+            index = index[used]
+        elif used is not None:
+            index, used = (index, used) if chosen is None else (index[chosen], used[chosen])
+            complete, values = values, np.full((len(index), *values.shape[1:]), fill)
+            values[used] = complete
+        if columns is None:
+            return pd.Series(values, index.view(), copy=False)
+        return Frame(values, index.view(), labels(columns), copy=False)

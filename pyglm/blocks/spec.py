@@ -1,0 +1,121 @@
+"""A learned design with no rows in it, which turns any frame into blocks."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pyglm.blocks.layout import Layout, plan_layout
+from pyglm.blocks.recipe import Recipe, open_source
+from pyglm.blocks.scopes import scope_of
+from pyglm.blocks.source import Source, Tuning, quietly
+from pyglm.design.formula import Term
+from pyglm.design.schema import Schema
+from pyglm.design.selection import Selection, warn_of_failures
+from pyglm.errors import DataError
+from pyglm.rlang import syntax
+from pyglm.rlang.learned import Learned
+from pyglm.rlang.scope import Scope
+from pyglm.rlang.syntax import Node
+
+OFFSET = syntax.name("(offset)")
+"""The variable that holds an offset given as an array."""
+_MANY_ROWS = 10**6
+"""What a Dask frame is taken to have, since counting its rows would cost a pass."""
+
+
+@dataclass(frozen=True, eq=False)
+class DesignSpec:
+    schemas: tuple[Schema, ...]
+    """The main schema, and then that of each further linear predictor."""
+    offset: Node | None
+    """What was given as `offset=`. Each schema's formula holds its own offset() terms."""
+    learned: Learned
+    env: Mapping[str, Any]
+    """The constants and functions that the design uses."""
+    tuning: Tuning = Tuning()  # noqa: RUF009
+
+    @property
+    def schema(self) -> Schema:
+        return self.schemas[0]
+
+    @property
+    def offsets(self) -> tuple[Node, ...]:
+        """All that are added to the main linear predictor."""
+        return (*self.schema.formula.offsets, *filter(None, [self.offset]))
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that new data must have."""
+        nodes = [*_inputs(self.schemas), *filter(None, [self.offset])]
+        names = dict.fromkeys(name for node in nodes for name in node.names())
+        return [n for n in names if n in self.learned.types or self.learned.env_is_per_row.get(n)]
+
+    def scope(self, data: object) -> Scope:
+        """Other rows, under what was learned in fitting."""
+        return scope_of(data, is_kept=False).for_new_data(self.env, self.learned)
+
+    @quietly
+    def rows(
+        self, data: object, offset: object = None, *, terms: Sequence[Term] | None = None
+    ) -> Source:
+        """The design for other data, with a place for every row of it.
+
+        With `terms`, only their variables are read. The other terms' columns are then zero,
+        and there is no offset.
+        """
+        scope, schemas = self.scope(data), self.schemas
+        if terms is None:
+            scope, given = self._with_offset(scope, offset)
+        else:
+            schemas, given = tuple(schema.restricted(terms) for schema in schemas), ()
+        selection = Selection((*_inputs(schemas), *given), allows_infinite=True)
+        if selection.rows(scope).incomplete:
+            warn_of_failures([selection.failures(scope)], "Their predictions are NaN.")
+        if scope.rows == 1 and terms is None:
+            layouts = self._one_row_layouts
+        else:
+            count = scope.rows if scope.is_whole else _MANY_ROWS
+            layouts = tuple(plan_layout(schema, count) for schema in schemas)
+        pairs = zip(schemas[1:], layouts[1:], strict=True)
+        recipe = Recipe(
+            schemas[0],
+            layouts[0],
+            selection,
+            (*schemas[0].formula.offsets, *given),
+            pads=True,
+            tuning=self.tuning,
+            parts=tuple(Recipe(s, layout, selection, s.formula.offsets) for s, layout in pairs),
+        )
+        return open_source(scope, recipe)
+
+    @cached_property
+    def _one_row_layouts(self) -> tuple[Layout, ...]:
+        return tuple(plan_layout(schema, 1) for schema in self.schemas)
+
+    def _with_offset(self, scope: Scope, offset: object) -> tuple[Scope, tuple[Node, ...]]:
+        """An offset for new rows stands in for the fit's `offset=`, never for a formula's term."""
+        if offset is None:
+            if self.offset and self.offset.label == OFFSET.label:
+                raise DataError(
+                    "the offset was given as an array, which says nothing about new rows. Pass "
+                    "theirs as predict(newdata, offset=...), or fit with an expression: "
+                    "offset='log(time)'."
+                )
+            return scope, (self.offset,) if self.offset else ()
+        if isinstance(offset, str):
+            raise DataError("the offset of new rows is a number, or an array or a Series of them.")
+        if self.schema.formula.offsets and not self.offset:
+            raise DataError(
+                f"the formula has {self.schema.formula.offsets[0].label}, which is computed from "
+                "the new data, so offset= would count it twice. Leave offset= out, and put the "
+                "values in the new data."
+            )
+        if isinstance(offset, numbers.Real):
+            offset = scope.repeated(float(offset))
+        return scope.attach(OFFSET.name, offset), (OFFSET,)
+
+
+def _inputs(schemas: Sequence[Schema]) -> list[Node]:
+    return [node for s in schemas for node in (*s.formula.predictors, *s.formula.offsets)]

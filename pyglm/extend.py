@@ -1,0 +1,42 @@
+"""The names for writing a model of your own. docs/adding-a-model.md has a worked example."""
+
+from pyglm.arrays import Floats
+from pyglm.blocks.classes import class_response, class_shares
+from pyglm.design.parts import ModelFormula, TwoPartFormula
+from pyglm.export.r_code import RCall
+from pyglm.inference.tests import Tests
+from pyglm.interface.call import Call
+from pyglm.interface.model import Fault, Model
+from pyglm.interface.parameters import Derivatives, Inputs
+from pyglm.likelihood.model import LikelihoodModel
+from pyglm.likelihood.rows import Average, RowLikelihood, RowTerms
+from pyglm.results.classes import ClassResult
+from pyglm.results.model_type import ModelType
+from pyglm.results.registry import MODELS, register
+from pyglm.results.result import Result
+from pyglm.results.summary import Summary
+
+__all__ = [
+    "MODELS",
+    "Average",
+    "Call",
+    "ClassResult",
+    "Derivatives",
+    "Fault",
+    "Floats",
+    "Inputs",
+    "LikelihoodModel",
+    "Model",
+    "ModelFormula",
+    "ModelType",
+    "RCall",
+    "Result",
+    "RowLikelihood",
+    "RowTerms",
+    "Summary",
+    "Tests",
+    "TwoPartFormula",
+    "class_response",
+    "class_shares",
+    "register",
+]

@@ -1,1 +1,0 @@
-"""One iteration over a source, with starts, step control, separation and Firth's penalty."""

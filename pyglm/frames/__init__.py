@@ -1,0 +1,1 @@
+"""Frames of any library as tables, and their columns as vectors of R's types."""

@@ -1,0 +1,1 @@
+"""How far a GLM can be trusted: influence, collinearity, calibration and discrimination."""

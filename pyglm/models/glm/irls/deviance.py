@@ -1,0 +1,152 @@
+"""The deviance of a generalized linear model as an objective, with Fisher scoring for its steps."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pyglm.arrays import Bools, Floats, Ints
+from pyglm.blocks.block import Block, Gram
+from pyglm.blocks.layout import Layout
+from pyglm.blocks.source import Extent, Source
+from pyglm.families import Family
+from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization
+from pyglm.optimize import least_squares
+from pyglm.optimize.loop import Point, State, Step
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    """What each row adds to the objective and its derivatives."""
+
+    family: Family
+
+    def predictors(self, point: Point, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
+        return point.predictors(block, whole)
+
+    def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
+        return self.family.deviance(block.y, mu, block.weights)
+
+    def derivatives(self, block: Block, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
+        return self.family.working(eta, mu, block.y, block.weights)
+
+    def working(self, point: Point, block: Block) -> tuple[Floats, Floats]:
+        eta, excess = self.predictors(point, block, block)
+        weights, scores = self.derivatives(block, eta, self.family.link.inverse(eta))
+        return weights, scores if excess is None else scores + weights * excess
+
+    def sums(
+        self,
+        point: Point,
+        order: int,
+        narrowing: tuple[Layout, Ints, list[int]] | None,
+        whole: Block,
+    ) -> tuple[float, Extent, Floats | None, Gram | None]:
+        """The deviance and the derivatives up to `order`, from one visit to the block."""
+        block = whole.narrowed(*narrowing) if narrowing else whole
+        eta, excess = self.predictors(point, block, whole)
+        mu = self.family.link.inverse(eta)
+        deviance = self.deviance(block, eta, mu)
+        if not order:
+            return deviance, Extent(eta), None, None
+        weights, scores = self.derivatives(block, eta, mu)
+        if excess is not None:
+            excess *= weights
+            scores += excess
+        return deviance, Extent(eta), block.sums(scores), block.gram(weights) if order > 1 else None
+
+
+class Deviance:
+    """Over the `free` coefficients; the others keep the values that they start with.
+
+    `aliasing` fixes which columns are aliased, so that extreme weights cannot add to them.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        terms: RowTerms,
+        free: Bools,
+        start: Floats,
+        aliasing: Factorization | None = None,
+    ) -> None:
+        self.source, self.terms, self.free = source, terms, free
+        is_small = source.rows * len(free) < 30_000
+        self._narrowing = None if is_small else source.layout.narrowed(free | (start != 0))
+        self._layout = self._narrowing[0] if self._narrowing else source.layout
+        self._reuses = type(terms) is RowTerms and terms.family.has_constant_weights
+        self._last: Step | None = None
+        self._null_space = aliasing.null_space if aliasing else None
+        self._tolerance = 0.0 if aliasing else ALIAS_TOLERANCE
+        self._may_diverge = False
+        if aliasing:
+            self._note_conditioning(aliasing)
+
+    def _note_conditioning(self, factorization: Factorization) -> None:
+        if factorization.is_well_conditioned and self.terms.family.unreachable_edges:
+            self._may_diverge = True
+
+    def _reusable(self) -> Step | None:
+        last = self._last
+        return last if self._reuses and last and last.factorization.is_well_conditioned else None
+
+    def evaluate(self, point: Point, derivatives: bool) -> State:
+        order = derivatives and (1 if self._reusable() else 2)
+        visit = partial(self.terms.sums, point, order, self._narrowing)
+        deviance, extent, score, gram = self.source.total(visit)
+        low, high = self.terms.family.predictors
+        is_valid = low < extent.low and extent.high < high
+        return State(deviance if is_valid else math.inf, extent, score, gram)
+
+    def step(self, point: Point, state: State) -> Step | None:
+        assert state.score is not None
+        if last := self._reusable():
+            return least_squares.step_from(last.factorization, state.score)
+        products = state.information.assemble(self._layout)
+        working = partial(self.terms.working, point)
+        step = least_squares.solve(
+            self.source,
+            self.free,
+            working,
+            state.score,
+            products,
+            self._tolerance,
+            self._may_diverge,
+        )
+        if step is not None:
+            self._note_conditioning(step.factorization)
+            self._last = step = self._with_aliased_at_zero(point, step)
+        return step
+
+    def _with_aliased_at_zero(self, point: Point, step: Step) -> Step:
+        factorization, null_space = step.factorization, step.factorization.null_space
+        if null_space is None:
+            if self._null_space is None:
+                return step
+            return step._replace(factorization=factorization._replace(null_space=self._null_space))
+        aliased = self.free & ~factorization.estimated
+        increment = step.increment - null_space @ point.coefficients[aliased]
+        if point.guess is not None and self._last is None:
+            # The weights of a start are moderate, so what is aliased now is aliased for good.
+            self.free, self._null_space = factorization.estimated, null_space
+        return step._replace(increment=increment)
+
+
+def starting_predictor(family: Family, block: Block) -> Floats:
+    """R's start: the response, moved off the edge of its range."""
+    return family.link.apply(family.start(block.y, block.weights))
+
+
+def first_predictor(family: Family, block: Block) -> Floats:
+    """R's own fit of a cbind response starts from the trials, and its refits from the weights."""
+    trials = block.weights if block.trials is None else block.trials
+    return family.link.apply(family.start(block.y, trials))
+
+
+def predictor_at(coefficients: Floats, block: Block) -> Floats:
+    return block.predictor(coefficients)
+
+
+def constant_predictor(eta: float, block: Block) -> Floats:
+    return np.full(block.rows, eta)

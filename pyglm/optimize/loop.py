@@ -1,0 +1,139 @@
+"""The one iteration: step, halve the step until it is acceptable, and test for convergence."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import Extent
+from pyglm.linalg import Factorization
+from pyglm.rformat import format_number
+
+_SMALLEST_FRACTION = 2.0**-80
+_SMALLEST_FRACTION_OF_BLEND = 2.0**-50
+"""A blend that can move no more than this is pressed against a boundary that it cannot pass."""
+_ROUNDING = 1e-13
+
+
+class Point(NamedTuple):
+    """Coefficients, or on the way from a start that no coefficients give, a blend with it."""
+
+    coefficients: Floats
+    guess: Callable[[Block], Floats] | None = None
+    """Gives a linear predictor that need not lie in the model."""
+    share: float = 1.0
+
+    def predictors(self, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
+        """The linear predictor, and by how much it exceeds that of the coefficients."""
+        eta = block.predictor(self.coefficients)
+        if self.guess is None:
+            return eta, None
+        guess = self.guess(whole)
+        excess = guess - eta
+        if self.share == 1:
+            return guess, excess
+        excess *= self.share
+        return eta + excess, excess
+
+    def moved(self, increment: Floats, fraction: float) -> "Point":
+        """The point whose linear predictor is `fraction` of the way to the step's."""
+        if self.guess is None or fraction == 1:
+            return Point(self.coefficients + (increment if fraction == 1 else fraction * increment))
+        share = self.share * (1 - fraction)
+        reach = fraction / (fraction + (1 - self.share) * (1 - fraction))
+        return Point(self.coefficients + reach * increment, self.guess, share)
+
+
+class State(NamedTuple):
+    deviance: float
+    """What is minimized. Not finite where the point is invalid."""
+    predictors: Extent | None = None
+    score: Floats | None = None
+    information: Any = None
+
+
+class Step(NamedTuple):
+    increment: Floats
+    decrement: float
+    """The fall in deviance that the quadratic approximation expects."""
+    factorization: Factorization
+
+
+class Objective(Protocol):
+    def evaluate(self, point: Point, derivatives: bool) -> State: ...
+
+    def step(self, point: Point, state: State) -> Step | None:
+        """None where the weights have overflowed."""
+
+
+class Rule(NamedTuple):
+    most: int
+    epsilon: float = 0.0
+    """R's test: stop on a relative change in deviance below this."""
+    decrement: float | None = None
+    """In its place: insist that each step descends, and stop when one expects less than this."""
+    trace: bool = False
+
+    def stops(self, before: float, after: float, step: Step) -> bool:
+        if self.decrement is None:
+            return abs(after - before) < self.epsilon * (abs(after) + 0.1)
+        return step.decrement <= self.decrement
+
+    def is_stuck(self, before: float, after: float, fraction: float) -> bool:
+        """Whether a line search that insists on descent has found only rounding error."""
+        is_idle = fraction < 1e-9 and before - after <= _ROUNDING * abs(before)
+        return is_idle and self.decrement is not None
+
+    def accepts(self, point: Point, before: float, after: float) -> bool:
+        if self.decrement is None or point.guess is not None:
+            return math.isfinite(after)
+        return math.isfinite(after) and after <= before + _ROUNDING * abs(before) + self.decrement
+
+
+class Run(NamedTuple):
+    point: Point
+    state: State
+    step: Step
+    solved_at: Point
+    """Where the last step was computed. R's covariance uses the weights there."""
+    solved_state: State
+    iterations: int
+    converged: bool
+    was_halved: bool
+
+
+def iterate(objective: Objective, point: Point, rule: Rule) -> Run | None:
+    """None where no valid coefficients were reached."""
+    state = objective.evaluate(point, True)
+    run, was_halved = None, False
+    for iteration in range(1, rule.most + 1):
+        if state.score is None:
+            state = objective.evaluate(point, True)
+        step = objective.step(point, state) if math.isfinite(state.deviance) else None
+        if step is None:
+            break
+        # The pass that confirms convergence needs only the deviance, which costs far less.
+        looks_final = iteration == rule.most or (
+            point.guess is None
+            and rule.stops(state.deviance, state.deviance - step.decrement, step)
+        )
+        fraction = 1.0
+        while True:
+            trial = point.moved(step.increment, fraction)
+            reached = objective.evaluate(trial, fraction == 1 and not looks_final)
+            if rule.accepts(point, state.deviance, reached.deviance):
+                break
+            fraction, was_halved = fraction / 2, True
+            if fraction < (_SMALLEST_FRACTION_OF_BLEND if point.guess else _SMALLEST_FRACTION):
+                return run
+        if rule.trace:
+            print(f"Deviance = {format_number(reached.deviance)} Iterations - {iteration}")
+        if trial.guess is None:
+            converged = rule.stops(state.deviance, reached.deviance, step)
+            converged &= rule.decrement is None or point.guess is None
+            run = Run(trial, reached, step, point, state, iteration, converged, was_halved)
+            if converged or rule.is_stuck(state.deviance, reached.deviance, fraction):
+                break
+        point, state = trial, reached
+    return run

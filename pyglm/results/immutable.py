@@ -1,0 +1,45 @@
+"""The base of results, which never change after the fit."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+from pyglm.blocks.sample import Sample
+from pyglm.errors import PyglmError
+from pyglm.interface.call import Call
+from pyglm.version import __version__
+
+
+class Immutable:
+    """Subclasses set their state through `vars(self)`."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a fit cannot be changed, so {name} cannot be set. Use update().")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"a fit cannot be changed, so {name} cannot be deleted.")
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The call gets the scope of the model's sample, which pickles only what it uses."""
+        state = dict(vars(self))
+        found = (getattr(value, "sample", None) for value in state.values())
+        sample = next((each for each in found if isinstance(each, Sample)), None)
+        for name, value in state.items():
+            if sample and isinstance(value, Call):
+                state[name] = replace(value, scope=sample.scope)
+        return _unpickle, (__version__, type(self)), state
+
+
+def _unpickle(version: str, kind: type[Immutable]) -> Immutable:
+    """Runs before the state is read, which another version might misread."""
+    if version != __version__:
+        raise PyglmError(
+            f"this fit was pickled by pyglm {version}, and pickles open only in the version that "
+            f"wrote them (this is {__version__}). Fit the model again, or install {version}."
+        )
+    return object.__new__(kind)
