@@ -1,0 +1,1 @@
+"""Models whose large factors are absorbed: `feols`, `fepois` and `feglm`, after fixest."""
