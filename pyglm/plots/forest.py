@@ -15,7 +15,13 @@ _MOST_NAMES = 100
 
 
 def draw_forest(
-    table: pd.DataFrame, missing: Mapping[str, str], what: str, as_ratios: bool, ax: "Axes | None"
+    table: pd.DataFrame,
+    missing: Mapping[str, str],
+    what: str,
+    as_ratios: bool,
+    ax: "Axes | None",
+    rows: str = "Coefficient",
+    marks_no_effect: bool = True,
 ) -> "Axes":
     """`table` holds the estimates and their two ends. `missing` says why some are not drawn."""
     count = len(table)
@@ -23,7 +29,8 @@ def draw_forest(
     values = table.to_numpy(float)
     estimates, lower, upper = (np.exp(values) if as_ratios else values).T
     places = np.arange(count)
-    ax.axvline(float(as_ratios), **canvas.GUIDE)
+    if marks_no_effect:
+        ax.axvline(float(as_ratios), **canvas.GUIDE)
     ax.hlines(places, lower, upper, color=canvas.BLUE)
     ax.plot(estimates, places, "s", color=canvas.BLUE, markersize=5)
     for place, name in enumerate(table.index):
@@ -35,7 +42,7 @@ def draw_forest(
     ax.set_ylim(count - 0.4, -0.6)
     if as_ratios:
         _ratio_axis(ax)
-    canvas.label(ax, what, "Coefficient")
+    canvas.label(ax, what, rows)
     return ax
 
 
