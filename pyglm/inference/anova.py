@@ -12,7 +12,7 @@ from pyglm.errors import FitError, PyglmError, listing, warn
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.nesting import require_same_data
 from pyglm.inference.tables import AnovaTable
-from pyglm.inference.tests import Tests
+from pyglm.inference.tests import Tests, wald_of
 from pyglm.interface.model import Model
 from pyglm.progress import tracked
 
@@ -68,15 +68,10 @@ def _intercepts(model: Model) -> Bools:
 
 def _wald(model: Model, covariance: Covariance, own: Bools, relatives: Bools) -> tuple[float, int]:
     """The test of a term with its relatives, less that of the relatives alone."""
-    estimated, values = model.parameters.estimated, model.parameters.values
-
-    def statistic(marked: Bools) -> float:
-        positions = np.flatnonzero(estimated & marked)
-        rows = np.zeros((len(positions), len(values)))
-        rows[np.arange(len(positions)), positions] = 1.0
-        return covariance.wald(rows, values[positions])
-
-    return statistic(own | relatives) - statistic(relatives), int((estimated & own).sum())
+    together, apart = (
+        wald_of(model, covariance, marked) for marked in (own | relatives, relatives)
+    )
+    return together[0] - apart[0], together[1] - apart[1]
 
 
 def _refitted(tests: Tests, test: str, own: Bools, relatives: Bools) -> tuple[float, int]:

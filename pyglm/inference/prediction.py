@@ -30,6 +30,8 @@ class Prediction:
     kind: str
     covariance: Covariance | None = None
     cutoff: float | None = None
+    noise: float = 0.0
+    """For a prediction interval, the variance of a new response whose weight is 1."""
 
     @classmethod
     def of(
@@ -75,7 +77,10 @@ class Prediction:
         errors, scale = errors_of(self.kind), outcome.interval_scale(self.kind)
         if self.cutoff is None:
             return np.vstack([fit, errors])
-        margins = self.cutoff * (errors if scale == self.kind else errors_of(scale))
+        spread = errors if scale == self.kind else errors_of(scale)
+        if self.noise:
+            spread = np.sqrt(np.square(spread) + self.noise / block.prior_weights())
+        margins = self.cutoff * spread
         return np.vstack([fit, errors, *outcome.interval(self.kind, inputs, fit, margins)])
 
     def on(self, source: Source) -> Any:

@@ -35,6 +35,15 @@ def wald_table(model: Model, covariance: Covariance, df: float) -> tuple[list[st
     return names, np.column_stack([estimates, errors, ratios, two_sided(ratios, df)])
 
 
+def wald_of(model: Model, covariance: Covariance, marked: Bools) -> tuple[float, int]:
+    """The statistic and its df, for the test that the marked parameters are all zero."""
+    values = model.parameters.values
+    positions = np.flatnonzero(model.parameters.estimated & marked)
+    rows = np.zeros((len(positions), len(values)))
+    rows[np.arange(len(positions)), positions] = 1.0
+    return covariance.wald(rows, values[positions]), len(positions)
+
+
 class Tests:
     """Likelihood-ratio tests. A model with other tests or tables overrides what differs.
 

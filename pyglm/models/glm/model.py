@@ -57,7 +57,8 @@ class GLMRefit(Refit):
 class GLM(Model):
     """Maximum likelihood. Other estimators override `_estimate`, `fit_columns` and what differs."""
 
-    residual_kinds = ("deviance", "pearson", "working", "response")
+    outcome_type = FamilyOutcome
+    residual_kinds: Sequence[str] = ("deviance", "pearson", "working", "response")
     _is_dispersion_given = False
 
     def __init__(
@@ -67,7 +68,7 @@ class GLM(Model):
         self.likelihood = likelihood_of(sample, family, control)
         self.totals = self.likelihood.totals
         self.solution = solution = self._estimate(None if start is None else Point(start))
-        self.outcome, self.bread = FamilyOutcome(self.family), solution.factorization
+        self.outcome, self.bread = self.outcome_type(self.family), solution.factorization
         self.predictors = Predictors((slice(0, self.schema.width),))
         self.parameters = Parameters(self.schema.names, solution.coefficients, solution.estimated)
         self.nobs, self.deviance = self.totals.nobs, solution.deviance

@@ -12,7 +12,7 @@ from pyglm.interface.parameters import Derivatives, Inputs
 
 
 class FamilyOutcome(Outcome):
-    kinds = ("link", "response", "terms", "odds")
+    kinds: Sequence[str] = ("link", "response", "terms", "odds")
 
     def __init__(self, family: Family) -> None:
         self.family, self.links = family, (family.link.name,)

@@ -16,7 +16,7 @@ from pyglm.inference.sandwich import Vcov
 from pyglm.models.glm.diagnostics import classification, collinearity
 from pyglm.models.glm.diagnostics.calibration import draw_calibration, draw_roc
 from pyglm.models.glm.diagnostics.classification import HosmerLemeshow
-from pyglm.models.glm.diagnostics.panels import diagnostic_panels
+from pyglm.models.glm.diagnostics.panels import GENERALIZED, diagnostic_panels
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.terms import predict_terms
@@ -56,6 +56,7 @@ class GLMResult(Result):
     """
 
     _model: GLM
+    _panel_style = GENERALIZED
 
     if TYPE_CHECKING:
 
@@ -120,7 +121,7 @@ class GLMResult(Result):
             "_hat": self.hatvalues(),
             "_sigma": source.per_row(influence.sigma),
             "_cooksd": self.cooks_distance(),
-            "_std_resid": source.per_row(partial(influence.rstandard, residual_type or "deviance")),
+            "_std_resid": self.rstandard("pearson" if residual_type == "pearson" else "deviance"),
         }
 
     def hatvalues(self) -> "pd.Series[float]":
@@ -187,7 +188,7 @@ class GLMResult(Result):
         self, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: "Axes | None" = None
     ) -> "Axes | Figure":
         """R's diagnostic panels, numbered 1 to 6: a figure, or for one panel its axes."""
-        return diagnostic_panels(self._model, which, ax)
+        return diagnostic_panels(self._model, self._panel_style, which, ax)
 
     @quietly
     def plot_calibration(

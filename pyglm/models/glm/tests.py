@@ -26,6 +26,8 @@ class DevianceTests(Tests):
     model: GLM
     names: Sequence[str] = ("Chisq", "Rao", "F")
     criteria: Sequence[str] = ("Cp",)
+    comparison_title = "Analysis of Deviance Table"
+    comparison_labels: Sequence[str] = ("Resid. Df", "Resid. Dev", "Df", "Deviance")
 
     def chosen(self, test: str | bool | None, others: Iterable[str] = ()) -> str:
         name, model = super().chosen(test, others), self.model
@@ -163,7 +165,8 @@ class DevianceTests(Tests):
             f"Model {number:>{len(numbers[-1])}}: {wrap_formula(model.formula.text)}"
             for number, model in zip(numbers, models, strict=True)
         )
-        return AnovaTable(f"Analysis of Deviance Table\n\n{listed}", numbers, columns | added)
+        columns = dict(zip(self.comparison_labels, columns.values(), strict=True))
+        return AnovaTable(f"{self.comparison_title}\n\n{listed}", numbers, columns | added)
 
 
 def rao(smaller: Refit, larger: Refit) -> float:

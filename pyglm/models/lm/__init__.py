@@ -1,1 +1,1 @@
-"""The linear model: `lm`."""
+"""The linear model: `lm`, a Gaussian GLM with t tests and R's tables of sums of squares."""

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -22,15 +22,32 @@ if TYPE_CHECKING:
 _NAMED_ROWS = 3
 
 
+class Style(NamedTuple):
+    """Where R's panels for `lm` and for `glm` differ."""
+
+    residual_kind: str
+    fitted: str
+    residuals: str
+    standardized: str
+    is_signed: bool
+    """Whether the Q-Q plot is of the residuals, which are then normal, or of their sizes."""
+
+
+GENERALIZED = Style(
+    "pearson", "Predicted values", "Pearson residuals", "Std. Pearson resid.", False
+)
+LINEAR = Style("response", "Fitted values", "Residuals", "Standardized residuals", True)
+
+
 class _Rows:
     """What the panels show of each row of positive weight."""
 
-    def __init__(self, model: GLM) -> None:
-        self.model = model
+    def __init__(self, model: GLM, style: Style) -> None:
+        self.model, self.style = model, style
         self._influence, self._source = model.influence
         self._kept = collected(model.source, Block.prior_weights) > 0
         self.predictors = self._of(model.solution.rows.predictors)
-        self.pearson = self._of(partial(model.solution.rows.residuals, "pearson"))
+        self.residuals = self._of(model.residuals(style.residual_kind))
         self.leverage = self._of(self._influence.hatvalues)
 
     def _of(self, visit: Callable[[Block], Floats]) -> Floats:
@@ -77,32 +94,40 @@ def _with_trend(ax: "Axes", rows: _Rows, x: Floats, y: Floats, sizes: Floats) ->
 
 
 def _residuals(ax: "Axes", rows: _Rows) -> None:
-    _with_trend(ax, rows, rows.predictors, rows.pearson, np.abs(rows.pearson))
+    _with_trend(ax, rows, rows.predictors, rows.residuals, np.abs(rows.residuals))
     ax.axhline(0, **canvas.GUIDE)
-    canvas.label(ax, "Predicted values", "Pearson residuals", "Residuals vs Fitted")
+    canvas.label(ax, rows.style.fitted, rows.style.residuals, "Residuals vs Fitted")
 
 
 def _quantiles(ax: "Axes", rows: _Rows) -> None:
-    sizes = np.abs(rows.standardized("deviance"))
-    count = int(np.isfinite(sizes).sum())
+    values, is_signed = rows.standardized("deviance"), rows.style.is_signed
+    values = values if is_signed else np.abs(values)
+
+    def quantiles(probabilities: Floats) -> Floats:
+        return np.asarray(special.ndtri(probabilities if is_signed else (1 + probabilities) / 2))
+
+    count = int(np.isfinite(values).sum())
     shift = 3 / 8 if count <= 10 else 1 / 2
     probabilities = (np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift)
-    expected = np.full(len(sizes), np.nan)
-    expected[np.argsort(sizes)[:count]] = special.ndtri((1 + probabilities) / 2)
-    points.scatter(ax, expected, sizes, canvas.BLUE)
+    expected = np.full(len(values), np.nan)
+    expected[np.argsort(values)[:count]] = quantiles(probabilities)
+    points.scatter(ax, expected, values, canvas.BLUE)
     if count:
         quartiles = np.array([0.25, 0.75])
-        x, y = special.ndtri((1 + quartiles) / 2), np.nanquantile(sizes, quartiles)
+        x, y = quantiles(quartiles), np.nanquantile(values, quartiles)
         ax.axline((x[0], y[0]), (x[1], y[1]), **canvas.GUIDE)
-    rows.name_largest(ax, expected, sizes, sizes)
-    canvas.label(ax, "Half-normal quantiles", "|Std. deviance resid.|", "Q-Q Residuals")
+    rows.name_largest(ax, expected, values, np.abs(values))
+    if is_signed:
+        canvas.label(ax, "Normal quantiles", rows.style.standardized, "Q-Q Residuals")
+    else:
+        canvas.label(ax, "Half-normal quantiles", "|Std. deviance resid.|", "Q-Q Residuals")
 
 
 def _scale(ax: "Axes", rows: _Rows) -> None:
     roots = np.sqrt(np.abs(rows.standardized_pearson))
     _with_trend(ax, rows, rows.predictors, roots, roots)
     ax.set_ylim(bottom=0)
-    canvas.label(ax, "Predicted values", "√|Std. Pearson resid.|", "Scale-Location")
+    canvas.label(ax, rows.style.fitted, f"√|{rows.style.standardized}|", "Scale-Location")
 
 
 def _cook(ax: "Axes", rows: _Rows) -> None:
@@ -134,7 +159,7 @@ def _leverage(ax: "Axes", rows: _Rows) -> None:
     h = np.linspace(0, min(ax.get_xlim()[1], 0.999), 101)[1:]
     unit = np.sqrt(rows.model.solution.rank * (1 - h) / h)
     _contours(ax, ((h, sign * d**0.5 * unit, f"Cook's {d}") for d in (0.5, 1) for sign in (1, -1)))
-    canvas.label(ax, "Leverage", "Std. Pearson resid.", "Residuals vs Leverage")
+    canvas.label(ax, "Leverage", rows.style.standardized, "Residuals vs Leverage")
 
 
 def _cook_and_leverage(ax: "Axes", rows: _Rows) -> None:
@@ -156,16 +181,16 @@ def _chosen(which: Any) -> list[int]:
     return wanted
 
 
-def diagnostic_panels(model: GLM, which: Any, ax: "Axes | None") -> "Axes | Figure":
+def diagnostic_panels(model: GLM, style: Style, which: Any, ax: "Axes | None") -> "Axes | Figure":
     wanted = _chosen(which)
     require_local(model.source, "a diagnostic plot")
     if len(wanted) == 1:
         ax = canvas.panel(ax)
-        _PANELS[wanted[0] - 1](ax, _Rows(model))
+        _PANELS[wanted[0] - 1](ax, _Rows(model, style))
         return ax
     if ax is not None:
         raise PyglmError("ax holds one panel: choose it, as in plot(which=1, ax=ax).")
-    rows, lines = _Rows(model), (len(wanted) + 1) // 2
+    rows, lines = _Rows(model, style), (len(wanted) + 1) // 2
     # Fixed margins, because a layout engine would draw everything twice.
     figure = canvas.new_figure(9, 3.6 * lines, "none")
     figure.subplots_adjust(0.1, 0.16 / lines, 0.97, 1 - 0.1 / lines, wspace=0.28, hspace=0.36)

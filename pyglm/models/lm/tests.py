@@ -1,0 +1,107 @@
+"""A linear model's tests, in R's tables of sums of squares."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
+from pyglm.errors import PyglmError, warn
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.probabilities import f_tail
+from pyglm.inference.tables import AnovaTable
+from pyglm.inference.tests import Columns, falls, wald_of, wald_table
+from pyglm.interface.model import Refit
+from pyglm.models.glm.tests import DevianceTests
+from pyglm.models.lm.model import FStatistic, LinearModel
+
+
+class VarianceTests(DevianceTests):
+    model: LinearModel
+    names = ("F", "Chisq")
+    comparison_title = "Analysis of Variance Table"
+    comparison_labels = ("Res.Df", "RSS", "Df", "Sum of Sq")
+
+    def chosen(self, test: str | bool | None, others: Iterable[str] = ()) -> str:
+        if self.model.is_perfect:
+            warn("the fit is essentially perfect, so its tests compare only rounding errors.")
+        return super().chosen(test, others)
+
+    def coefficients(self, covariance: Covariance) -> tuple[list[str], Floats]:
+        return wald_table(self.model, covariance, covariance.df)
+
+    @quietly
+    def overall(self, covariance: Covariance) -> FStatistic:
+        """The Wald test of all terms, which a summary with robust errors shows."""
+        model = self.model
+        statistic, df = wald_of(model, covariance, model.parameters_of(model.terms))
+        return FStatistic(statistic / df, df, model.df_residual)
+
+    def _with_residuals(self, squares: Floats, df: Floats, test: str) -> tuple[Columns, Columns]:
+        """The sums of squares with the residuals' below them, and the test of each."""
+        model = self.model
+        rows = {
+            "Df": np.append(df, model.df_residual),
+            "Sum Sq": np.append(squares, model.deviance),
+        }
+        changes = {"Df": rows["Df"], "Deviance": np.append(squares, np.nan)}
+        tested = self.significance(changes, [], test)
+        return rows, {"F value" if name == "F" else name: tested[name] for name in tested}
+
+    def sequential(self, labels: Sequence[str], fits: Sequence[Refit], test: str) -> AnovaTable:
+        """As in R, a term that is wholly aliased has no row."""
+        df = -falls([fit.rank for fit in fits])[1:]
+        squares = np.maximum(falls([fit.deviance for fit in fits])[1:], 0.0)
+        rows, tested = self._with_residuals(squares[df > 0], df[df > 0], _not_cp(test))
+        shown = [label for label, count in zip(labels, df, strict=True) if count]
+        return AnovaTable(
+            f"Analysis of Variance Table\n\n{self.response_line}",
+            [*shown, "Residuals"],
+            rows | {"Mean Sq": rows["Sum Sq"] / rows["Df"]} | tested,
+        )
+
+    def marginal_test(self, test: str | bool | None) -> str:
+        return self.chosen(test, ["Wald"])
+
+    def tests_intercept(self, test: str) -> bool:
+        return True
+
+    def marginal(
+        self, numeral: str, labels: Sequence[str], statistics: Floats, df: Floats, test: str
+    ) -> AnovaTable:
+        """Wald tests are F tests too, but have no sums of squares."""
+        if test == "Wald":
+            ratio, error_df = statistics / df, self.model.wald_df(math.inf)
+            title, columns = (
+                "Analysis of Deviance Table",
+                {
+                    "Df": np.append(df, self.model.df_residual),
+                    "F": np.append(ratio, np.nan),
+                    "Pr(>F)": np.append(f_tail(ratio, df, error_df), np.nan),
+                },
+            )
+        else:
+            rows, tested = self._with_residuals(statistics, df, test)
+            title, columns = "Anova Table", {"Sum Sq": rows["Sum Sq"], "Df": rows["Df"]} | tested
+        heading = f"{title} (Type {numeral} tests)\n\n{self.response_line}"
+        return AnovaTable(heading, [*labels, "Residuals"], columns)
+
+    def selection_aic(self, k: float) -> float:
+        """R's `extractAIC` leaves out the constants of the likelihood, so it is not `aic`."""
+        model = self.model
+        fit = model.nobs * math.log(model.deviance / model.nobs) if model.deviance else -math.inf
+        return fit + k * model.parameters.rank
+
+    def single_terms(self, fits: Iterable[Refit], way: int, test: str, k: float) -> Columns:
+        columns = super().single_terms(fits, way, test, k)
+        df, squares = columns.pop("Df"), columns.pop("Deviance")
+        gains = np.where(df >= 0, np.maximum(way * (squares[0] - squares), 0.0), np.nan)
+        others = {name: columns[name] for name in columns if name not in ("LRT", "scaled dev.")}
+        return {"Df": df, "Sum of Sq": gains, "RSS": squares} | others
+
+
+def _not_cp(test: str) -> str:
+    if test == "Cp":
+        raise PyglmError('Cp compares several fits: write anova(a, b, test="Cp").')
+    return test
