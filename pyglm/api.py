@@ -25,6 +25,7 @@ from pyglm.families import (
 )
 from pyglm.models.glm.fit import glm
 from pyglm.models.glm.result import GLMResult
+from pyglm.models.lm.fit import LinearResult, lm
 from pyglm.models.multinom.fit import multinom
 from pyglm.models.negbin.fit import glm_nb
 from pyglm.optimize.control import glm_control
@@ -61,6 +62,7 @@ __all__ = [
     "FormulaError",
     "GLMResult",
     "Gamma",
+    "LinearResult",
     "PyglmError",
     "PyglmWarning",
     "Result",
@@ -79,6 +81,7 @@ __all__ = [
     "glm_control",
     "glm_nb",
     "inverse_gaussian",
+    "lm",
     "logLik",
     "model_matrix",
     "multinom",
