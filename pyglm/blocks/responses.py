@@ -122,3 +122,38 @@ def family_response(
     return FamilyResponse(
         Variable(node, levels), family, levels[1] if vector.kind == "text" else None
     )
+
+
+class CountResponse(NamedTuple):
+    variable: Variable
+    success: None = None
+
+    def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
+        counts = np.rint(values, dtype=np.float64)
+        is_fraction = np.abs(values - counts) > 1e-8  # Less is the rounding of arithmetic.
+        if (is_bad := is_fraction | (counts < 0)).any():
+            first = int(np.argmax(is_bad))
+            remedy = (
+                "Correct it, or leave such rows out with subset="
+                if values[first] < 0
+                else "For a rate, give the count and add offset(log(exposure)). For an amount, "
+                "use glm() with family=tweedie(1.5, 0)"
+            )
+            raise DataError(
+                f"the response {self.variable.node.label} is {values[first]:.15g} in {row(first)}, "
+                f"but this model needs counts: whole numbers of 0 or more. {remedy}."
+            )
+        return Response(counts, weights)
+
+
+def count_response(node: Node, scope: Scope, survey: LevelSurvey) -> CountResponse:
+    vector = per_row(node, scope)
+    if vector.kind == "text" and share_of_numbers(tuple(survey(node))) > 0.5:
+        refuse_numbers_as_text(node.label, partial(per_row, node), scope)
+    if vector.is_coded or vector.data.ndim == 2:
+        found = "is text or a factor" if vector.is_coded else "has several columns"
+        raise DataError(
+            f"the response {node.label} {found}, but this model needs one column of counts. "
+            "Convert it, or for classes use multinom() or polr()."
+        )
+    return CountResponse(Variable(node, None))

@@ -1,7 +1,8 @@
 """The maximum-likelihood fit of a `RowLikelihood`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -29,6 +30,8 @@ from pyglm.optimize.loop import Point, Rule, Run, Step, iterate
 from pyglm.rformat import Frame
 
 _MOST_STEPS = 100
+_TIE = 1e-6
+"""Deviances that differ by less are taken to be those of one maximum."""
 
 
 class _Design(NamedTuple):
@@ -75,7 +78,7 @@ class LikelihoodModel(Model):
 
     def _estimate(self) -> None:
         free = np.ones(self.predictors.size, bool)
-        objective, run = self.maximize(free, self.starts(free), self.control.trace)
+        objective, run = self._highest(free, self.control.trace)
         self.converged, self.iterations = bool(run.converged), run.iterations
         self.deviance, self.log_lik = run.state.deviance, -run.state.deviance / 2
         step = objective.step(run.point, run.state) or run.step
@@ -202,18 +205,30 @@ class LikelihoodModel(Model):
             raise _overflow()
         return objective, run
 
-    def _refit(self, free: Bools, starts: list[Floats]) -> Refit:
-        objective, run = self.maximize(free, starts)
+    def restarts(self, free: Bools, objective: Newton, run: Run) -> Iterable[Floats]:
+        """Where the likelihood is not concave: starts that may lead higher than the first run."""
+        return ()
+
+    def _highest(self, free: Bools, trace: bool = False) -> tuple[Newton, Run]:
+        best = self.maximize(free, self.starts(free), trace)
+        for start in () if self.control.stops_early else self.restarts(free, *best):
+            with suppress(FitError):  # The likelihood need not be finite at every start.
+                found = self.maximize(free, [start], trace)
+                if found[1].state.deviance < best[1].state.deviance - _TIE * self._mean_weight:
+                    best = found
+        return best
+
+    def _refit(self, objective: Newton, run: Run) -> Refit:
         values = self._without_intercept(objective.parameters(run.point))
         return Refit(run.state.deviance, objective.basis.size, values, run.converged)
 
     @quietly
     def restricted(self, free: Bools, near: Floats | None = None) -> Refit:
-        return self._refit(free, self.starts(free))
+        return self._refit(*self._highest(free))
 
     @quietly
     def profiled(self, free: Bools, start: Floats, previous: Floats) -> Refit:
-        return self._refit(free, [start, np.where(free, previous, start)])
+        return self._refit(*self.maximize(free, [start, np.where(free, previous, start)]))
 
     def find_divergence(self, basis: Basis, values: Floats) -> Divergence | None:
         if not basis.size or not self.source.total(partial(_has_margins, self.outcome), 1):

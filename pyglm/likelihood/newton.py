@@ -58,8 +58,10 @@ class Newton(NamedTuple):
         if not np.isfinite(state.information).all():
             return None
         step = step_from(inverse_of(state.information), state.score)
-        if step and (length := math.hypot(*step.increment)) > self.longest_step:
-            return step._replace(increment=step.increment * (self.longest_step / length))
+        # The limit grows with the distance covered, so that a distant maximum is still reached.
+        longest = max(self.longest_step, math.hypot(*point.coefficients) / 2)
+        if step and (length := math.hypot(*step.increment)) > longest:
+            return step._replace(increment=step.increment * (longest / length))
         return step
 
 

@@ -36,7 +36,7 @@ class RowLikelihood(Outcome):
     """For a model with no intercept of its own: what adding 1 to the predictor adds to each
     extra, if the likelihood is to stay the same. It is 1 for each cut point."""
     longest_step = math.inf
-    """The most that one step may move the inputs, as a root mean square."""
+    """The most that an early step may move the inputs, as a root mean square."""
     residual_kinds: Sequence[str] = ("response",)
 
     @abstractmethod

@@ -27,7 +27,7 @@ _MOST_VARIANCE = 1e7
 """Times that of one row's worth of information. Past it, rounding may hide a direction."""
 _WIDE_MARGIN = 2.0
 """A row with a smaller margin would still gain much from a larger one, under any link."""
-_NULL_EIGENVALUE = 1e-12
+NULL_EIGENVALUE = 1e-12
 
 
 class Divergence(NamedTuple):
@@ -122,7 +122,7 @@ def find_separation(
         sizes = [span.stop - span.start for span in predictors.spans] + [1] * predictors.extras
         free = ~basis.matrix[~np.repeat(is_used, sizes)].any(axis=0)
         values, vectors = np.linalg.eigh(products[np.ix_(free, free)] / source.rows)
-        return np.asarray(basis.matrix[:, free] @ vectors[:, values < _NULL_EIGENVALUE])
+        return np.asarray(basis.matrix[:, free] @ vectors[:, values < NULL_EIGENVALUE])
 
     moves = left_free(partial(margins.narrow, parameters) if converged else _none)
     if not moves.size:
