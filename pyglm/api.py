@@ -28,6 +28,7 @@ from pyglm.models.glm.result import GLMResult
 from pyglm.models.lm.fit import LinearResult, lm
 from pyglm.models.multinom.fit import multinom
 from pyglm.models.negbin.fit import glm_nb
+from pyglm.models.zeros.fit import TwoPartResult, hurdle, zeroinfl
 from pyglm.optimize.control import glm_control
 from pyglm.results.generics import (
     AIC,
@@ -67,6 +68,7 @@ __all__ = [
     "PyglmWarning",
     "Result",
     "SeparationWarning",
+    "TwoPartResult",
     "add1",
     "anova",
     "binomial",
@@ -80,6 +82,7 @@ __all__ = [
     "glm",
     "glm_control",
     "glm_nb",
+    "hurdle",
     "inverse_gaussian",
     "lm",
     "logLik",
@@ -99,4 +102,5 @@ __all__ = [
     "tweedie",
     "update",
     "vcov",
+    "zeroinfl",
 ]
