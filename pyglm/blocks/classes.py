@@ -26,12 +26,7 @@ class ClassResponse(NamedTuple):
     success: str | None = None
 
     def refuse_measurement(self, rows: int) -> None:
-        count = len(self.classes)
-        if self.variable.levels is not None and count > max(_MOST_RARE_CLASSES, rows / 2):
-            raise DataError(
-                f"the response has {count:,} different values in {rows:,} rows, so it looks like "
-                "a measurement or an ID. Use glm(), or group it with cut()."
-            )
+        refuse_measurement(len(self.variable.levels or ()), rows)
 
     def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
         y = values.astype(np.float64)
@@ -46,6 +41,14 @@ class ClassResponse(NamedTuple):
         totals = y.sum(axis=1)
         y /= np.where(totals > 0, totals, 1.0)[:, None]
         return Response(y, totals if weights is None else weights * totals)
+
+
+def refuse_measurement(classes: int, rows: int) -> None:
+    if classes > max(_MOST_RARE_CLASSES, rows / 2):
+        raise DataError(
+            f"the response has {classes:,} different values in {rows:,} rows, so it looks like "
+            "a measurement or an ID. Use glm(), or group it with cut()."
+        )
 
 
 def class_response(node: Node, scope: Scope, survey: LevelSurvey) -> ClassResponse:
