@@ -28,6 +28,7 @@ from pyglm.models.glm.result import GLMResult
 from pyglm.models.lm.fit import LinearResult, lm
 from pyglm.models.multinom.fit import multinom
 from pyglm.models.negbin.fit import glm_nb
+from pyglm.models.polr.fit import OrdinalResult, polr
 from pyglm.models.zeros.fit import TwoPartResult, hurdle, zeroinfl
 from pyglm.optimize.control import glm_control
 from pyglm.results.generics import (
@@ -64,6 +65,7 @@ __all__ = [
     "GLMResult",
     "Gamma",
     "LinearResult",
+    "OrdinalResult",
     "PyglmError",
     "PyglmWarning",
     "Result",
@@ -91,6 +93,7 @@ __all__ = [
     "negative_binomial",
     "nobs",
     "poisson",
+    "polr",
     "power",
     "predict",
     "quasi",
