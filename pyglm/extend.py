@@ -2,6 +2,7 @@
 
 from pyglm.arrays import Floats
 from pyglm.blocks.classes import class_response, class_shares
+from pyglm.blocks.numbers import Numbers
 from pyglm.design.parts import ModelFormula, TwoPartFormula
 from pyglm.export.r_code import RCall
 from pyglm.inference.tests import Tests
@@ -29,6 +30,7 @@ __all__ = [
     "Model",
     "ModelFormula",
     "ModelType",
+    "Numbers",
     "RCall",
     "Result",
     "RowLikelihood",
