@@ -96,6 +96,7 @@ CASES = {
         PENALIZED,
         information="expected",
     ),
+    "lm": Case("lm", "number ~ x + f"),
     "glm_nb": Case("glm_nb", "count ~ x + f", same_likelihood=_theta_held, information="expected"),
     "multinom": Case("multinom", "grade ~ x + f", refuses=NO_LEVERAGES | {"offset"}),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),
