@@ -90,7 +90,7 @@ class TwoPartSummary(Summary):
         theta = "" if self.theta is None else f"{label} = {_theta(self.theta)}\n"
         return (
             f"{theta}Number of iterations in Newton optimization: {self.iter} \n"
-            f"Log-likelihood: {self.log_lik:.4g} on {self.parameters.rank} Df\n"
+            f"Log-likelihood: {self.log_lik:5.4g} on {self.parameters.rank} Df\n"
         )
 
     def __str__(self) -> str:
