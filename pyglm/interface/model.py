@@ -87,6 +87,8 @@ class Model(ABC):
     """The type of a clustered covariance where none is named."""
     residual_kinds: Sequence[str] = ("response",)
     """The first is the default."""
+    has_whole_predictor = True
+    """False if part of the linear predictor is in no design, as absorbed effects are."""
 
     @abstractmethod
     def scores(self) -> Callable[[Block], Derivatives]:
@@ -124,6 +126,15 @@ class Model(ABC):
     def with_dispersion(self, dispersion: float) -> Self:
         """The same fit with its dispersion taken as known."""
         raise FitError("this model has no dispersion to replace. Leave out dispersion=.")
+
+    def require_whole_predictor(self, purpose: str) -> None:
+        """Refuses what needs the level of a prediction, and not only its changes."""
+        if not self.has_whole_predictor:
+            raise FitError(
+                f"{purpose} needs the covariance of the absorbed effects, which this model does "
+                "not estimate. Use effect() for changes on the link scale, or glm() with the "
+                "factors as terms."
+            )
 
     def wald_df(self, clusters: float) -> float:
         """Of the t distribution for intervals and tests. `clusters` is infinite without any."""

@@ -68,6 +68,10 @@ class Outcome(ABC):
         """Observed means on the link scale, for plots. None if they have no place there."""
         return None
 
+    def range_of(self, kind: str) -> tuple[float, float] | None:
+        """The bounds of a kind of prediction, which its intervals respect."""
+        return None if kind == "link" else (0, 1) if self.classes else self.response_range
+
     def interval_scale(self, kind: str) -> str:
         """The kind of prediction whose margins `interval` is given."""
         return kind
@@ -76,7 +80,7 @@ class Outcome(ABC):
         self, kind: str, inputs: Inputs, values: Floats, margins: Floats
     ) -> tuple[Floats, Floats]:
         """From a symmetric margin, redone on the log or logit scale where values are bounded."""
-        bounds = None if kind == "link" else (0, 1) if self.classes else self.response_range
+        bounds = self.range_of(kind)
         if bounds == (0, 1):
             centre, margins = special.logit(values), margins / (values * (1 - values))
             return special.expit(centre - margins), special.expit(centre + margins)

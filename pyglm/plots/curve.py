@@ -58,6 +58,8 @@ class Scale:
         assert node is not None
         is_counts = node.label.startswith("cbind(") and not self.outcome.classes
         response = canvas.short(_named(node.children[0] if is_counts else node))
+        if node.label.startswith("cbind(") and self.outcome.classes:
+            response = "each class"
         if (reader := sample.recipe.response) and (success := reader.success):
             response += f" = {canvas.short(success)}"
         if self.name == "response" or links == {"identity"}:
@@ -237,6 +239,7 @@ def draw_curve(
     ax: "Axes | None",
 ) -> "Axes":
     """With no `level` there is no band."""
+    model.require_whole_predictor("plot_curve()")
     scale, diverges = Scale(model.outcome, scale_name), _diverges(model, sweep)
     prediction = Prediction.of(model, scale.name, None if level is None else covariance, level)
     curves, columns = _fitted_curves(sweep, prediction, diverges), model.outcome.columns(scale.name)
@@ -245,12 +248,14 @@ def draw_curve(
     names, groups = _names(sweep, columns, f"fit{band}"), len(sweep.groups)
     has_margin = ax is None and len(names) > 1
     ax, data = canvas.panel(ax, 7.5 if has_margin else 6), _Data(model, sweep, scale)
-    entries = []
+    entries, colours = [], canvas.COLOURS * 2
+    skipped = max(len(model.outcome.classes) - len(columns), 0)
     for place, name in enumerate(names):
         column, group = divmod(place, groups)
-        colour, style = (column, group) if columns else (group, 0)
+        # A class keeps its colour on the link scale, where the baseline has no curve.
+        colour, style = (column + skipped, group) if columns else (group, 0)
         x, values = _dodged(sweep, sweep.x, place, len(names)), curves[:, column, group]
-        entries.append((_draw_estimate(ax, sweep, x, values, canvas.COLOURS[colour], style), name))
+        entries.append((_draw_estimate(ax, sweep, x, values, colours[colour], style), name))
     if true is not None:
         truth = collected(sweep.source, replace(Prediction.of(model, scale.name), values=true))
         entries.append((_draw_truth(ax, sweep, truth), "truth"))
@@ -265,6 +270,8 @@ def draw_curve(
         _keep_in_view(ax, curves[0])
     margin = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if has_margin else {}
     title = sweep.by and canvas.plain(canvas.short(sweep.by.name))
+    if title and columns:
+        title = f"{'class' if model.outcome.classes else 'part'}, {title}"
     canvas.legend(ax, entries, title=title, **margin)
     return ax
 
