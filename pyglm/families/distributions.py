@@ -3,13 +3,26 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pyglm.arrays import Floats
 from pyglm.errors import DataError
 from pyglm.families.stirling import poisson_half_deviance, saturated_poisson, stirling_remainder
+
+
+class LogMasses(NamedTuple):
+    """The log probabilities of a response below, at and above each one observed."""
+
+    below: Floats
+    at: Floats
+    above: Floats
+
+    @classmethod
+    def continuous(cls, log_below: Floats, log_above: Floats) -> "LogMasses":
+        return cls(log_below, np.full(len(log_below), -np.inf), log_above)
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,10 @@ class Distribution(ABC):
         """Each row's share of the log likelihood. Weights are positive."""
 
     @abstractmethod
+    def log_masses(self, y: Floats, mu: Floats, weights: Floats, scale: float) -> LogMasses:
+        """Under the distribution that `draw` draws from."""
+
+    @abstractmethod
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         """A random response for each mean."""
 
@@ -41,6 +58,10 @@ class Normal(Distribution):
         variance = scale / weights
         density: Floats = -0.5 * (np.log(2 * np.pi * variance) + np.square(y - mu) / variance)
         return density
+
+    def log_masses(self, y: Floats, mu: Floats, weights: Floats, scale: float) -> LogMasses:
+        z = (y - mu) * np.sqrt(weights / scale)
+        return LogMasses.continuous(special.log_ndtr(z), special.log_ndtr(-z))
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         return rng.normal(mu, np.sqrt(scale / weights))
@@ -57,6 +78,12 @@ class Binomial(Distribution):
         density -= saturated_poisson(count) + poisson_half_deviance(successes, count * mu)
         density -= poisson_half_deviance(failures, count * (1 - mu))
         return weights / size * density
+
+    def log_masses(self, y: Floats, mu: Floats, weights: Floats, scale: float) -> LogMasses:
+        size, successes = np.rint(weights), np.rint(weights * y)
+        below = np.where(successes > 0, special.betainc(size - successes + 1, successes, 1 - mu), 0)
+        above = np.where(successes < size, special.betainc(successes + 1, size - successes, mu), 0)
+        return LogMasses(np.log(below), self.log_density(y, mu, size, None, 1.0), np.log(above))
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         if (weights != np.rint(weights)).any():
@@ -75,6 +102,11 @@ class Poisson(Distribution):
         is_count = np.abs(y - np.rint(y)) <= 1e-7 * np.maximum(1, y)
         return np.where(is_count, weights * density, -np.inf)
 
+    def log_masses(self, y: Floats, mu: Floats, weights: Floats, scale: float) -> LogMasses:
+        below, above = np.where(y > 0, special.gammaincc(y, mu), 0), special.gammainc(y + 1, mu)
+        at = self.log_density(y, mu, np.ones(1), None, 1.0)
+        return LogMasses(np.log(below), at, np.log(above))
+
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         return rng.poisson(mu).astype(float)
 
@@ -90,6 +122,10 @@ class GammaDistribution(Distribution):
         density: Floats = peak - np.log(y) - (ratio - 1 - np.log(ratio)) / scale
         return weights * density
 
+    def log_masses(self, y: Floats, mu: Floats, weights: Floats, scale: float) -> LogMasses:
+        at = weights / scale, weights / scale * y / mu
+        return LogMasses.continuous(np.log(special.gammainc(*at)), np.log(special.gammaincc(*at)))
+
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         return rng.gamma(weights / scale, mu * scale / weights)
 
@@ -103,6 +139,15 @@ class InverseNormal(Distribution):
         spread = np.square((y - mu) / mu) / (y * scale)
         density: Floats = -0.5 * (np.log(2 * np.pi * scale) + 3 * np.log(y) + spread)
         return weights * density
+
+    def log_masses(self, y: Floats, mu: Floats, weights: Floats, scale: float) -> LogMasses:
+        root = np.sqrt(weights / (scale * y))
+        z = root * (y / mu - 1)
+        # Shuster's second term, with its huge and tiny factors cancelled on paper.
+        second = np.log(special.erfcx(root * (y / mu + 1) / math.sqrt(2)) / 2) - z * z / 2
+        above = special.log_ndtr(-z)
+        above += np.log(-np.expm1(second - above))
+        return LogMasses.continuous(np.logaddexp(special.log_ndtr(z), second), above)
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         return rng.wald(mu, weights / scale)
@@ -123,6 +168,13 @@ class NegativeBinomial(Distribution):
         density -= poisson_half_deviance(y, mu * ratio)
         density -= poisson_half_deviance(theta, theta * ratio)
         return weights * density
+
+    def log_masses(self, y: Floats, mu: Floats, weights: Floats, scale: float) -> LogMasses:
+        share = mu / (mu + self.theta)
+        below = np.where(y > 0, special.betaincc(y, self.theta, share), 0)
+        above = special.betainc(y + 1, self.theta, share)
+        at = self.log_density(y, mu, np.ones(1), None, 1.0)
+        return LogMasses(np.log(below), at, np.log(above))
 
     def draw(self, rng: np.random.Generator, mu: Floats, weights: Floats, scale: float) -> Floats:
         return rng.negative_binomial(self.theta, self.theta / (self.theta + mu)).astype(float)

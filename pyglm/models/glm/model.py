@@ -32,10 +32,12 @@ from pyglm.optimize.control import Control
 from pyglm.optimize.loop import Point
 
 
-def likelihood_of(sample: Sample, family: Family, control: Control) -> Likelihood:
+def likelihood_of(
+    sample: Sample, family: Family, control: Control, kind: type[Likelihood] = Likelihood
+) -> Likelihood:
     totals = totals_of(sample.source, family)
     quickest = family if totals.non_binary else for_binary_response(family)
-    return Likelihood(sample.source, quickest, totals, control)
+    return kind(sample.source, quickest, totals, control)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class GLMRefit(Refit):
 class GLM(Model):
     """Maximum likelihood. Other estimators override `_estimate`, `fit_columns` and what differs."""
 
+    likelihood_type = Likelihood
     outcome_type = FamilyOutcome
     residual_kinds: Sequence[str] = ("deviance", "pearson", "working", "response")
     _is_dispersion_given = False
@@ -65,7 +68,7 @@ class GLM(Model):
         self, sample: Sample, family: Family, control: Control, start: Floats | None = None
     ) -> None:
         self.sample, self.family, self.control, self.schema = sample, family, control, sample.schema
-        self.likelihood = likelihood_of(sample, family, control)
+        self.likelihood = likelihood_of(sample, family, control, self.likelihood_type)
         self.totals = self.likelihood.totals
         self.solution = solution = self._estimate(None if start is None else Point(start))
         self.outcome, self.bread = self.outcome_type(self.family), solution.factorization

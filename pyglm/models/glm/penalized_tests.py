@@ -8,15 +8,16 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.errors import FitError
 from pyglm.inference.covariance import Covariance
+from pyglm.inference.nesting import is_nested
 from pyglm.inference.probabilities import chi_squared_tail
-from pyglm.inference.tables import AnovaTable
-from pyglm.interface.model import Model
+from pyglm.interface.model import Model, Refit
 from pyglm.models.glm.tests import DevianceTests
 from pyglm.progress import tracked
 
 
 class PenalizedTests(DevianceTests):
     coefficient_note = "Chisq is the penalized likelihood ratio."
+    comparison_title = "Analysis of Penalized Deviance Table"
 
     def chosen(self, test: str | bool | None, others: Iterable[str] = ()) -> str:
         if test in ("Rao", "F", "Cp"):
@@ -54,8 +55,24 @@ class PenalizedTests(DevianceTests):
             "Fit the largest model and use drop1()."
         )
 
-    def between(self, models: Sequence[Model], test: str | bool | None) -> AnovaTable:
-        raise FitError(
-            "Firth fits have different penalties, so their deviances cannot be compared. "
-            "Use drop1() or anova() on the larger fit alone."
-        )
+    def compared(self, models: Sequence[Model]) -> list[Refit]:
+        """Each fit has a penalty of its own, so all are refitted under the largest one's."""
+        largest, fits = self.model, []
+        for model in models:
+            keys = {entry.key for entry in model.terms}
+            free = ~largest.parameters_of(entry for entry in largest.terms if entry.key not in keys)
+            fit = self.restricted(free, largest.refit, "Chisq")
+            is_same = fit.rank == model.parameters.rank and _offsets(model) == _offsets(largest)
+            is_part = keys <= {entry.key for entry in largest.terms}
+            if not (is_same and is_part and is_nested(model, largest)):
+                raise FitError(
+                    "Firth fits are compared under the penalty of the largest, so each of the "
+                    f"others must be that fit with some terms left out, and {model.formula.text} "
+                    "is not. Fit a model with the terms of all, and compare each with that."
+                )
+            fits.append(fit)
+        return fits
+
+
+def _offsets(model: Model) -> set[str]:
+    return {node.label for node in model.spec.offsets}

@@ -9,16 +9,23 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.whole_rows import collected
 from pyglm.errors import DataError, FitError, PyglmError, warn
 from pyglm.families import Family
+from pyglm.families.compound_poisson import CompoundPoisson
 from pyglm.families.distributions import Distribution
+from pyglm.families.variances import Power
 from pyglm.inference.prediction import Prediction
 from pyglm.interface.model import Model
 
 
 def distribution_of(family: Family) -> Distribution:
+    """A Tweedie family holds none, because as in R its fits have no likelihood and no AIC."""
+    variance = family.variance
+    if family.name == "Tweedie" and isinstance(variance, Power) and 1 < variance.exponent < 2:
+        return CompoundPoisson(variance.exponent)
     if family.distribution is None:
         raise FitError(
             f"the {family.name} family gives a mean and a variance but no distribution to draw "
-            "from. Use binomial, poisson, negative_binomial, gaussian, Gamma or inverse_gaussian."
+            "from. Use binomial, poisson, negative_binomial, gaussian, Gamma, inverse_gaussian, "
+            "or tweedie with a power between 1 and 2."
         )
     return family.distribution
 
@@ -70,16 +77,18 @@ def _gamma_dispersion(model: Model) -> float:
     return float(brentq(excess, mean / 4, 2 * mean, xtol=1e-12 * mean))
 
 
-def _dispersion(model: Model, family: Family) -> float:
+def dispersion_of(model: Model, family: Family) -> float:
     if not distribution_of(family).has_scale:
         return 1.0
     if not model.dispersion > 0 or not model.deviance > 0:
-        raise FitError("the fit is perfect, so it has no dispersion to draw with. Use fewer terms.")
-    return _gamma_dispersion(model) if family.name == "Gamma" else model.dispersion
+        raise FitError("the fit is perfect, so it has no dispersion. Use fewer terms.")
+    return model.dispersion
 
 
 def simulated(model: Model, family: Family, rng: np.random.Generator, count: int) -> pd.DataFrame:
-    source, dispersion = model.source, _dispersion(model, family)
+    source, dispersion = model.source, dispersion_of(model, family)
+    if family.name == "Gamma":
+        dispersion = _gamma_dispersion(model)
     uses_weights = family.is_binomial or distribution_of(family).has_scale
     if model.sample.request.weights is not None and not uses_weights:
         warn(f"{family.name} responses are drawn without regard to the weights.")

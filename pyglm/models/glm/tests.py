@@ -142,18 +142,23 @@ class DevianceTests(Tests):
         statistic[0] = np.nan
         return columns | {name: statistic, "Pr(>Chi)": chi_squared_tail(statistic, df)}
 
+    def compared(self, models: Sequence[Model]) -> list[Refit]:
+        """The fit that stands for each model in `between`."""
+        return [model.refit for model in models]
+
     def between(self, models: Sequence[Model], test: str | bool | None) -> AnovaTable:
         """In the order given. This model is the largest, and gives the dispersion."""
         test = self.chosen(test, self.criteria)
         residual_df = np.array([model.df_residual for model in models], dtype=float)
-        deviances = np.array([model.deviance for model in models])
+        fits = self.compared(models)
+        deviances = np.array([fit.deviance for fit in fits])
         columns = {
             "Resid. Df": residual_df,
             "Resid. Dev": deviances,
             "Df": falls(residual_df),
             "Deviance": falls(deviances),
         }
-        added = self.significance(columns, [model.refit for model in models], test)
+        added = self.significance(columns, fits, test)
         if test not in ("none", "Cp"):
             pairs = (sorted(pair, key=lambda m: -m.df_residual) for pair in pairwise(models))
             nested = [is_nested(*pair) for pair in pairs]

@@ -5,10 +5,46 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyglm.arrays import Bools
 from pyglm.blocks.source import quietly
+from pyglm.errors import FitError
 from pyglm.inference.probabilities import f_tail
+from pyglm.models.glm.irls.maximum import Likelihood
+from pyglm.models.glm.irls.solution import Solution
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.outcome import FamilyOutcome
+from pyglm.optimize.loop import Point, Rule, Run, State, iterate
+
+
+_MOST_CANCELLATION = 1e3
+"""How much larger than the residual sum of squares its terms may be. This keeps 12 digits."""
+
+
+class LeastSquares(Likelihood):
+    @quietly
+    def maximize(self, free: Bools, start: Point | None = None, trace: bool = False) -> Solution:
+        """One step from the mean is the fit, and the fall that it expects gives the deviance.
+
+        Where that subtraction would lose digits, further passes refine both from the residuals.
+        """
+        point = Point(np.zeros(len(free)) if start is None else start.coefficients * ~free)
+        if self.source.layout.has_intercept and free[0]:
+            point.coefficients[0] = self.totals.mean
+        objective = self.objective(free, point.coefficients)
+        with self.source.exclusive():
+            state = objective.evaluate(point, True)
+            step = objective.step(point, state) if math.isfinite(state.deviance) else None
+        if step is not None and step.factorization.is_well_conditioned:
+            deviance = state.deviance - step.decrement
+            sizes = state.deviance + objective.squares(state) @ np.square(step.increment)
+            if sizes < _MOST_CANCELLATION * deviance:
+                reached = point.moved(step.increment, 1.0)
+                run = Run(reached, State(deviance), step, point, state, 1, True, False)
+                return Solution(self.family, run, is_checked=True)
+        run = step and iterate(objective, point.moved(step.increment, 1.0), Rule(1, math.inf))
+        if run is None:
+            raise FitError("the data has values too large to square. Rescale its columns.")
+        return Solution(self.family, run, is_checked=True)
 
 
 class FStatistic(NamedTuple):
@@ -36,7 +72,7 @@ class LinearOutcome(FamilyOutcome):
 
 
 class LinearModel(GLM):
-    outcome_type = LinearOutcome
+    likelihood_type, outcome_type = LeastSquares, LinearOutcome
     residual_kinds = ("response", "working", "deviance", "pearson")
     interval_method, cluster_type = "wald", "HC1"
     description = "linear"

@@ -119,6 +119,11 @@ class Deviance:
             self._last = step = self._with_aliased_at_zero(point, step)
         return step
 
+    def squares(self, state: State) -> Floats:
+        """Each column's weighted sum of squares, from a state that has cross-products."""
+        squares: Floats = state.information.assemble(self._layout).squares()
+        return squares
+
     def _with_aliased_at_zero(self, point: Point, step: Step) -> Step:
         factorization, null_space = step.factorization, step.factorization.null_space
         if null_space is None:

@@ -1,0 +1,1 @@
+"""The power of a Tweedie GLM, estimated by its profile likelihood."""
