@@ -29,6 +29,7 @@ from pyglm.models.lm.fit import LinearResult, lm
 from pyglm.models.multinom.fit import multinom
 from pyglm.models.negbin.fit import glm_nb
 from pyglm.models.polr.fit import OrdinalResult, polr
+from pyglm.models.tweedie.profile import TweedieProfile, tweedie_profile
 from pyglm.models.zeros.fit import TwoPartResult, hurdle, zeroinfl
 from pyglm.optimize.control import glm_control
 from pyglm.results.generics import (
@@ -70,6 +71,7 @@ __all__ = [
     "PyglmWarning",
     "Result",
     "SeparationWarning",
+    "TweedieProfile",
     "TwoPartResult",
     "add1",
     "anova",
@@ -103,6 +105,7 @@ __all__ = [
     "step",
     "summary",
     "tweedie",
+    "tweedie_profile",
     "update",
     "vcov",
     "zeroinfl",
