@@ -170,6 +170,9 @@ class Tests:
     def require_additions(self) -> None:
         """Refuses if fits of more terms than the model has cannot be compared with it."""
 
+    def is_nested(self, smaller: Model, larger: Model) -> bool:
+        return is_nested(smaller, larger)
+
     def described(self, models: Sequence[Model]) -> Mapping[str, Sequence[float]]:
         """The columns that describe each model in a table of several."""
         return {

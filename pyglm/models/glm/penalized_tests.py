@@ -8,7 +8,6 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.errors import FitError
 from pyglm.inference.covariance import Covariance
-from pyglm.inference.nesting import is_nested
 from pyglm.inference.probabilities import chi_squared_tail
 from pyglm.interface.model import Model, Refit
 from pyglm.models.glm.tests import DevianceTests
@@ -64,7 +63,7 @@ class PenalizedTests(DevianceTests):
             fit = self.restricted(free, largest.refit, "Chisq")
             is_same = fit.rank == model.parameters.rank and _offsets(model) == _offsets(largest)
             is_part = keys <= {entry.key for entry in largest.terms}
-            if not (is_same and is_part and is_nested(model, largest)):
+            if not (is_same and is_part and self.is_nested(model, largest)):
                 raise FitError(
                     "Firth fits are compared under the penalty of the largest, so each of the "
                     f"others must be that fit with some terms left out, and {model.formula.text} "

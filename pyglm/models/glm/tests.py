@@ -12,7 +12,7 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.source import Source
 from pyglm.errors import warn
 from pyglm.inference.covariance import Covariance
-from pyglm.inference.nesting import is_nested, warn_unnested
+from pyglm.inference.nesting import warn_unnested
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
 from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Columns, Tests, falls, wald_table
@@ -128,7 +128,7 @@ class DevianceTests(Tests):
         if test == "F":
             gain = np.maximum(way * (deviances[0] - deviances), 0.0)
             larger = np.arange(len(df)) * (way > 0)
-            error_df = nobs - ranks[larger]
+            error_df = model.df_residual + ranks[0] - ranks[larger]
             ratio = np.where(df > 0, gain / df / (deviances[larger] / error_df), np.nan)
             return columns | {"F value": ratio, "Pr(>F)": f_tail(ratio, df, error_df)}
         if test == "Chisq":
@@ -161,7 +161,7 @@ class DevianceTests(Tests):
         added = self.significance(columns, fits, test)
         if test not in ("none", "Cp"):
             pairs = (sorted(pair, key=lambda m: -m.df_residual) for pair in pairwise(models))
-            nested = [is_nested(*pair) for pair in pairs]
+            nested = [self.is_nested(*pair) for pair in pairs]
             warn_unnested(nested)
             for name in added.keys() - {"Rao"}:
                 added[name] = np.where([True, *nested], added[name], np.nan)
