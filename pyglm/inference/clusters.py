@@ -1,7 +1,7 @@
 """The scores summed within clusters, for clustered covariances."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyglm import limits
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.keys import read_clusters, with_keys
 from pyglm.blocks.source import Source
-from pyglm.errors import DataError
+from pyglm.blocks.whole_rows import require_local
+from pyglm.errors import DataError, FitError
 from pyglm.interface.model import Model
 from pyglm.interface.parameters import Derivatives, Predictors
 from pyglm.linalg import Factorization
+from pyglm.rlang.syntax import Node
 
 
 class ClusteredMeat(NamedTuple):
@@ -33,15 +36,33 @@ class ClusteredMeat(NamedTuple):
         return 1 if self.order % 2 else -1
 
 
-def clustered_meats(model: Model, cluster: object) -> list[ClusteredMeat]:
-    """One for each way of clustering, and then for each combination of ways."""
-    scope, ways = read_clusters(model.sample, cluster)
-    meats = []
+def crossings(ways: Sequence[Sequence[Node]]) -> Iterator[tuple[list[Node], int]]:
+    """The variables of each way of clustering and of each combination of ways, with its order."""
     for order in range(1, len(ways) + 1):
         for chosen in combinations(ways, order):
-            source = with_keys(model.sample, scope, [node for way in chosen for node in way])
-            meats.append(ClusteredMeat(*_meat(model, source), order))
+            yield [node for way in chosen for node in way], order
+
+
+def clustered_meats(model: Model, cluster: object, power: float = 0.0) -> list[ClusteredMeat]:
+    """A `power` of -1/2 or -1 corrects each cluster for its leverage, as HC2 and HC3 do."""
+    scope, ways = read_clusters(model.sample, cluster)
+    meats = []
+    for nodes, order in crossings(ways):
+        source = with_keys(model.sample, scope, nodes)
+        found = _leveraged_meat(model, source, power) if power else _meat(model, source)
+        meats.append(ClusteredMeat(*found, order))
     return meats
+
+
+def described(cluster: object, meats: Sequence[ClusteredMeat], kind: str = "") -> str:
+    counts = " and ".join(f"{meat.clusters:,}" for meat in meats if meat.order == 1)
+    by = f" by {cluster}" if isinstance(cluster, str) else ""
+    return f"clustered{by} ({counts} clusters{kind and ', '}{kind})"
+
+
+def require_several(count: int) -> None:
+    if count < 2:
+        raise DataError("clustered errors need at least two clusters, and the rows used have one.")
 
 
 class _KeyedSums:
@@ -99,9 +120,7 @@ def _meat(model: Model, source: Source) -> tuple[Floats, int]:
     visit = partial(_sums, model.predictors, model.scores(), bread)
     by_cluster, by_level = source.total(visit, bread.root.shape[1])
     sums, clusters = by_cluster.merged()
-    count = len(clusters)
-    if count < 2:
-        raise DataError("clustered errors need at least two clusters, and the rows used have one.")
+    require_several(count := len(clusters))
     meat = sums.T @ sums
     if by_level:
         from scipy import sparse
@@ -112,3 +131,46 @@ def _meat(model: Model, source: Source) -> tuple[Floats, int]:
         cross = table.T @ sums
         meat = np.block([[meat, cross.T], [cross, (table.T @ table).toarray()]])
     return meat, count
+
+
+def _whitened_rows(model: Model, root: Floats, block: Block) -> list[tuple[NDArray[Any], ...]]:
+    """Each row's design times `root`, its working weight, its score and its cluster."""
+    block = block.weighted()
+    assert model.leverages is not None and block.extra is not None
+    rows = block.times(root)
+    squares = np.vecdot(rows, rows)
+    weights = np.where(squares > 0, model.leverages(block) / squares, 0.0)
+    return [(rows, weights, np.asarray(model.scores()(block)[0]), block.extra)]
+
+
+def _leveraged_meat(model: Model, source: Source, power: float) -> tuple[Floats, int]:
+    """A cluster's scores are first multiplied by (I - ZZ'W) to this power, as in R's `vcovCL`.
+
+    Z is the cluster's whitened design. The matrix differs from the identity only within the span
+    of Z, so a thin decomposition gives it, and no matrix of rows by rows is formed.
+    """
+    require_local(source, "HC2 or HC3 with clusters (unlike HC0 and HC1)")
+    root = model.bread.full_root()
+    if problem := limits.shortfall(4.0 * source.rows * root.shape[1]):
+        raise FitError(f"HC2 or HC3 with clusters {problem}. Use HC0 or HC1.")
+    parts = source.total(partial(_whitened_rows, model, root))
+    rows, weights, scores, keys = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(keys, kind="stable")
+    _, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+    require_several(len(sizes))
+    meat = np.zeros((root.shape[1], root.shape[1]))
+    for size in np.unique(sizes):  # Clusters of one size are decomposed together.
+        members = order[starts[sizes == size, None] + np.arange(size)]
+        z, w, score = rows[members], weights[members, None], scores[members, None]
+        _, singular, axes = np.linalg.svd(z * np.sqrt(w), full_matrices=False)
+        leverages = np.maximum(np.square(singular[..., None]), 1e-100)
+        if leverages.max(initial=0) > 1 - 1e-10:
+            raise FitError(
+                "HC2 and HC3 are not defined here, because one cluster alone determines a "
+                "coefficient, as it does when the clusters are also a term. Use HC0 or HC1."
+            )
+        gains = np.expm1(power * np.log1p(-leverages)) / leverages
+        adjusted = score + z @ (axes.mT @ (gains * (axes @ (z.mT @ (w * score)))))
+        sums = (z.mT @ adjusted)[..., 0]
+        meat += sums.T @ sums
+    return meat, len(sizes)

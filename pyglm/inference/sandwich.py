@@ -13,14 +13,19 @@ from pyglm.arrays import Floats
 from pyglm.blocks.block import Block, Gram
 from pyglm.blocks.source import quietly
 from pyglm.errors import FitError, PyglmError, listing, one_of
-from pyglm.inference.clusters import clustered_meats
+from pyglm.inference.clusters import clustered_meats, described
 from pyglm.inference.covariance import Covariance
 from pyglm.interface.model import ByRow, Model
 from pyglm.interface.parameters import Derivatives, Predictors
 from pyglm.linalg import Factorization
 
-Vcov: TypeAlias = Literal["HC0", "HC1", "HC2", "HC3", "HC4"] | pd.DataFrame | NDArray[Any] | None
+Vcov: TypeAlias = (
+    Literal["HC0", "HC1", "HC2", "HC3", "HC4", "iid", "hetero"] | pd.DataFrame | NDArray[Any] | None
+)
+"""fixest's names, "iid" and "hetero", are for models with absorbed effects."""
 _TYPES = ("HC0", "HC1", "HC2", "HC3", "HC4")
+_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": -0.5, "HC3": -1.0}
+"""Of the correction for a cluster's leverage."""
 
 
 @quietly
@@ -39,13 +44,12 @@ def covariance_of(model: Model, vcov: Vcov = None, cluster: object = None) -> Co
     if cluster is None:
         meat, description = _meat(model, kind), f"robust ({kind})"
     else:
-        one_of("with cluster=, the type of covariance", kind, ["HC0", "HC1"])
-        ways = clustered_meats(model, cluster)
-        meat = np.sum([w.sign * w.clusters / (w.clusters - 1) * w.meat for w in ways], axis=0)
-        counts = [way.clusters for way in ways if way.order == 1]
-        by = f" by {cluster}" if isinstance(cluster, str) else ""
-        description = f"clustered{by} ({' and '.join(f'{c:,}' for c in counts)} clusters, {kind})"
-        nobs, count = nobs - 1, min(counts)
+        power = _POWERS[one_of("with cluster=, the type of covariance", kind, _POWERS)]
+        ways = clustered_meats(model, cluster, power)
+        factors = [1.0 if power else way.clusters / (way.clusters - 1) for way in ways]
+        meat = np.sum([w.sign * f * w.meat for w, f in zip(ways, factors, strict=True)], axis=0)
+        description = described(cluster, ways, kind)
+        nobs, count = nobs - 1, min(way.clusters for way in ways)
     if kind == "HC1":
         meat = meat * nobs / np.float64(model.nobs - model.parameters.rank)
     return Covariance(model.bread, meat, description, count, model.wald_df(count))
