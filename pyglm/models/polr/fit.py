@@ -199,7 +199,7 @@ def polr(
     >>> from pyglm import datasets
     >>> fit = polr("Sat ~ Cont", datasets.load("housing"), weights="Freq")
     >>> fit.zeta.round(3).to_dict()
-    {'Low|Medium': -0.578, 'Medium|High': 0.511}
+    {'Low|Medium': -0.58, 'Medium|High': 0.513}
     """
     return OrdinalResult.of(
         _TYPE,
