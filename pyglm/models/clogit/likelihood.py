@@ -1,0 +1,95 @@
+"""The probability of a set's cases, given how many it has.
+
+Arrays are indexed by member and set. Padding has a linear predictor of minus infinity.
+"""
+
+import numpy as np
+
+from pyglm.arrays import Floats, Ints
+from pyglm.blocks.block import Block
+from pyglm.likelihood.basis import Basis
+from pyglm.models.clogit.sets import outnumbered, tables
+
+
+def _choices(eta: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """Each set's log of the sum over all choices of its cases, and a chain that draws them.
+
+    The chain has the probability that a member is a case when k + 1 cases remain to be found
+    among it and those after it, indexed by member, k and set. Logarithms keep it from overflowing.
+    """
+    logs = np.full((counts.max() + 1, eta.shape[1]), -np.inf)
+    logs[0], chain = 0.0, np.empty((len(eta), *logs[1:].shape))
+    for member in reversed(range(len(eta))):
+        taken = eta[member] + logs[:-1]
+        logs[1:] = np.logaddexp(logs[1:], taken)
+        chain[member] = np.where(taken > -np.inf, np.exp(taken - logs[1:]), 0.0)
+    return logs[counts, np.arange(len(counts))], chain
+
+
+def _one_case(eta: Floats) -> tuple[Floats, Floats]:
+    highest = eta.max(axis=0)
+    odds = np.exp(eta - highest)
+    totals = odds.sum(axis=0)
+    return highest + np.log(totals), odds / totals
+
+
+def _several_cases(eta: Floats, counts: Ints, x: Floats) -> tuple[Floats, Floats, Floats]:
+    """Also, for each member, the mean of its being a case times the sum of x over earlier cases."""
+    logs, chain = _choices(eta, counts)
+    # For each number of cases remaining: its probability, and that times the mean sum so far.
+    state = np.zeros((1 + len(x), *chain.shape[1:]))
+    state[0, counts - 1, np.arange(len(counts))] = 1.0
+    found = np.empty((len(state), *eta.shape))
+    for member, is_case in enumerate(chain):
+        moved = state * is_case
+        found[:, member] = moved.sum(axis=1)
+        state -= moved
+        moved[1:] += moved[0] * x[:, member, None]
+        state[:, :-1] += moved[:, 1:]
+    return logs, found[0], found[1:]
+
+
+def set_sums(basis: Basis, parameters: Floats, block: Block) -> tuple[float, Floats, Floats]:
+    """Of an arranged block, in which the columns sum to zero over each set's cases."""
+    assert block.extra is not None
+    shape, (design, matrix) = block.extra.shape, basis.designs[0].applied(block)
+    eta = np.where(block.extra < 0, -np.inf, block.predictor(parameters).reshape(shape))
+    counts, x = block.y.reshape(shape).sum(axis=0).astype(np.intp), design.dense.reshape(-1, *shape)
+    if counts.max() == 1:
+        logs, probabilities = _one_case(eta)
+        squares = design.gram(probabilities.ravel()).dense
+    else:
+        logs, probabilities, earlier = _several_cases(eta, counts, x)
+        pairs = design.dense @ earlier.reshape(design.dense.shape).T
+        squares = design.gram(probabilities.ravel()).dense + pairs + pairs.T
+    means = np.einsum("jms,ms->js", x, probabilities)
+    hessian = matrix.T @ (means @ means.T - squares) @ matrix
+    return -float(logs.sum()), -means.sum(axis=1) @ matrix, hessian
+
+
+def _signed(eta: Floats, y: Floats, table: Ints) -> tuple[Floats, Ints, Floats]:
+    """The predictors and counts by which the outnumbered members are chosen, and who is swapped."""
+    chosen, swapped = outnumbered(y, table)
+    own = (eta[table] - eta[table[0]]) * np.where(swapped, -1.0, 1.0)
+    return np.where(table < 0, -np.inf, own), chosen.sum(axis=0), 1.0 * swapped
+
+
+def case_probabilities(parameters: Floats, block: Block) -> Floats:
+    """Of each row of a block of whole sets. It is 0 or 1 in a set with no case or no control."""
+    eta, result = block.predictor(parameters), np.append(block.y, 0.0)
+    for table in tables(block):
+        own, counts, swapped = _signed(eta, block.y, table)
+        result[table] = np.abs(swapped - _several_cases(own, counts, np.empty((0, *own.shape)))[1])
+    return result[:-1]  # The last place took the padding.
+
+
+def draw_cases(parameters: Floats, rng: np.random.Generator, count: int, block: Block) -> Floats:
+    """`count` new responses for each row, which keep the number of cases in each set."""
+    eta, drawn = block.predictor(parameters), np.tile(np.append(block.y, 0.0)[:, None], count)
+    for table in tables(block):
+        own, counts, swapped = _signed(eta, block.y, table)
+        remaining, sets = np.tile(counts[:, None], count), np.arange(len(counts))[:, None]
+        for rows, chain in zip(table, _choices(own, counts)[1], strict=True):
+            taken = (rng.random(remaining.shape) < chain[remaining - 1, sets]) & (remaining > 0)
+            drawn[rows], remaining = taken != swapped[:, None], remaining - taken
+    return drawn[:-1]

@@ -1,0 +1,309 @@
+"""The conditional logit model: the fit to its sets, and what that says of its rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+
+from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.keys import row_keys
+from pyglm.blocks.recipe import Recipe
+from pyglm.blocks.responses import Response, family_response
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import MemorySource, quietly
+from pyglm.design.schema import LevelSurvey, Variable
+from pyglm.errors import DataError, FitError, SeparationWarning, listing
+from pyglm.families import binomial
+from pyglm.interface.model import ByRow, Fault, Model, Refit
+from pyglm.interface.parameters import Derivatives, Inputs
+from pyglm.likelihood.basis import Basis
+from pyglm.likelihood.model import LikelihoodModel
+from pyglm.likelihood.newton import BlockSums, inverse_of
+from pyglm.likelihood.rows import Average, RowLikelihood
+from pyglm.likelihood.separation import Divergence, find_separation
+from pyglm.models.clogit.concordance import concordance
+from pyglm.models.clogit.likelihood import case_probabilities, draw_cases, set_sums
+from pyglm.models.clogit.sets import Derived, by_set, case_control_pairs, count_sets
+from pyglm.optimize.control import Control
+from pyglm.rformat import Frame
+from pyglm.rlang.evaluator import per_row
+from pyglm.rlang.scope import Scope
+from pyglm.rlang.syntax import Node
+
+
+class CaseResponse(NamedTuple):
+    variable: Variable
+    success: str | None
+
+    def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
+        y, label = values.astype(np.float64), self.variable.node.label
+        if (wrong := (y != 0) & (y != 1)).any():
+            first = int(wrong.argmax())
+            raise DataError(
+                f"the response {label} is {y[first]:g} in {row(first)}, but clogit needs 1 for a "
+                f"case and 0 for a control. Say which are the cases, as in {label} == {y[first]:g}."
+            )
+        return Response(y, None)
+
+
+def case_response(node: Node, scope: Scope, survey: LevelSurvey) -> CaseResponse:
+    vector = per_row(node, scope)
+    if vector.data.ndim == 2 or (vector.is_coded and len(list(survey(node))) > 2):
+        raise DataError(
+            f"the response {node.label} must say of each row whether it is a case or a control. "
+            "Give one column of 0 and 1, or a condition such as status == 'case'."
+        )
+    variable, _, success = family_response(binomial(), node, scope, survey)
+    if variable.levels and len(variable.levels) > 2:
+        raise DataError(f"the response {node.label} is the same in every row used: widen the data.")
+    return CaseResponse(variable, success)
+
+
+class RelativeOdds(RowLikelihood):
+    """Each set has an intercept that is never estimated, so only differences mean anything."""
+
+    description = "conditional logit"
+    links = ("logit",)
+    kinds = ("link", "risk")
+    longest_step = 5.0
+
+    def require(self, kind: str) -> None:
+        if kind == "response":
+            self.mean(())
+        super().require(kind)
+
+    def mean(self, inputs: Inputs) -> NoReturn:
+        raise FitError(
+            "a conditional logit has no absolute probabilities, since each set's own level is "
+            "not estimated. Use odds_ratios() or effect(), predict(type='risk') for relative "
+            "odds, or fitted_values for the probabilities within the sets."
+        )
+
+    mean_gradient = mean
+
+    def predict(self, kind: str, inputs: Inputs) -> Sequence[Floats]:
+        return [np.exp(inputs[0])] if kind == "risk" else super().predict(kind, inputs)
+
+    def gradient(self, kind: str, inputs: Inputs) -> Sequence[Derivatives]:
+        return [[np.exp(inputs[0])]] if kind == "risk" else super().gradient(kind, inputs)
+
+    def interval(
+        self, kind: str, inputs: Inputs, values: Floats, margins: Floats
+    ) -> tuple[Floats, Floats]:
+        if kind == "risk":
+            return values * np.exp(-margins / values), values * np.exp(margins / values)
+        return super().interval(kind, inputs, values, margins)
+
+    def start(self, average: Average) -> Sequence[float]:
+        return [0.0]
+
+    def rows(self, y: Floats, inputs: Inputs) -> NoReturn:
+        raise FitError("a conditional likelihood has a term for each set, and none for a row.")
+
+    def margins(self, y: Floats) -> Floats:
+        """Of a case less a control."""
+        return np.ones((1, 1, len(y)))
+
+
+class _SetModel(LikelihoodModel):
+    """The fit to arranged blocks, whose column for the intercept is zero."""
+
+    def block_sums(self) -> BlockSums:
+        return set_sums
+
+    def _each_design(self, free: Bools) -> Any:
+        return super()._each_design(free & (np.arange(len(free)) > 0))
+
+    def starts(self, free: Bools) -> list[Floats]:
+        return [np.zeros(len(free))]
+
+    @cached_property
+    def pairs(self) -> Any:
+        pairs = Derived(self.source, case_control_pairs)
+        pairs.rows = pairs.total(_rows)
+        return pairs
+
+    def find_divergence(self, basis: Basis, values: Floats) -> Divergence | None:
+        if not basis.size:
+            return None
+        return find_separation(self.pairs, self.outcome, basis, values, self.converged)
+
+
+def _rows(block: Block) -> int:
+    return block.rows
+
+
+def _census(block: Block) -> tuple[list[Any], Floats]:
+    assert block.extra is not None
+    order, starts, sizes, cases = count_sets(block)
+    is_dropped = (cases == 0) | (cases == sizes)
+    counts = [cases.sum(), (~is_dropped).sum(), is_dropped.sum(), sizes[is_dropped].sum()]
+    return [block.extra[order[starts]]], np.array(counts)
+
+
+def _varies(block: Block) -> Bools:
+    return np.asarray(block.dense.any(axis=1))
+
+
+def _residuals(values: Floats, block: Block) -> Floats:
+    return block.y - case_probabilities(values, block)
+
+
+def _response_as_score(block: Block) -> Derivatives:
+    return [block.y]
+
+
+@dataclass(frozen=True, eq=False)
+class _ResidualRecipe(Recipe):
+    """Blocks with the residuals as `y` and clusters as `extra`, which may then be split freely."""
+
+    strata: tuple[Node, ...] = ()
+    values: Any = None
+
+    @quietly
+    def build(self, scope: Scope) -> MemorySource:
+        source, scope = super().build(scope), scope.forked()
+        (block,) = source.blocks
+        assert block.extra is not None
+        sets = block._replace(extra=row_keys(self.strata, scope, self.selection.rows(scope)))
+        order, starts, sizes, cases = count_sets(sets)
+        if (block.extra[order] != np.repeat(block.extra[order[starts]], sizes)).any():
+            raise DataError(
+                "a matched set is split between clusters. Each cluster must hold whole sets; "
+                "for the set itself as the unit, use vcov='HC0'."
+            )
+        weights = np.empty(block.rows)
+        weights[order] = np.repeat((cases > 0) & (cases < sizes), sizes)
+        source.blocks = [block._replace(y=_residuals(self.values, sets), weights=weights)]
+        return source
+
+
+class ConditionalModel(Model):
+    """Its source has one block for each part of the data, with the keys of the sets as `extra`.
+
+    As in survival, the sample size is the number of cases.
+    """
+
+    interval_method = "wald"
+    description = RelativeOdds.description
+    residual_kinds = ("response", "martingale")
+
+    @quietly
+    def __init__(self, sample: Sample, control: Control) -> None:
+        self.sample, self.outcome, self.control = sample, RelativeOdds(), control
+        self.assumptions = self.description, frozenset(n.label for n in sample.request.groups)
+        self._count_sets()
+        arranged = replace(sample, source=by_set(sample.source, sample.request.tuning))
+        self._fit = fit = _SetModel(arranged, RelativeOdds(), control)
+        shown = slice(1, None)
+        self.parameters = fit.parameters._replace(coefficients=shown, tabulated=shown)
+        self.predictors, self.bread = fit.predictors, fit.bread
+        self.deviance, self.log_lik = fit.deviance, fit.log_lik
+        self.converged, self.iterations = fit.converged, fit.iterations
+        self.df_residual = self.nobs - self.parameters.rank
+        self.separation, self.divergent_directions = fit.separation, fit.divergent_directions
+        if self.separation:
+            is_complete = self.separation.perfectly_predicted == fit.pairs.rows
+            self.separation = replace(self.separation, complete=is_complete)
+        self.constant: list[str] = []
+        if not self.parameters.estimated[shown].all():
+            varies = arranged.source.total(_varies)
+            self.constant = [self.parameters.names[j] for j in np.flatnonzero(~varies)[1:]]
+
+    def _count_sets(self) -> None:
+        keys, counts = self.source.total(_census)
+        self.rows = self.source.rows
+        self.nobs, self.sets, self.dropped_sets, self.dropped_rows = map(int, counts)
+        if len(keys) > 1 and len(np.unique(np.concatenate(keys))) < sum(map(len, keys)):
+            raise DataError(
+                "a matched set has rows in more than one partition. Bring each set together "
+                "first, as in data.shuffle(on='set').persist()."
+            )
+        if not self.sets:
+            raise DataError(
+                f"none of the {self.dropped_sets:,} sets has both a case and a control, so there "
+                "is nothing to compare. Check the response and strata()."
+            )
+
+    def on(self, sample: Sample) -> Self:
+        return type(self)(sample, self.control)
+
+    def restricted(self, free: Bools, near: Floats | None = None) -> Refit:
+        return self._fit.restricted(free, near)
+
+    def profiled(self, free: Bools, start: Floats, previous: Floats) -> Refit:
+        return self._fit.profiled(free, start, previous)
+
+    def is_unbounded(self, position: int, sign: float) -> bool:
+        return self._fit.is_unbounded(position, sign)
+
+    def scores(self) -> Callable[[Block], Derivatives]:
+        """Of blocks that hold whole sets. For any others, use `for_clusters`."""
+        values = self.parameters.values
+        return lambda block: [_residuals(values, block)]
+
+    def for_clusters(self) -> Model:
+        """This fit, with scores that stay right however its blocks are split."""
+        sample, scored = self.sample, object.__new__(_ScoredModel)
+        own = {"strata": sample.request.groups, "values": self.parameters.values}
+        recipe = _ResidualRecipe(**vars(sample.recipe) | own)
+        vars(scored).update(vars(self), sample=replace(sample, recipe=recipe), nobs=self.sets)
+        return scored
+
+    def residuals(self, kind: str) -> ByRow:
+        return partial(_residuals, self.parameters.values)
+
+    def simulate(self, rng: np.random.Generator, count: int) -> Frame:
+        visit = partial(draw_cases, self.parameters.values, rng, count)
+        return Frame(self.source.per_row(visit, [f"sim_{k + 1}" for k in range(count)]))
+
+    @cached_property
+    @quietly
+    def null(self) -> tuple[float, float]:
+        """The log likelihood and the score statistic with every coefficient at zero."""
+        design = self._fit._each_design(np.ones(self.predictors.size, bool))[0].basis
+        basis = Basis(self.predictors, [design], np.empty((0, 0)))
+        visit = partial(set_sums, basis, np.zeros(self.predictors.size))
+        log_lik, score, hessian = self._fit.source.total(visit)
+        return log_lik, float(score @ inverse_of(-hessian).solve(score))
+
+    @cached_property
+    @quietly
+    def concordance(self) -> tuple[float, float]:
+        return concordance(self.source, self.parameters.values)
+
+    @property
+    def faults(self) -> list[Fault]:
+        if not self.separation:
+            return super().faults
+        message = (
+            f"{'Complete' if self.separation.complete else 'Partial'} separation: the predictors "
+            f"tell the case from the control with certainty in "
+            f"{self.separation.perfectly_predicted:,} pair(s), so there is no finite estimate for "
+            f"{listing(self.separation.coefficients, 30)}. The values and standard errors shown "
+            "for those mean nothing. Use confint(method='profile'), merge levels, or drop terms."
+        )
+        return [Fault(message, SeparationWarning), *super().faults]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.dropped_sets:
+            notes.append(
+                f"{self.dropped_sets:,} set(s) of {self.dropped_rows:,} row(s) in all have no case "
+                f"or no control, and are dropped. The estimates rest on the other {self.sets:,}."
+            )
+        if self.constant:
+            notes.append(
+                f"Constant within every set, and so not estimated: {listing(self.constant, 30)}. "
+                "Such a variable can enter only in an interaction."
+            )
+        return notes + super().notes
+
+
+class _ScoredModel(ConditionalModel):
+    def scores(self) -> Callable[[Block], Derivatives]:
+        return _response_as_score

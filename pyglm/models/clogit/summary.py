@@ -1,0 +1,147 @@
+"""survival's printed forms and tables for a conditional logit."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.probabilities import chi_squared_tail, cutoff
+from pyglm.inference.tables import AnovaTable
+from pyglm.inference.tests import Tests, falls, likelihood_ratio_p_values, wald_of
+from pyglm.interface.model import Model, Refit
+from pyglm.interface.parameters import Parameters
+from pyglm.models.clogit.model import ConditionalModel
+from pyglm.results.summary import Summary, deleted_rows, paragraphs
+from pyglm.rformat import (
+    Frame,
+    coefficient_table,
+    format_number,
+    format_numbers,
+    format_p_values,
+    labels,
+    numeric_matrix,
+    round_to,
+    wrap_call,
+)
+
+
+class MatchedTests(Tests):
+    model: ConditionalModel
+
+    def tests_intercept(self, test: str) -> bool:
+        return False
+
+    def _table(
+        self, heading: str, rows: Sequence[str], fits: Sequence[Refit], p: Floats | None
+    ) -> AnovaTable:
+        deviances = np.array([fit.deviance for fit in fits])
+        columns = {
+            "loglik": -deviances / 2,
+            "Chisq": np.abs(falls(deviances)),
+            "Df": np.abs(falls([fit.rank for fit in fits])),
+        }
+        columns |= {} if p is None else {"Pr(>|Chi|)": p}
+        return AnovaTable(f"Analysis of Deviance Table\n {heading}", rows, columns)
+
+    def sequential(self, labels: Sequence[str], fits: Sequence[Refit], test: str) -> AnovaTable:
+        p_values = super().sequential(labels, fits, test).table.get("Pr(>Chi)")
+        heading = f"{self.response_line}\nTerms added sequentially (first to last)\n"
+        return self._table(heading, ["NULL", *labels], fits, p_values)  # type: ignore[arg-type]
+
+    def between(self, models: Sequence[Model], test: str | bool | None) -> AnovaTable:
+        models = sorted(models, key=lambda model: model.parameter_count)
+        fits, p_values = [model.refit for model in models], None
+        if self.chosen(test) != "none":
+            statistics, df = falls([f.deviance for f in fits]), -falls([f.rank for f in fits])
+            p_values = likelihood_ratio_p_values(models, statistics, df)[0]
+        rows = [str(k + 1) for k in range(len(models))]
+        lines = [f"Model {k}: ~ {m.formula.right}" for k, m in zip(rows, models, strict=True)]
+        return self._table("\n ".join([self.response_line, *lines]), rows, fits, p_values)
+
+
+def overall_tests(model: ConditionalModel, covariance: Covariance) -> dict[str, float]:
+    """The three statistics for the hypothesis that every coefficient is zero."""
+    log_lik, score = model.null
+    wald = wald_of(model, covariance, model.parameters.estimated)[0]
+    return {"log": max(2 * (model.log_lik - log_lik), 0.0), "sc": score, "wald": wald}
+
+
+def p_value(statistic: float, df: int) -> float:
+    return float(chi_squared_tail(np.array(statistic), np.array(df)))
+
+
+def _coefficients(parameters: Parameters, tests: Floats, last: str) -> str:
+    tests = tests[1:].copy()
+    ratios, aliased = np.exp(tests[:, 0]), ~parameters.estimated[1:]
+    columns = ["coef", "exp(coef)", "se(coef)", "z", last]
+    return cox_table(parameters.names[1:], columns, tests, ratios, aliased, last != "p")
+
+
+def _counts(rows: int, cases: int, incomplete: int) -> str:
+    deleted = deleted_rows(incomplete)
+    return f"n= {rows}, number of events= {cases} \n{deleted and ' ' + deleted}"
+
+
+def printed(model: ConditionalModel, tests: Floats, call: str) -> str:
+    df, body = model.parameters.rank, f"Null model\n  log likelihood= {model.log_lik:.7g} \n"
+    if len(tests) > 1:
+        statistic = max(2 * (model.log_lik - model.null[0]), 0.0)
+        body = (
+            f"{_coefficients(model.parameters, tests, 'p')}\n\n"
+            f"Likelihood ratio test={format_number(float(round_to(statistic, 2)), 4)}  on {df} df, "
+            f"p={format_p_values([p_value(statistic, df)], 4)[0]}\n"
+        )
+    counts = _counts(model.rows, model.nobs, model.sample.incomplete)
+    return f"Call:\n{wrap_call(call)}\n\n{body}{counts}{paragraphs(model.notes)}".removesuffix("\n")
+
+
+class MatchedSummary(Summary):
+    """Prints as survival's summary. `overall` has its three tests, by broom's names."""
+
+    def __init__(self, tests: MatchedTests, call: str, covariance: Covariance) -> None:
+        super().__init__(tests, call, covariance)
+        model = tests.model
+        self.n, self.nevent, self.concordance = model.rows, model.nobs, model.concordance
+        self.overall = overall_tests(model, covariance)
+        if covariance.description:
+            self.notes.append("The likelihood ratio and score tests do not use them.")
+
+    @property
+    def coefficients(self) -> Frame:
+        """The table under survival's column names."""
+        columns = labels(["coef", "exp(coef)", "se(coef)", "z", "Pr(>|z|)"])
+        table = np.insert(self.tests[1:], 1, np.exp(self.tests[1:, 0]), axis=1)
+        return Frame(table, labels(self.parameters.names[1:]), columns)
+
+    @property
+    def conf_int(self) -> Frame:
+        """The odds ratios, their inverses and their 95% Wald intervals."""
+        estimates, reach = self.tests[1:, 0], cutoff(0.95) * self.tests[1:, 1]
+        table = np.exp([estimates, -estimates, estimates - reach, estimates + reach]).T
+        columns = labels(["exp(coef)", "exp(-coef)", "lower .95", "upper .95"])
+        return Frame(table, labels(self.parameters.names[1:]), columns)
+
+    def totals(self) -> str:
+        df, (share, error) = self.parameters.rank, round_to(self.concordance, 3).tolist()
+        lines = [f"Concordance= {format_number(share, 4)}  (se = {format_number(error, 4)} )"]
+        titles = {"log": "Likelihood ratio test", "wald": "Wald test", "sc": "Score (logrank) test"}
+        for key, title in titles.items():
+            statistic = self.overall[key]
+            shown = format_number(float(round_to(statistic, 2)), 4)
+            p = format_p_values([p_value(statistic, df)], 1)[0]
+            lines.append(f"{title:21}= {shown}  on {df} df,   p={p}")
+        return "\n".join(lines) + "\n"
+
+    def __str__(self) -> str:
+        body = f"Null model\n  log likelihood= {self.log_lik:.7g} \n"
+        if len(self.tests) > 1:
+            ratios = self.conf_int
+            body = (
+                f"{_coefficients(self.parameters, self.tests, 'Pr(>|z|)')}\n\n"
+                f"{numeric_matrix(ratios.index, ratios.columns, ratios.to_numpy(), 4)}\n\n"
+                f"{self.totals()}"
+            )
+        counts = _counts(self.n, self.nevent, self.incomplete)
+        return f"Call:\n{wrap_call(self.call)}\n\n  {counts}\n{body}{paragraphs(self.notes)}"
