@@ -45,6 +45,8 @@ class RCall(NamedTuple):
     function: str
     formula: str
     arguments: dict[str, str]
+    takes_contrasts: bool = True
+    """Whether the function has that argument. If not, the columns are given their contrasts."""
 
     def with_offset_as_term(self) -> "RCall":
         """For a function that has no `offset` argument."""
@@ -69,11 +71,13 @@ def r_code(
         "data": frame,
         **{name: node.label for name, node in given.items()},
         "na.action": call.spelled("na_action"),
-        "contrasts": _contrasts(sample),
+        "contrasts": _contrast_list(contrasts := _contrasts(sample)),
     }
-    package, function, formula, arguments = adapted(
+    package, function, formula, arguments, takes_contrasts = adapted(
         RCall(package, call.function, call.formula.text, common)
     )
+    if not takes_contrasts:
+        arguments = {**arguments, "contrasts": ""}
     listed = "".join(f", {name} = {text}" for name, text in arguments.items() if text)
     called = [arguments.get("family", "").partition("(")[0], *_functions(nodes, scope)]
     libraries = dict.fromkeys(filter(None, [package, *map(_LIBRARY_OF.get, called)]))
@@ -82,6 +86,7 @@ def r_code(
         *(f"{name} <- {R_NAMES[name]}" for name in dict.fromkeys(called) if name in R_NAMES),
         *_collation(sample, nodes),
         *_definitions(nodes, sample, frame),
+        *(() if takes_contrasts else _contrast_assignments(contrasts, frame, function)),
         f"{function}({formula}{listed})",
     ]
     return "\n".join(
@@ -115,8 +120,8 @@ def _functions(nodes: Sequence[Node], scope: Scope) -> list[str]:
     return names
 
 
-def _contrasts(sample: Sample) -> str:
-    entries = []
+def _contrasts(sample: Sample) -> dict[Node, str]:
+    entries = {}
     for label, variable in sample.variables.items():
         node, levels, _, contrast = variable
         if levels is None or contrast is None:
@@ -130,8 +135,26 @@ def _contrasts(sample: Sample) -> str:
         if contrast.matrix is not None or is_forgotten:
             coded = coding(contrast, levels, label)
             text = r_vector(Vector("number", coded.dense(), columns=coded.names))
-        entries.append(f"{label if isinstance(node, Name) else syntax.as_name(label)} = {text}")
+        entries[node] = text
+    return entries
+
+
+def _contrast_list(contrasts: dict[Node, str]) -> str:
+    entries = [
+        f"{node.label if isinstance(node, Name) else syntax.as_name(node.label)} = {text}"
+        for node, text in contrasts.items()
+    ]
     return f"list({', '.join(entries)})" if entries else ""
+
+
+def _contrast_assignments(contrasts: dict[Node, str], frame: str, function: str) -> Iterator[str]:
+    for node, text in contrasts.items():
+        if not isinstance(node, Name):
+            raise PyglmError(
+                f"R's {function}() takes contrasts only from a column, and {node.label} is not "
+                "one. Put it in a column of the data, and fit again."
+            )
+        yield f"contrasts({frame}${node.label}) <- {text}"
 
 
 def iteration_arguments(call: Call, sample: Sample) -> dict[str, str]:

@@ -35,32 +35,35 @@ def coefficient_table(
     values: ArrayLike,
     digits: int = 4,
     aliased: ArrayLike | None = None,
+    *,
+    starred: bool = True,
 ) -> str:
     """Estimates, standard errors, statistics and p-values as R's summaries print them.
 
-    Rows flagged in `aliased` show NA; any other missing number shows NaN.
+    Rows flagged in `aliased` show NA; any other missing number shows NaN. The columns before the
+    last two, which may be more than two, share one format.
 
     >>> columns = ["Estimate", "Std. Error", "z value", "Pr(>|z|)"]
     >>> print(coefficient_table(["age"], columns, [[-0.051153, 0.031514, -1.6232, 0.10455]]))
         Estimate Std. Error z value Pr(>|z|)
     age -0.05115    0.03151  -1.623    0.105
     """
-    table = np.array(values, dtype=float).reshape(-1, 4)
+    names = list(column_names)
+    table, shared = np.array(values, dtype=float).reshape(-1, len(names)), len(names) - 2
     absent = [] if aliased is None else np.flatnonzero(np.asarray(aliased)).tolist()
     table[absent] = np.nan
-    both, p_values = _estimate_cells(table[:, :2].ravel(), digits), table[:, 3].tolist()
+    estimates = _estimate_cells(table[:, :shared].ravel(), digits)
     columns = [
-        both[0::2],
-        both[1::2],
-        _statistic_cells(table[:, 2], digits),
-        format_p_values(table[:, 3], _test_digits(digits)),
+        *(estimates[k::shared] for k in range(shared)),
+        _statistic_cells(table[:, -2], digits),
+        format_p_values(table[:, -1], _test_digits(digits)),
     ]
     for row, column in np.argwhere(np.isnan(table)).tolist():
         columns[column][row] = "NaN"
     for row in absent:
         for cells in columns:
             cells[row] = "NA"
-    return _starred(row_names, list(column_names), columns, p_values)
+    return _starred(row_names, names, columns, table[:, -1].tolist() if starred else [])
 
 
 def anova_table(

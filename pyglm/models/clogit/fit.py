@@ -12,7 +12,7 @@ import pandas as pd
 from pyglm.blocks.keys import row_keys
 from pyglm.blocks.source import quietly
 from pyglm.design.formula import Term
-from pyglm.errors import DataError, FitError, one_of
+from pyglm.errors import DataError
 from pyglm.export.r_code import RCall
 from pyglm.inference.clusters import clustered_meats
 from pyglm.inference.covariance import Covariance
@@ -26,7 +26,7 @@ from pyglm.optimize.control import Control
 from pyglm.results.model_type import ModelType
 from pyglm.results.registry import register
 from pyglm.results.result import Result
-from pyglm.results.rows import PredictionRequest, as_series
+from pyglm.results.rows import as_series
 from pyglm.rlang.syntax import quoted
 
 

@@ -90,12 +90,8 @@ class RelativeOdds(RowLikelihood):
     def gradient(self, kind: str, inputs: Inputs) -> Sequence[Derivatives]:
         return [[np.exp(inputs[0])]] if kind == "risk" else super().gradient(kind, inputs)
 
-    def interval(
-        self, kind: str, inputs: Inputs, values: Floats, margins: Floats
-    ) -> tuple[Floats, Floats]:
-        if kind == "risk":
-            return values * np.exp(-margins / values), values * np.exp(margins / values)
-        return super().interval(kind, inputs, values, margins)
+    def range_of(self, kind: str) -> tuple[float, float] | None:
+        return (0, np.inf) if kind == "risk" else None
 
     def start(self, average: Average) -> Sequence[float]:
         return [0.0]

@@ -1,11 +1,11 @@
 """survival's printed forms and tables for a conditional logit."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.probabilities import chi_squared_tail, cutoff
 from pyglm.inference.tables import AnovaTable
@@ -18,13 +18,14 @@ from pyglm.rformat import (
     Frame,
     coefficient_table,
     format_number,
-    format_numbers,
     format_p_values,
     labels,
     numeric_matrix,
     round_to,
     wrap_call,
 )
+
+_COLUMNS = ("coef", "exp(coef)", "se(coef)", "z")
 
 
 class MatchedTests(Tests):
@@ -72,11 +73,15 @@ def p_value(statistic: float, df: int) -> float:
     return float(chi_squared_tail(np.array(statistic), np.array(df)))
 
 
+def _with_ratios(tests: Floats) -> Floats:
+    """The rows of the slopes, with exp(coef) as a second column."""
+    return np.insert(tests[1:], 1, np.exp(tests[1:, 0]), axis=1)
+
+
 def _coefficients(parameters: Parameters, tests: Floats, last: str) -> str:
-    tests = tests[1:].copy()
-    ratios, aliased = np.exp(tests[:, 0]), ~parameters.estimated[1:]
-    columns = ["coef", "exp(coef)", "se(coef)", "z", last]
-    return cox_table(parameters.names[1:], columns, tests, ratios, aliased, last != "p")
+    names, aliased = parameters.names[1:], ~parameters.estimated[1:]
+    columns, table = [*_COLUMNS, last], _with_ratios(tests)
+    return coefficient_table(names, columns, table, aliased=aliased, starred=last != "p")
 
 
 def _counts(rows: int, cases: int, incomplete: int) -> str:
@@ -111,9 +116,8 @@ class MatchedSummary(Summary):
     @property
     def coefficients(self) -> Frame:
         """The table under survival's column names."""
-        columns = labels(["coef", "exp(coef)", "se(coef)", "z", "Pr(>|z|)"])
-        table = np.insert(self.tests[1:], 1, np.exp(self.tests[1:, 0]), axis=1)
-        return Frame(table, labels(self.parameters.names[1:]), columns)
+        names, columns = labels(self.parameters.names[1:]), labels([*_COLUMNS, "Pr(>|z|)"])
+        return Frame(_with_ratios(self.tests), names, columns)
 
     @property
     def conf_int(self) -> Frame:
@@ -134,6 +138,7 @@ class MatchedSummary(Summary):
             lines.append(f"{title:21}= {shown}  on {df} df,   p={p}")
         return "\n".join(lines) + "\n"
 
+    @quietly
     def __str__(self) -> str:
         body = f"Null model\n  log likelihood= {self.log_lik:.7g} \n"
         if len(self.tests) > 1:
