@@ -23,6 +23,7 @@ from pyglm.families import (
     quasipoisson,
     tweedie,
 )
+from pyglm.models.clogit.fit import MatchedResult, clogit
 from pyglm.models.glm.fit import glm
 from pyglm.models.glm.result import GLMResult
 from pyglm.models.lm.fit import LinearResult, lm
@@ -66,6 +67,7 @@ __all__ = [
     "GLMResult",
     "Gamma",
     "LinearResult",
+    "MatchedResult",
     "OrdinalResult",
     "PyglmError",
     "PyglmWarning",
@@ -76,6 +78,7 @@ __all__ = [
     "add1",
     "anova",
     "binomial",
+    "clogit",
     "coef",
     "compare",
     "confint",
