@@ -18,6 +18,10 @@ SEQUENCE = 100_000
 LEVELS = 100_000
 """Of a factor made in a formula, before unused levels are dropped."""
 ORDERED_LEVELS = 95
+GRID_CELLS = 100_000
+"""The cells of a reference grid that are written out or counted at once."""
+GRID_VALUES = 20_000
+"""The values that a column of numbers inside factor() or cut() has in a reference grid."""
 
 
 def memory() -> float:

@@ -33,6 +33,8 @@ class BackTransform(NamedTuple):
 
     inverse: Callable[[Floats], Floats]
     derivative: Callable[[Floats], Floats]
+    interval: Callable[[Floats, Floats], tuple[Floats, Floats]] | None = None
+    """From an estimate and its margin, where `inverse` is not increasing everywhere."""
 
 
 EXP = BackTransform(np.exp, np.exp)
@@ -90,10 +92,10 @@ class MarginalTable(Tabular):
         p_value, reach = self._inference(statistic)
         ends = estimate - reach * error, estimate + reach * error
         if back := self._back:
-            estimate, error = back.inverse(estimate), error * np.abs(back.derivative(estimate))
             ends = back.inverse(ends[0]), back.inverse(ends[1])
-        lower, upper = np.minimum(*ends), np.maximum(*ends)  # An inverse link may be decreasing.
-        return np.column_stack([estimate, error, df, statistic, p_value, lower, upper])
+            ends = back.interval(estimate, reach * error) if back.interval else ends
+            estimate, error = back.inverse(estimate), error * np.abs(back.derivative(estimate))
+        return np.column_stack([estimate, error, df, statistic, p_value, *ends])
 
     @property
     def table(self) -> Frame:

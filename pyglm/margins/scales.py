@@ -1,0 +1,108 @@
+"""The scale that marginal means are formed on, and the way back to that of the response."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.interface.outcome import Outcome
+from pyglm.margins.table import BackTransform
+from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node
+
+_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
+
+
+class Scale(NamedTuple):
+    name: str
+    """As in "on the log scale". Empty for the response as it was measured."""
+    back: BackTransform | None = None
+    ratio: str = ""
+    """What a difference becomes when it is taken back, if it becomes a ratio."""
+    log_base: float = math.e
+
+
+class _Transformation(NamedTuple):
+    """A response written as log(y + shift) or, with no base, as sqrt(y + shift)."""
+
+    base: float | None
+    shift: float
+
+    def inverse(self, values: Floats) -> Floats:
+        undone = self.base**values if self.base else np.maximum(values, 0) ** 2
+        return undone - self.shift
+
+    def derivative(self, values: Floats) -> Floats:
+        return self.base**values * math.log(self.base) if self.base else 2 * np.maximum(values, 0)
+
+
+def _number(node: Node) -> float | None:
+    is_number = isinstance(node, Literal) and isinstance(node.value, float | int)
+    return float(node.value) if is_number else None  # type: ignore[attr-defined]
+
+
+def _transformation(response: Node | None) -> _Transformation | None:
+    if not isinstance(response, Call) or response.function not in (*_BASES, "sqrt"):
+        return None
+    inner, *more = response.arguments
+    base = _number(more[0]) if more else _BASES.get(response.function)
+    if more and not base:
+        return None
+    shift = float(response.function == "log1p")
+    if isinstance(inner, Chain) and inner.operators[-1] in ("+", "-"):
+        shift += (_number(inner.operands[-1]) or 0) * (1 if inner.operators[-1] == "+" else -1)
+        shift += _number(inner.operands[0]) or 0
+    return _Transformation(base, shift)
+
+
+class _Back(NamedTuple):
+    """Undoes the link, and then any transformation of the response."""
+
+    outcome: Outcome
+    extras: Floats
+    transformation: _Transformation | None
+
+    def _mean(self, eta: Floats) -> Floats:
+        return self.outcome.mean([eta, *self.extras])[0]
+
+    def _slope(self, eta: Floats) -> Floats:
+        return np.asarray(self.outcome.mean_gradient([eta, *self.extras])[0][0])
+
+    def _undone(self, mean: Floats) -> Floats:
+        return self.transformation.inverse(mean) if self.transformation else mean
+
+    def inverse(self, eta: Floats) -> Floats:
+        return self._undone(self._mean(eta))
+
+    def derivative(self, eta: Floats) -> Floats:
+        outer = self.transformation.derivative(self._mean(eta)) if self.transformation else 1.0
+        return self._slope(eta) * outer
+
+    def interval(self, eta: Floats, margin: Floats) -> tuple[Floats, Floats]:
+        """The outcome knows where its link ends, as the inverse link does at zero."""
+        if self.outcome.interval_scale("response") != "link":
+            margin = margin * np.abs(self._slope(eta))
+        inputs, mean = [eta, *self.extras], self._mean(eta)
+        lower, upper = self.outcome.interval("response", inputs, mean[None], margin[None])
+        return self._undone(lower[0]), self._undone(upper[0])
+
+
+def link_scale(outcome: Outcome, extras: Floats, response: Node | None) -> Scale:
+    """Of a model with one linear predictor."""
+    if outcome.is_ordered:
+        return Scale("latent")
+    link, transformation = outcome.links[0], _transformation(response)
+    back = _Back(outcome, extras, transformation)
+    scale = partial(Scale, back=BackTransform(back.inverse, back.derivative, back.interval))
+    if link == "identity" and (response is None or isinstance(response, Name)):
+        return Scale("")
+    if link == "identity" and response is not None:
+        if transformation is None:
+            return Scale(response.label)
+        if transformation.base and not transformation.shift:
+            return scale(response.label, ratio="ratios", log_base=transformation.base)
+        return scale(response.label)
+    if transformation and response is not None:
+        return scale(f"{link} of {response.label}")
+    return scale(link, ratio={"log": "ratios", "logit": "odds ratios"}.get(link, ""))
