@@ -238,6 +238,7 @@ def marginal_means(
     offset: float | None,
 ) -> MarginalMeans:
     """Reads nothing of the model that depends on its rows."""
+    model.require_whole_predictor("emmeans()")
     is_back = one_of("type", type, ["link", "response"]) == "response"
     is_number = isinstance(offset, numbers.Real) and not isinstance(offset, bool)
     if offset is not None and not (is_number and math.isfinite(offset)):
@@ -266,6 +267,8 @@ def marginal_trends(
     if not isinstance(variable, str):
         raise PyglmError(f"var must be the name of one column, not {variable!r:.60}.")
     plan.grid.require(variable)
+    if plan.average.kind != "link":
+        model.require_whole_predictor("A trend of the response")
     if variable not in reference.ranges:
         raise DataError(
             f"{variable} has no slope in this model. Compare its levels with emmeans()."

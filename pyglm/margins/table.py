@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
 from pyglm.blocks.source import quietly
 from pyglm.errors import SeparationWarning, warn
 from pyglm.frames.vectors import label_of
@@ -50,6 +50,10 @@ class Undetermined(NamedTuple):
     def of(cls, model: Model) -> "Undetermined":
         return cls(model.bread.null_space, model.divergent_directions)
 
+    def marks(self, estimand: Estimand) -> tuple[Bools, Bools]:
+        """The values that cannot be estimated, and those that have no finite estimate."""
+        return estimand.depends_on(self.aliased), estimand.depends_on(self.divergent)
+
 
 class MarginalTable(Tabular):
     """Estimates with their errors, tests and intervals. `table` has the numbers.
@@ -70,13 +74,17 @@ class MarginalTable(Tabular):
         title: str = "",
         notes: Sequence[str] = (),
         is_comparison: bool = False,
+        marks: tuple[Bools, Bools] | None = None,
     ) -> None:
-        """`columns` label the rows. A plot of comparisons marks the value of no difference."""
+        """`columns` label the rows. A plot of comparisons marks the value of no difference.
+
+        `marks` stands in for `undetermined.marks(estimand)`, where another scale is a better judge.
+        """
         self._columns, self._estimand, self._covariance = dict(columns), estimand, covariance
         self._level, self._undetermined, self._back = level, undetermined, back
         self._title, self._notes, self._is_comparison = title, list(notes), is_comparison
-        self._is_aliased = estimand.depends_on(undetermined.aliased)
-        self._is_divergent = estimand.depends_on(undetermined.divergent) & ~self._is_aliased
+        is_aliased, is_divergent = marks or undetermined.marks(estimand)
+        self._is_aliased, self._is_divergent = is_aliased, is_divergent & ~is_aliased
         self._values = self._measures()
         if self._is_divergent.any():
             warn(self._separation_note(), SeparationWarning)
@@ -128,18 +136,7 @@ class MarginalTable(Tabular):
         return Report(frame, self._title, [" ".join(self._all_notes())])
 
     def __str__(self) -> str:
-        report, columns = self._report(), []
-        for heading, cells, is_numeric in text_columns(report.frame.head(_PRINTED_ROWS)):
-            texts = [_printable(text) for text in (heading, *cells)]
-            width = max(map(display_width, texts))
-            blanks = [" " * (width - display_width(text)) for text in texts]
-            pairs = zip(blanks, texts, strict=True)
-            columns.append([pad + text if is_numeric else text + pad for pad, text in pairs])
-        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-        if (hidden := len(report.frame) - _PRINTED_ROWS) > 0:
-            lines.append(f"... and {hidden:,} more rows, which are in .table")
-        title, notes = (textwrap.fill(_printable(t), 80) for t in (report.title, *report.notes))
-        return "\n\n".join(filter(None, [title, "\n".join(lines), notes]))
+        return console_text(self._report())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each estimate with its interval, one above another."""
@@ -157,6 +154,22 @@ class MarginalTable(Tabular):
         return draw_forest(
             frame, missing, textwrap.fill(caption, 55), as_ratios, ax, ", ".join(varying), guide
         )
+
+
+def console_text(report: Report) -> str:
+    """A title, a table with no row names, and notes."""
+    columns = []
+    for heading, cells, is_numeric in text_columns(report.frame.head(_PRINTED_ROWS)):
+        texts = [_printable(text) for text in (heading, *cells)]
+        width = max(map(display_width, texts))
+        blanks = [" " * (width - display_width(text)) for text in texts]
+        pairs = zip(blanks, texts, strict=True)
+        columns.append([pad + text if is_numeric else text + pad for pad, text in pairs])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if (hidden := len(report.frame) - _PRINTED_ROWS) > 0:
+        lines.append(f"... and {hidden:,} more rows, which are in .table")
+    title, *notes = (textwrap.fill(_printable(t), 80) for t in (report.title, *report.notes))
+    return "\n\n".join(filter(None, [title, "\n".join(lines), "\n".join(notes)]))
 
 
 def _apart(name: str) -> str:
