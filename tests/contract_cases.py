@@ -99,5 +99,11 @@ CASES = {
     "lm": Case("lm", "number ~ x + f"),
     "glm_nb": Case("glm_nb", "count ~ x + f", same_likelihood=_theta_held, information="expected"),
     "multinom": Case("multinom", "grade ~ x + f", refuses=NO_LEVERAGES | {"offset"}),
+    "polr": Case("polr", "grade ~ x + f", refuses=NO_LEVERAGES),
+    "polr cloglog": Case("polr", "grade ~ x + f", {"method": "cloglog"}, NO_LEVERAGES),
+    "zeroinfl": Case("zeroinfl", "sparse ~ x + f", refuses=NO_LEVERAGES),
+    "zeroinfl negbin": Case("zeroinfl", "sparse ~ x + f | x", {"dist": "negbin"}, NO_LEVERAGES),
+    "hurdle": Case("hurdle", "sparse ~ x + f | x", refuses=NO_LEVERAGES),
+    "hurdle negbin": Case("hurdle", "sparse ~ x + f", {"dist": "negbin"}, NO_LEVERAGES),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),
 }

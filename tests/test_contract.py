@@ -191,7 +191,9 @@ def test_whatever_has_errors_takes_a_covariance(case, name):
         with pytest.raises(FitError):
             use(fit, vcov="HC1")
         return
-    assert_same(use(fit, vcov=fit.vcov("HC0")), use(fit, vcov="HC0"))
+    given = use(fit, vcov=fit.vcov("HC0"))
+    if len(fit.vcov()) == fit.rank:  # Otherwise the matrix leaves out a parameter, such as theta.
+        assert_same(given, use(fit, vcov="HC0"))
     plain, robust, clustered = (
         numbers(use(fit, **r)) for r in ({}, {"vcov": "HC0"}, {"cluster": "g"})
     )
@@ -244,7 +246,9 @@ def test_weights_give_the_estimates_of_repeated_rows(case):
     data = DATA.assign(w=DATA.w.where(DATA.index % 7 > 0, 0))
     weighted, repeated = case.fit(data, weights="w"), case.fit(data.loc[data.index.repeat(data.w)])
     assert_allclose(weighted.coefficients, repeated.coefficients, rtol=1e-5)
-    assert weighted.nobs == np.count_nonzero(data.w)
+    nonzero = case.fit(data[data.w > 0], weights="w")
+    assert weighted.nobs == nonzero.nobs
+    assert_same(weighted.standard_errors, nonzero.standard_errors)
 
 
 @takes("offset")

@@ -55,7 +55,10 @@ class Refit:
 
 
 class Model(ABC):
-    """A subclass sets the annotated attributes, or gives them as cached properties."""
+    """A subclass sets the annotated attributes.
+
+    It may also replace a cached property, by assigning to it or with a property of its own.
+    """
 
     sample: Sample
     outcome: Outcome
@@ -66,21 +69,9 @@ class Model(ABC):
     nobs: int
     df_residual: int
     deviance: float
-    log_lik: float
     converged: bool
     iterations: int
-    description: str
-    """The distribution and the link, in a few words."""
-    assumptions: Hashable
-    """Models can be nested only if these are equal, or if one's are among the other's `limits`."""
 
-    limits: Sequence[Hashable] = ()
-    """The assumptions that this model reaches as an extra parameter goes to its boundary."""
-    dispersion: float = 1.0
-    separation: Separation | None = None
-    divergent_directions: Floats | None = None
-    """Under separation, columns that span the ways in which the parameters are undetermined."""
-    leverages: ByRow | None = None
     interval_method: IntervalMethod = "profile"
     """What `confint` uses by default."""
     cluster_type = "HC0"
@@ -109,6 +100,42 @@ class Model(ABC):
     @abstractmethod
     def on(self, sample: Sample) -> Self:
         """The same kind of model with other terms or rows."""
+
+    @cached_property
+    def description(self) -> str:
+        """The distribution and the link, in a few words."""
+        return f"{self.outcome.links[0]} link"
+
+    @cached_property
+    def assumptions(self) -> Hashable:
+        """Nested models have the same, or the smaller has one of the larger's `limits`."""
+        return self.description
+
+    @cached_property
+    def limits(self) -> Sequence[Hashable]:
+        """The assumptions that this model reaches as an extra parameter goes to its boundary."""
+        return ()
+
+    @cached_property
+    def log_lik(self) -> float:
+        return -self.deviance / 2
+
+    @cached_property
+    def dispersion(self) -> float:
+        return 1.0
+
+    @cached_property
+    def separation(self) -> Separation | None:
+        return None
+
+    @cached_property
+    def divergent_directions(self) -> Floats | None:
+        """Under separation, columns that span the ways in which the parameters are undetermined."""
+        return None
+
+    @cached_property
+    def leverages(self) -> ByRow | None:
+        return None
 
     def extended(self, sample: Sample) -> Refit:
         """A fit of more terms to the same rows."""

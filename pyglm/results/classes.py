@@ -1,7 +1,7 @@
 """The result of a model whose response is one of several classes."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.errors import PyglmError
 from pyglm.inference.prediction import Prediction
+from pyglm.inference.sandwich import Vcov
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest
 
@@ -27,6 +28,34 @@ class ClassResult(Result):
 
     `fitted_values` and `residuals()` are frames with a column for each class.
     """
+
+    if TYPE_CHECKING:  # With a column for each class, these are frames in place of Series.
+
+        @property
+        def fitted_values(self) -> pd.DataFrame: ...  # type: ignore[override]
+
+        def residuals(self, type: str | None = None) -> pd.DataFrame: ...  # type: ignore[override]
+
+        @overload  # type: ignore[override]
+        def predict(
+            self, newdata: Any = None, type: Literal["class"] | None = None, *, offset: Any = None
+        ) -> "pd.Series[str]": ...
+
+        @overload
+        def predict(
+            self,
+            newdata: Any = None,
+            type: Literal["probs", "response", "link"] = ...,
+            *,
+            se_fit: bool = False,
+            interval: Literal["none", "confidence"] | None = None,
+            level: float = 0.95,
+            offset: Any = None,
+            vcov: Vcov = None,
+            cluster: Any = None,
+        ) -> pd.DataFrame: ...
+
+        def predict(self, *args: Any, **kwargs: Any) -> Any: ...
 
     @property
     def classes(self) -> list[str]:

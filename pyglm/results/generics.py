@@ -55,14 +55,14 @@ def residuals(fit: Any, *args: Any, **kwargs: Any) -> Any:
     return _part(fit, "residuals")(*args, **kwargs)
 
 
-def deviance(fit: Any) -> Any:
+def deviance(fit: Any) -> float:
     """The residual deviance."""
-    return _part(fit, "deviance")
+    return float(_part(fit, "deviance"))
 
 
-def logLik(fit: Any) -> Any:
+def logLik(fit: Any) -> float:
     """The log likelihood."""
-    return _part(fit, "log_lik")
+    return float(_part(fit, "log_lik"))
 
 
 def nobs(fit: Any) -> Any:

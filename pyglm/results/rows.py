@@ -18,7 +18,7 @@ from pyglm.rformat import Frame
 
 OneColumn: TypeAlias = Literal["link", "response", "odds", "class", "count", "zero"]
 ManyColumns: TypeAlias = Literal["terms", "probs", "prob"]
-Interval: TypeAlias = Literal["confidence", "prediction"]
+Interval: TypeAlias = Literal["none", "confidence", "prediction"]
 ResidualType: TypeAlias = Literal["deviance", "pearson", "working", "response", "quantile"]
 
 
@@ -64,6 +64,7 @@ class Rows(Analysis):
         se_fit: Literal[False] = False,
         interval: Literal["none"] | None = None,
         offset: Any = None,
+        dispersion: float | None = None,
     ) -> "pd.Series[Any]": ...
 
     @overload

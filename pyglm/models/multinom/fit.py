@@ -1,7 +1,7 @@
 """The function `multinom`, its result and its printed forms."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -143,6 +143,14 @@ class MultinomialResult(ClassResult):
     `coefficients` and `standard_errors` are frames with a row for each of the other classes.
     """
 
+    if TYPE_CHECKING:
+
+        @property
+        def coefficients(self) -> Frame: ...  # type: ignore[override]
+
+        @property
+        def standard_errors(self) -> Frame: ...  # type: ignore[override]
+
     def _by_coefficient(self, values: Floats) -> Any:
         model = self._model
         return _by_class(
@@ -172,10 +180,12 @@ class MultinomialResult(ClassResult):
         """The name of a column of the design stands for its coefficient in every class."""
         columns = self._model.spec.schema.names
         wanted = [parm] if isinstance(parm, str) or not isinstance(parm, Iterable) else list(parm)
-        if not all(name in columns for name in wanted):
+        plain = [columns.index(name) for name in wanted if name in columns]
+        if not plain:
             return super()._positions(parm)
-        starts = [span.start for span in self._model.predictors.spans]
-        return [start + columns.index(str(name)) for start in starts for name in wanted]
+        others: list[Any] = [name for name in wanted if name not in columns]
+        in_every_class = [span.start + j for span in self._model.predictors.spans for j in plain]
+        return in_every_class + super()._positions(others)
 
     def _tidy_labels(self) -> dict[str, Any]:
         classes, columns = self.classes[1:], self._model.spec.schema.names

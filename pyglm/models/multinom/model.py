@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
+import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
 from pyglm.blocks.classes import ClassResponse, class_shares
 from pyglm.blocks.sample import Sample
 from pyglm.errors import DataError
+from pyglm.inference.prediction import Prediction
 from pyglm.interface.parameters import Derivatives, Inputs
 from pyglm.likelihood.model import LikelihoodModel
 from pyglm.likelihood.rows import Average, RowLikelihood, RowTerms
 from pyglm.optimize.control import Control
 from pyglm.results.classes import CLASS_KINDS
+from pyglm.rformat import Frame
 
 
 class Multinomial(RowLikelihood):
@@ -62,6 +66,10 @@ class Multinomial(RowLikelihood):
         return np.vstack([leads, -leads * (observed > 0)[:, None]]) if y.ndim == 2 else leads
 
 
+def _totals(block: Block) -> Floats:
+    return block.prior_weights() if block.trials is None else block.trials
+
+
 class MultinomialModel(LikelihoodModel):
     interval_method = "wald"
 
@@ -85,6 +93,22 @@ class MultinomialModel(LikelihoodModel):
         if self.is_binary:
             return columns
         return [f"{label}:{name}" for label in self.outcome.parts for name in columns]
+
+    def simulate(self, rng: np.random.Generator, count: int) -> Frame:
+        """A matrix of counts is drawn as counts with the same total in each row."""
+        response = self.sample.recipe.response
+        if response is None or response.variable.levels is not None:
+            return super().simulate(rng, count)
+        probabilities = Prediction.of(self, "response").on(self.source)
+        totals = self.source.per_row(_totals).to_numpy()
+        used = ~np.isnan(totals)
+        if not np.allclose(totals[used], whole := np.rint(totals[used]), rtol=1e-9):
+            raise DataError("counts can be drawn only if each row's total is a whole number.")
+        drawn = np.full((count, *probabilities.shape), np.nan)
+        drawn[:, used] = rng.multinomial(whole.astype(int), probabilities[used], (count, len(whole)))
+        names = [f"sim_{k + 1}" for k in range(count)]
+        columns = pd.MultiIndex.from_product([names, list(self.outcome.classes)])
+        return Frame(np.hstack(list(drawn)), probabilities.index, columns)
 
     @property
     def bic(self) -> float:

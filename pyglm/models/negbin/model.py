@@ -204,11 +204,11 @@ class NegativeBinomialModel(GLM):
         return self.solution.rank + 1
 
     @property
-    def assumptions(self) -> Hashable:  # type: ignore[override]
+    def assumptions(self) -> Hashable:
         return self.family.link, "negative binomial"
 
     @property
-    def limits(self) -> Sequence[Hashable]:  # type: ignore[override]
+    def limits(self) -> Sequence[Hashable]:
         return [(self.family.link, poisson().variance)]
 
     @property

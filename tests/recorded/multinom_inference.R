@@ -1,0 +1,42 @@
+# Records robust errors, selection and effects of nnet's multinom. Run it from the project's root.
+library(nnet)
+library(sandwich)
+library(marginaleffects)
+birthwt <- read.csv("datasets/birthwt.csv")
+birthwt$race <- factor(birthwt$race)
+birthwt$w <- 1 + birthwt$ftv %% 3
+fit <- multinom(race ~ age + lwt + smoke, birthwt, reltol = 1e-16, maxit = 1e4, trace = FALSE)
+weighted <- update(fit, weights = w)
+
+# sandwich has no method for multinom, so it is given the scores and the bread.
+estfun.multinom <- function(x, ...) {
+  design <- model.matrix(x) * c(x$weights)
+  cbind(design * residuals(x)[, 2], design * residuals(x)[, 3])
+}
+bread.multinom <- function(x, ...) vcov(x) * nrow(birthwt)
+robust <- function(x) {
+  list(
+    HC0 = sandwich(x),
+    HC1 = sandwich(x, adjust = TRUE),
+    clustered = vcovCL(x, cluster = birthwt$age, type = "HC0"),
+    two_way = vcovCL(x, cluster = birthwt[c("age", "ftv")], type = "HC0", multi0 = FALSE)
+  )
+}
+
+trace <- FALSE # add1 for multinom looks for this name in its caller.
+small <- update(fit, . ~ smoke)
+new <- birthwt[c(1, 50, 150), ]
+columns <- function(table) as.data.frame(table)[c("estimate", "std.error")]
+invisible(capture.output({
+  added <- add1(small, ~ . + age + lwt + ht)
+  chosen <- MASS::stepAIC(small, ~ . + age + lwt + ht + ui + low, trace = FALSE)
+}))
+answers <- list(
+  plain = robust(fit),
+  weighted = robust(weighted),
+  added = added$AIC,
+  chosen = list(terms = labels(terms(chosen)), aic = AIC(chosen)),
+  predictions = columns(predictions(fit, newdata = new, numderiv = "fdcenter")),
+  smoke = columns(avg_comparisons(fit, variables = "smoke", numderiv = "fdcenter"))
+)
+jsonlite::write_json(answers, "tests/recorded/multinom_inference.json", digits = 10, auto_unbox = TRUE)
