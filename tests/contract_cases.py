@@ -105,5 +105,7 @@ CASES = {
     "zeroinfl negbin": Case("zeroinfl", "sparse ~ x + f | x", {"dist": "negbin"}, NO_LEVERAGES),
     "hurdle": Case("hurdle", "sparse ~ x + f | x", refuses=NO_LEVERAGES),
     "hurdle negbin": Case("hurdle", "sparse ~ x + f", {"dist": "negbin"}, NO_LEVERAGES),
+    "clogit": Case("clogit", "event ~ x + f + strata(g)", refuses=NO_LEVERAGES),
+    "tweedie": Case("glm", "sparse ~ x + f", {"family": pyglm.tweedie(1.5, 0)}, information="expected"),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),
 }

@@ -167,6 +167,10 @@ class Model(ABC):
         """Of the t distribution for intervals and tests. `clusters` is infinite without any."""
         return math.inf
 
+    def means_df(self) -> float:
+        """Of the t distribution for marginal means, where emmeans has fewer than `wald_df`."""
+        return math.inf
+
     def interval_ends(self, position: int, level: float) -> Sequence[float]:
         """A shortcut to a profile interval. The ends that are NaN are solved for."""
         return math.nan, math.nan

@@ -8,12 +8,13 @@ birthwt$w <- 1 + birthwt$ftv %% 3
 fit <- multinom(race ~ age + lwt + smoke, birthwt, reltol = 1e-16, maxit = 1e4, trace = FALSE)
 weighted <- update(fit, weights = w)
 
-# sandwich has no method for multinom, so it is given the scores and the bread.
-estfun.multinom <- function(x, ...) {
-  design <- model.matrix(x) * c(x$weights)
-  cbind(design * residuals(x)[, 2], design * residuals(x)[, 3])
-}
-bread.multinom <- function(x, ...) vcov(x) * nrow(birthwt)
+# sandwich's scores for multinom leave out the weights, so they do not add up to zero.
+# It is given those of the weighted likelihood instead.
+stopifnot(max(abs(colSums(estfun(weighted)))) > 1)
+by_hand <- structure(list(), class = "by_hand")
+estfun.by_hand <- function(x, ...) estfun(weighted) * birthwt$w
+bread.by_hand <- function(x, ...) vcov(weighted) * nrow(birthwt)
+stopifnot(max(abs(colSums(estfun(by_hand)))) < 1e-3)
 robust <- function(x) {
   list(
     HC0 = sandwich(x),
@@ -33,7 +34,7 @@ invisible(capture.output({
 }))
 answers <- list(
   plain = robust(fit),
-  weighted = robust(weighted),
+  weighted = robust(by_hand),
   added = added$AIC,
   chosen = list(terms = labels(terms(chosen)), aic = AIC(chosen)),
   predictions = columns(predictions(fit, newdata = new, numderiv = "fdcenter")),

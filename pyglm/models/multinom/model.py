@@ -94,6 +94,10 @@ class MultinomialModel(LikelihoodModel):
             return columns
         return [f"{label}:{name}" for label in self.outcome.parts for name in columns]
 
+    def means_df(self) -> float:
+        """emmeans takes nnet's count of parameters."""
+        return self.parameters.rank
+
     def simulate(self, rng: np.random.Generator, count: int) -> Frame:
         """A matrix of counts is drawn as counts with the same total in each row."""
         response = self.sample.recipe.response
