@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyglm import limits
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
 from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, PyglmError, flag, listing, one_of
 from pyglm.frames.vectors import label_of, parsed
@@ -95,6 +95,12 @@ def _given_weights(method: Mapping[str, Any], cells: list[str]) -> Floats:
     return weights
 
 
+def _marks(
+    estimand: Estimand, undetermined: Undetermined, diverges: Bools | None
+) -> tuple[Bools, Bools] | None:
+    return None if diverges is None else (estimand.depends_on(undetermined.aliased), diverges)
+
+
 def _title(what: str, scale: str) -> str:
     return what[0].upper() + what[1:] + (f", on the {scale} scale" if scale else "")
 
@@ -114,7 +120,10 @@ class MarginalMeans(MarginalTable):
         is_back: bool,
         what: str,
         notes: Sequence[str],
+        diverges: Bools | None,
     ) -> None:
+        """`diverges` marks what rests on separation, where the gradient cannot show it."""
+        self._diverges = diverges
         self._compared, self._by, self._what, self._context = compared, by, what, notes
         self._scale, self._is_back = scale, is_back and scale.back is not None
         super().__init__(
@@ -126,6 +135,7 @@ class MarginalMeans(MarginalTable):
             back=scale.back if self._is_back else None,
             title=_title(what, "response" if self._is_back else scale.name),
             notes=[*notes, *self._scale_notes(self._is_back)],
+            marks=_marks(estimand, undetermined, diverges),
         )
 
     def _scale_notes(self, is_back: bool) -> list[str]:
@@ -173,11 +183,14 @@ class MarginalMeans(MarginalTable):
         ]
         what = f"{scale.ratio if as_ratios else 'contrasts'} of the {self._what}"
         by = {f"{name}_" if name == "contrast" else name: v for name, v in self._by.items()}
+        estimand = Estimand.stacked([self._combined(group, weights) for group in groups])
+        if (diverges := self._diverges) is not None:
+            diverges = (diverges.reshape(len(groups), -1) @ np.abs(weights.T)).ravel() > 0
         return Contrasts(
             len(names),
             adjust,
             _crossed({"contrast": names, **by}),
-            Estimand.stacked([group.combined(weights) for group in groups]),
+            estimand,
             self._covariance,
             self._level if level is None else level,
             self._undetermined,
@@ -185,7 +198,17 @@ class MarginalMeans(MarginalTable):
             title=_title(what, "" if as_ratios else scale.name),
             notes=[*self._context, *self._scale_notes(as_ratios)],
             is_comparison=True,
+            marks=_marks(estimand, self._undetermined, diverges),
         )
+
+    def _combined(self, means: Estimand, weights: Floats) -> Estimand:
+        """Where the model makes means equal, what is left of a contrast is rounding: it goes."""
+        result, errors = means.combined(weights), self._covariance.errors
+        is_fixed = errors(result.gradient) <= 1e-8 * np.abs(weights) @ errors(means.gradient)
+        is_fixed &= ~np.logical_or(*self._undetermined.marks(result))
+        is_zero = np.abs(result.values) <= 1e-8 * np.abs(weights) @ np.abs(means.values)
+        result.gradient[is_fixed], result.values[is_fixed & is_zero] = 0.0, 0.0
+        return result
 
     def _control(self, ref: Any, method: object, cells: list[str]) -> int:
         if ref is None:

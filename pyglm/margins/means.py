@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyglm import limits
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
 from pyglm.blocks.source import quietly
 from pyglm.blocks.spec import DesignSpec
 from pyglm.errors import DataError, PyglmError, listing, one_of
@@ -96,11 +96,9 @@ class _Averager:
 
     def __call__(self, grid: Grid, offset: float, replaces_offset: bool) -> Estimand:
         """With several columns of prediction, such as classes, those vary slowest."""
-        others = [] if self.kind == "link" else [n for n in grid.values if n not in self.kept]
+        others = self._written_out(grid)
         names, schemas = [*self.kept, *others], self.spec.schemas
-        self._check_size(grid.size(names))
-        spans = self.predictors.spans
-        designs = spread([grid.design(schema, names) for schema in schemas], len(spans))
+        designs, spans = self._designs(grid, names), self.predictors.spans
         offsets = [grid.offset(schema, names) for schema in schemas[1:]]
         main = offset + (0.0 if replaces_offset else grid.offset(schemas[0], names))
         pairs = zip(designs, spans, spread([main, *offsets], len(spans)), strict=True)
@@ -118,15 +116,28 @@ class _Averager:
             blocks = [np.reshape(d, (-1, 1)) * x for d, x in zip(slopes, factors, strict=True)]
             gradient = np.hstack([average(block) for block in blocks])
             estimands.append(Estimand.of(average(column)[:, 0], gradient))
-        return self._centred(Estimand.stacked(estimands), extras)
+        return Estimand.stacked(estimands)
 
-    def _centred(self, estimand: Estimand, cut_points: Floats) -> Estimand:
-        """A latent scale has no origin of its own, so it is measured from the mean cut point."""
-        if self.kind != "link" or not self.outcome.is_ordered:
-            return estimand
-        gradient = np.zeros(self.predictors.size)
-        gradient[self.predictors.first_extra :] = 1 / len(cut_points)
-        return estimand.less(Estimand.of(np.array([cut_points.mean()]), gradient[None]))
+    def diverges(self, grid: Grid, directions: Floats | None) -> Bools | None:
+        """The means of a bounded response that rest on separation. Their own slopes vanish there."""
+        if directions is None or self.kind == "link":
+            return None
+        others = self._written_out(grid)
+        designs, moved = self._designs(grid, [*self.kept, *others]), np.False_
+        for design, span in zip(designs, self.predictors.spans, strict=True):
+            moved = moved | Estimand.of(design.sum(axis=1), design).depends_on(directions[span])
+        weights = grid.weights(others)
+        moved = weights @ moved.reshape(len(weights), -1) > 0
+        return np.tile(moved, len(self.outcome.columns(self.kind)) or 1)
+
+    def _written_out(self, grid: Grid) -> list[str]:
+        """The averaged columns whose every combination is needed."""
+        return [] if self.kind == "link" else [n for n in grid.values if n not in self.kept]
+
+    def _designs(self, grid: Grid, names: Sequence[str]) -> list[Floats]:
+        self._check_size(grid.size(names))
+        designs = [grid.design(schema, names) for schema in self.spec.schemas]
+        return spread(designs, len(self.predictors.spans))
 
     def _check_size(self, cells: int) -> None:
         problem = limits.shortfall(4.0 * cells * self.predictors.size)
@@ -194,10 +205,12 @@ class _Plan:
         """Puts the classes where the specs name them."""
         names, kept = [*self.compared, *self.by], self.average.kept
         levels = {n: self.classes if n == self.class_name else self.grid.shown(n) for n in names}
+        diverges = self.average.diverges(self.grid, self.model.divergent_directions)
         if self.class_name:
             cells = np.arange(len(estimand.values)).reshape([*self.grid.shape(kept), -1], order="F")
             order = np.moveaxis(cells, -1, names.index(self.class_name)).ravel(order="F")
             estimand = Estimand(*(part[order] for part in estimand))
+            diverges = None if diverges is None else diverges[order]
         return MarginalMeans(
             {name: levels[name] for name in self.compared},
             {name: levels[name] for name in self.by},
@@ -209,6 +222,7 @@ class _Plan:
             is_back,
             what,
             [*self.notes(), *notes],
+            diverges,
         )
 
     @property

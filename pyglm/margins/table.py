@@ -96,7 +96,8 @@ class MarginalTable(Tabular):
     def _measures(self) -> Floats:
         estimate = np.where(self._is_aliased, np.nan, self._estimand.values)
         error = np.where(self._is_aliased, np.nan, self._covariance.errors(self._estimand.gradient))
-        df, statistic = np.where(self._is_aliased, np.nan, self._covariance.df), estimate / error
+        df = np.where(self._is_aliased, np.nan, self._covariance.df)
+        statistic = np.where(error > 0, estimate / error, np.nan)
         p_value, reach = self._inference(statistic)
         ends = estimate - reach * error, estimate + reach * error
         if back := self._back:
