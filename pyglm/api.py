@@ -52,6 +52,7 @@ from pyglm.results.generics import (
     update,
     vcov,
 )
+from pyglm.results.means import delta_method, dose_p, emmeans, emtrends
 from pyglm.results.model_matrix import model_matrix
 from pyglm.results.result import Result
 from pyglm.results.side_by_side import compare
@@ -82,8 +83,12 @@ __all__ = [
     "coef",
     "compare",
     "confint",
+    "delta_method",
     "deviance",
+    "dose_p",
     "drop1",
+    "emmeans",
+    "emtrends",
     "fitted",
     "gaussian",
     "glm",
