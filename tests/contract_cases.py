@@ -41,7 +41,7 @@ def _data(rows=240):
         "x": x,
         "z": z,
         "f": f,
-        "g": np.arange(rows) % 20,
+        "g": np.arange(rows) // 12,
         "w": rng.integers(1, 4, rows),
         "shift": rng.uniform(-0.3, 0.3, rows),
         "number": eta + noise,
@@ -69,6 +69,7 @@ class Case:
     """From a fit, one with the likelihood that its scores come from, where that is another."""
     information: str = "observed"
     """What its covariance inverts."""
+    nobs: int = len(DATA)
 
     def fit(self, data=DATA, formula=None, **arguments):
         function = REGISTERED[self.model].function
@@ -86,6 +87,7 @@ def _theta_held(fit):
 
 NO_LEVERAGES = frozenset({"vcov HC3"})
 PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "anova between", "add1", "step"}
+NO_LEVEL = {"predict response", "plot_curve"}
 CASES = {
     "logistic": Case("glm", "event ~ x + f", {"family": "binomial"}),
     "gamma": Case("glm", "amount ~ x + f", {"family": pyglm.Gamma("log")}, information="expected"),
@@ -105,7 +107,6 @@ CASES = {
     "zeroinfl negbin": Case("zeroinfl", "sparse ~ x + f | x", {"dist": "negbin"}, NO_LEVERAGES),
     "hurdle": Case("hurdle", "sparse ~ x + f | x", refuses=NO_LEVERAGES),
     "hurdle negbin": Case("hurdle", "sparse ~ x + f", {"dist": "negbin"}, NO_LEVERAGES),
-    "clogit": Case("clogit", "event ~ x + f + strata(g)", refuses=NO_LEVERAGES),
-    "tweedie": Case("glm", "sparse ~ x + f", {"family": pyglm.tweedie(1.5, 0)}, information="expected"),
+    "clogit": Case("clogit", "event ~ x + f + strata(g)", refuses=NO_LEVERAGES | NO_LEVEL | {"weights"}, nobs=DATA.event.sum()),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),
 }

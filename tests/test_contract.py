@@ -53,6 +53,10 @@ ESTIMATES = {
     "predict link": lambda fit: fit.predict(NEW, "link", se_fit=True),
     "predict response": lambda fit: fit.predict(NEW, "response", interval="confidence"),
     "effect": lambda fit: fit.effect("x"),
+    "delta_method": lambda fit: fit.delta_method(f"exp(`{slope(fit)}`)"),
+    "emmeans": lambda fit: fit.emmeans("~ f"),
+    "emmeans pairs": lambda fit: fit.emmeans("~ f", type="response").pairs(),
+    "emtrends": lambda fit: fit.emtrends("~ f", var="x"),
     "update": lambda fit: smaller(fit).coefficients,
     "tidy": lambda fit: fit.tidy(),
     "glance": lambda fit: fit.glance(),
@@ -90,10 +94,12 @@ WITH_ERRORS = {
         fit.linear_hypothesis(f"{slope(fit)} = 0", **robust).statistic
     ),
     "predict link": lambda fit, **robust: fit.predict(NEW, "link", se_fit=True, **robust),
+    "delta_method": lambda fit, **robust: fit.delta_method(f"exp(`{slope(fit)}`)", **robust),
+    "emmeans": lambda fit, **robust: fit.emmeans("~ f", **robust),
     "effect": lambda fit, **robust: fit.effect("x", **robust),
 }
 FACTS = {"call", "formula", "rank", "df_residual", "deviance", "iter", "converged", "separation"}
-BY_LINK = {"odds_ratios", "rate_ratios"}
+BY_LINK = {"odds_ratios", "rate_ratios", "dose_p"}
 
 
 def numbers(answer):
@@ -161,7 +167,7 @@ def test_the_fit_is_sound(case):
     fit = case.fitted
     assert type(fit) is REGISTERED[case.model].result_type
     assert fit.converged is True and fit.separation is None
-    assert (fit.formula, fit.nobs) == (case.formula, len(DATA))
+    assert (fit.formula, fit.nobs) == (case.formula, case.nobs)
     assert case.refuses <= {*USES, *ARGUMENTS, "Dask"}
 
 
@@ -180,7 +186,8 @@ def test_a_use_works_or_refuses(case, name):
     elif name in BY_ROW | IN_MEMORY:
         assert answer.index.equals(DATA.index) and np.isfinite(numbers(answer)).all()
     else:  # A table of tests has gaps, but no column without a number.
-        assert numbers(answer).size and np.isfinite(np.atleast_2d(numbers(answer))).any(0).all()
+        values = np.atleast_2d(numbers(answer))
+        assert np.isfinite(values).any() and not np.isnan(values).all(axis=0).any()
 
 
 @pytest.mark.parametrize("name", WITH_ERRORS)
@@ -211,7 +218,7 @@ def test_the_order_of_the_rows_is_irrelevant(case):
 
 @EVERY_CASE
 def test_dask_equals_memory(case):
-    frame = dd.from_pandas(DATA, npartitions=3)
+    frame = dd.from_pandas(DATA, npartitions=4)  # No group is split.
     if "Dask" in case.refuses:
         with pytest.raises(PyglmError, match="Dask"):
             case.fit(frame)

@@ -58,7 +58,7 @@ def test_a_prediction_has_the_gradient_that_it_claims(case):
     model = case.fitted._model
     parameters, outcome = model.parameters, model.outcome
     kinds = set(outcome.kinds) - {"class", "probs", "terms", "odds"}
-    assert kinds >= {"link", "response"}
+    assert "link" in kinds and ("response" in kinds or "predict response" in case.refuses)
     for kind in kinds:
 
         def average(values, kind=kind):

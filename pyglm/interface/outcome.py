@@ -13,7 +13,7 @@ from pyglm.interface.parameters import Derivatives, Inputs
 
 
 class Outcome(ABC):
-    """Predictions, with their derivatives. Every outcome has the kinds "link" and "response".
+    """Predictions, with their derivatives, of the kinds "link" and "response" and any others.
 
     A prediction has one column or, for classes, several. Each method returns a list with an entry
     for each column.

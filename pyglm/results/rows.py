@@ -16,10 +16,10 @@ from pyglm.inference.simulation import count_of, random_generator
 from pyglm.results.analysis import Analysis
 from pyglm.rformat import Frame
 
-OneColumn: TypeAlias = Literal["link", "response", "odds", "class", "count", "zero"]
+OneColumn: TypeAlias = Literal["link", "response", "odds", "class", "count", "zero", "risk"]
 ManyColumns: TypeAlias = Literal["terms", "probs", "prob"]
 Interval: TypeAlias = Literal["none", "confidence", "prediction"]
-ResidualType: TypeAlias = Literal["deviance", "pearson", "working", "response", "quantile"]
+ResidualType: TypeAlias = Literal["deviance", "pearson", "working", "response", "quantile", "martingale"]
 
 
 def as_series(values: Any) -> "pd.Series[float]":
@@ -105,6 +105,8 @@ class Rows(Analysis):
         [0.346, 0.24]
         """
         fit, kinds = self._with_dispersion(dispersion), self._model.outcome.kinds
+        if type == "response":  # A model without one says why.
+            self._model.outcome.require(type)
         kind = kinds[0] if type is None else one_of("type", type, kinds)
         interval = one_of("interval", "none" if interval is None else interval, self._intervals)
         if newdata is None and offset is not None:
