@@ -69,6 +69,8 @@ class Case:
     """From a fit, one with the likelihood that its scores come from, where that is another."""
     information: str = "observed"
     """What its covariance inverts."""
+    undefined: frozenset = frozenset()
+    """The uses that give NaN, as they do in R."""
     nobs: int = len(DATA)
 
     def fit(self, data=DATA, formula=None, **arguments):
@@ -86,11 +88,19 @@ def _theta_held(fit):
 
 
 NO_LEVERAGES = frozenset({"vcov HC3"})
-PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "anova between", "add1", "step"}
-NO_LEVEL = {"predict response", "plot_curve"}
+PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "add1", "step"}
+NO_LEVEL = {"predict response", "emmeans response", "plot_curve"}
 CASES = {
     "logistic": Case("glm", "event ~ x + f", {"family": "binomial"}),
     "gamma": Case("glm", "amount ~ x + f", {"family": pyglm.Gamma("log")}, information="expected"),
+    "tweedie": Case(
+        "glm",
+        "sparse ~ x + f",
+        {"family": pyglm.tweedie(1.5, 0)},
+        refuses={"step"},
+        undefined={"log_lik", "aic", "bic", "glance"},
+        information="expected",
+    ),
     "firth": Case(
         "glm",
         "event ~ x + f",
@@ -107,6 +117,11 @@ CASES = {
     "zeroinfl negbin": Case("zeroinfl", "sparse ~ x + f | x", {"dist": "negbin"}, NO_LEVERAGES),
     "hurdle": Case("hurdle", "sparse ~ x + f | x", refuses=NO_LEVERAGES),
     "hurdle negbin": Case("hurdle", "sparse ~ x + f", {"dist": "negbin"}, NO_LEVERAGES),
-    "clogit": Case("clogit", "event ~ x + f + strata(g)", refuses=NO_LEVERAGES | NO_LEVEL | {"weights"}, nobs=DATA.event.sum()),
+    "clogit": Case(
+        "clogit",
+        "event ~ x + f + strata(g)",
+        refuses=NO_LEVERAGES | NO_LEVEL | {"weights"},
+        nobs=DATA.event.sum(),
+    ),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),
 }

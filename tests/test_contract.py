@@ -27,6 +27,11 @@ def slope(fit):
     return next(name for name in fit.vcov().index if name.endswith("x"))
 
 
+def specs(fit):
+    """The means of unordered classes are by class."""
+    return "~ f | grade" if fit.call.startswith("multinom") else "~ f"
+
+
 ESTIMATES = {
     "coefficients": lambda fit: fit.coefficients,
     "standard_errors": lambda fit: fit.standard_errors,
@@ -54,9 +59,10 @@ ESTIMATES = {
     "predict response": lambda fit: fit.predict(NEW, "response", interval="confidence"),
     "effect": lambda fit: fit.effect("x"),
     "delta_method": lambda fit: fit.delta_method(f"exp(`{slope(fit)}`)"),
-    "emmeans": lambda fit: fit.emmeans("~ f"),
-    "emmeans pairs": lambda fit: fit.emmeans("~ f", type="response").pairs(),
-    "emtrends": lambda fit: fit.emtrends("~ f", var="x"),
+    "emmeans": lambda fit: fit.emmeans(specs(fit)),
+    "emmeans pairs": lambda fit: fit.emmeans(specs(fit)).pairs(),
+    "emmeans response": lambda fit: fit.emmeans(specs(fit), type="response"),
+    "emtrends": lambda fit: fit.emtrends(specs(fit), var="x"),
     "update": lambda fit: smaller(fit).coefficients,
     "tidy": lambda fit: fit.tidy(),
     "glance": lambda fit: fit.glance(),
@@ -95,7 +101,7 @@ WITH_ERRORS = {
     ),
     "predict link": lambda fit, **robust: fit.predict(NEW, "link", se_fit=True, **robust),
     "delta_method": lambda fit, **robust: fit.delta_method(f"exp(`{slope(fit)}`)", **robust),
-    "emmeans": lambda fit, **robust: fit.emmeans("~ f", **robust),
+    "emmeans": lambda fit, **robust: fit.emmeans(specs(fit), **robust),
     "effect": lambda fit, **robust: fit.effect("x", **robust),
 }
 FACTS = {"call", "formula", "rank", "df_residual", "deviance", "iter", "converged", "separation"}
@@ -187,7 +193,7 @@ def test_a_use_works_or_refuses(case, name):
         assert answer.index.equals(DATA.index) and np.isfinite(numbers(answer)).all()
     else:  # A table of tests has gaps, but no column without a number.
         values = np.atleast_2d(numbers(answer))
-        assert np.isfinite(values).any() and not np.isnan(values).all(axis=0).any()
+        assert values.size and np.isnan(values).all(axis=0).any() == (name in case.undefined)
 
 
 @pytest.mark.parametrize("name", WITH_ERRORS)

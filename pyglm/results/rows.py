@@ -19,7 +19,9 @@ from pyglm.rformat import Frame
 OneColumn: TypeAlias = Literal["link", "response", "odds", "class", "count", "zero", "risk"]
 ManyColumns: TypeAlias = Literal["terms", "probs", "prob"]
 Interval: TypeAlias = Literal["none", "confidence", "prediction"]
-ResidualType: TypeAlias = Literal["deviance", "pearson", "working", "response", "quantile", "martingale"]
+ResidualType: TypeAlias = Literal[
+    "deviance", "pearson", "working", "response", "quantile", "martingale"
+]
 
 
 def as_series(values: Any) -> "pd.Series[float]":

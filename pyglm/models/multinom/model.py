@@ -109,7 +109,9 @@ class MultinomialModel(LikelihoodModel):
         if not np.allclose(totals[used], whole := np.rint(totals[used]), rtol=1e-9):
             raise DataError("counts can be drawn only if each row's total is a whole number.")
         drawn = np.full((count, *probabilities.shape), np.nan)
-        drawn[:, used] = rng.multinomial(whole.astype(int), probabilities[used], (count, len(whole)))
+        drawn[:, used] = rng.multinomial(
+            whole.astype(int), probabilities[used], (count, len(whole))
+        )
         names = [f"sim_{k + 1}" for k in range(count)]
         columns = pd.MultiIndex.from_product([names, list(self.outcome.classes)])
         return Frame(np.hstack(list(drawn)), probabilities.index, columns)

@@ -53,7 +53,10 @@ def test_an_effect_is_that_of_marginaleffects():
 
 
 def test_two_classes_answer_as_a_logistic_regression():
-    own, logistic = multinom("low ~ age + smoke", birthwt), glm("low ~ age + smoke", birthwt, binomial)
+    own, logistic = (
+        multinom("low ~ age + smoke", birthwt),
+        glm("low ~ age + smoke", birthwt, binomial),
+    )
     assert_allclose(own.vcov(cluster="ftv"), logistic.vcov(cluster="ftv"), rtol=1e-4)
     assert_allclose(own.confint(method="profile"), logistic.confint(), atol=1e-3)
     cells = compare(own, logistic).table.loc[["(Intercept)", "age", "smoke", "AIC"]]
