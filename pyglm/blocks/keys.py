@@ -1,8 +1,8 @@
 """Which cluster or stratum each row is in, as keys that agree across the parts of the data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pyglm.blocks.sample import Sample, column_or_expression
 from pyglm.blocks.source import Source
 from pyglm.design.selection import Rows, describe, refuse_unusable
 from pyglm.errors import DataError
-from pyglm.frames.vectors import group_keys
+from pyglm.frames.vectors import Vector, group_keys
 from pyglm.rlang import syntax
 from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.scope import Scope
@@ -23,21 +23,24 @@ from pyglm.rlang.syntax import Chain, Node, Prefix
 _MOST_WAYS = 6
 
 
+def group_vector(node: Node, scope: Scope, rows: Rows) -> Vector:
+    """A variable that names groups, on the rows used."""
+    refuse_unusable(node, scope, rows.used)
+    vector = per_row(node, scope)
+    if vector.data.ndim != 1:
+        raise DataError(f"{describe(node)} has several columns, and a group is one value a row.")
+    return vector if rows.used is None else vector._replace(data=vector.data[rows.used])
+
+
+def combined_keys(vectors: Iterable[Vector]) -> NDArray[np.uint64]:
+    """A number for each position, which is equal where all the vectors are."""
+    # A number's bits are far from random, so earlier keys are hashed before another joins.
+    return reduce(lambda keys, own: pd.util.hash_array(keys) + own, map(group_keys, vectors))
+
+
 def row_keys(nodes: Sequence[Node], scope: Scope, rows: Rows) -> NDArray[np.uint64]:
     """A number for each row used, which is equal where all the variables are."""
-    keys = None
-    for node in nodes:
-        refuse_unusable(node, scope, rows.used)
-        vector = per_row(node, scope)
-        if vector.data.ndim != 1:
-            raise DataError(
-                f"{describe(node)} has several columns, and a group is one value a row."
-            )
-        own = group_keys(vector)
-        # A number's bits are far from random, so earlier keys are hashed before another joins.
-        keys = own if keys is None else pd.util.hash_array(keys) + own
-    assert keys is not None
-    return keys if rows.used is None else keys[rows.used]
+    return combined_keys(group_vector(node, scope, rows) for node in nodes)
 
 
 def with_keys(sample: Sample, scope: Scope, nodes: Sequence[Node]) -> Source:

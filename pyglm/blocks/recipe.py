@@ -51,7 +51,7 @@ class Recipe:
     def build(self, scope: Scope) -> MemorySource:
         scope = scope.forked() if scope.for_pickle else scope  # A frozen one caches nothing.
         rows = self.selection.rows(scope)
-        response = self._response(scope, rows)
+        response = self.read_response(scope, rows)
         extra = self.extra(scope, rows) if self.extra else None
         if self.change:
             scope = self.change(scope)
@@ -66,7 +66,7 @@ class Recipe:
             blocks = [b._replace(parts=parts) for b, parts in zip(blocks, others, strict=True)]
         return MemorySource(blocks, scope.table.index, rows, self.pads, self.tuning)
 
-    def _response(self, scope: Scope, rows: Rows) -> Response:
+    def read_response(self, scope: Scope, rows: Rows) -> Response:
         if self.response is None:
             return Response(np.zeros(rows.size), None)
 

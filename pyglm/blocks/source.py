@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Floats, highest, lowest
+from pyglm.arrays import Floats, Ints, highest, lowest
 from pyglm.blocks.block import Block
 from pyglm.blocks.layout import Layout
 from pyglm.design.selection import Rows
@@ -180,9 +180,38 @@ class MemorySource:
         if other is self:
             parts = self.total(lambda block: [visit(block)])
         else:
-            parts = np.split(other._values(visit), np.cumsum([b.rows for b in self.blocks])[:-1])
-        blocks = [b._replace(extra=part) for b, part in zip(self.blocks, parts, strict=True)]
+            parts = self._by_block(other._values(visit))
+        return self._with([b._replace(extra=v) for b, v in zip(self.blocks, parts, strict=True)])
+
+    def _by_block(self, values: Floats) -> list[Floats]:
+        return np.split(values, np.cumsum([block.rows for block in self.blocks])[:-1])
+
+    def _with(self, blocks: Sequence[Block]) -> "MemorySource":
         return MemorySource(blocks, self._index, self._masks, self._pads, self._tuning)
+
+    def with_offset(self, added: Floats) -> "MemorySource":
+        """These blocks, with a further value for each row in their offset."""
+        pairs = zip(self.blocks, self._by_block(added), strict=True)
+        return self._with(
+            [b._replace(offset=v if b.offset is None else v + b.offset) for b, v in pairs]
+        )
+
+    def responses(self) -> Block:
+        """One block with the response, weights, offset and trials of all rows, and no design."""
+        columns = zip(*((b.y, b.weights, b.offset, b.trials) for b in self.blocks), strict=True)
+        whole: list[Any] = [None if c[0] is None else np.concatenate(c) for c in columns]
+        return Block(self.layout, np.empty((0, self.rows)), (), *whole)
+
+    def written_out(self, wanted: Ints, *, centred: bool) -> Floats:
+        """Some columns of the design, one to a row of the result."""
+        columns, start = np.empty((len(wanted), self.rows)), 0
+        for block in self.blocks:
+            here = slice(start, start := start + block.rows)
+            is_stored = centred and self.layout.is_plain
+            columns[:, here] = (
+                block.dense[wanted] if is_stored else block.columns(wanted, centred=centred).T
+            )
+        return columns
 
     def per_row(
         self,

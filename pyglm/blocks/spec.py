@@ -56,11 +56,17 @@ class DesignSpec:
         """Other rows, under what was learned in fitting."""
         return scope_of(data, is_kept=False).for_new_data(self.env, self.learned)
 
-    @quietly
     def rows(
         self, data: object, offset: object = None, *, terms: Sequence[Term] | None = None
     ) -> Source:
-        """The design for other data, with a place for every row of it.
+        """The design for other data, with a place for every row of it."""
+        return open_source(*self.recipe(data, offset, terms=terms))
+
+    @quietly
+    def recipe(
+        self, data: object, offset: object = None, *, terms: Sequence[Term] | None = None
+    ) -> tuple[Scope, Recipe]:
+        """What `rows` is built from.
 
         With `terms`, only their variables are read. The other terms' columns are then zero,
         and there is no offset.
@@ -88,7 +94,7 @@ class DesignSpec:
             tuning=self.tuning,
             parts=tuple(Recipe(s, layout, selection, s.formula.offsets) for s, layout in pairs),
         )
-        return open_source(scope, recipe)
+        return scope, recipe
 
     @cached_property
     def _one_row_layouts(self) -> tuple[Layout, ...]:

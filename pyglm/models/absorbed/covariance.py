@@ -1,0 +1,101 @@
+"""The covariance of the slopes, with fixest's small-sample corrections."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyglm.arrays import Floats
+from pyglm.blocks.keys import read_clusters
+from pyglm.blocks.source import quietly
+from pyglm.blocks.whole_rows import collected
+from pyglm.design.selection import describe
+from pyglm.errors import FitError, PyglmError, one_of
+from pyglm.inference.clusters import ClusteredMeat, crossings, described, require_several
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.sandwich import Vcov, covariance_of
+from pyglm.models.absorbed.factors import read_factors
+from pyglm.models.absorbed.model import AbsorbedModel
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledCovariance(Covariance):
+    label: str = "IID"
+    """As fixest prints it."""
+
+
+@quietly
+def slope_covariance(model: AbsorbedModel, vcov: Vcov = None, cluster: object = None) -> Covariance:
+    """ "hetero" is "HC1" with the effects counted, and "HC0" corrects for no parameters."""
+    if vcov is not None and np.ndim(vcov):
+        return covariance_of(model, vcov, cluster)
+    if vcov in ("HC2", "HC3", "HC4"):
+        raise FitError(
+            f"{vcov} needs leverages, which absorbed effects make too costly. Use 'hetero', or "
+            "glm() with the factors as terms."
+        )
+    if isinstance(vcov, str) and (vcov.startswith("~") or vcov in ("cluster", "twoway")):
+        raise PyglmError("name the clusters in cluster=, as in cluster='firm + year'.")
+    if vcov is not None:
+        one_of("the type of covariance", vcov, ["iid", "hetero", "HC0", "HC1"])
+    if cluster is not None:
+        if vcov == "iid":
+            raise PyglmError("clustered errors are not 'iid'. Give cluster= alone.")
+        return _clustered(model, cluster, is_corrected=vcov != "HC0")
+    df = model.wald_df(math.inf)
+    if vcov in (None, "iid"):
+        return LabelledCovariance(model.bread, model.plain_variance, df=df)
+    scores, label = _whitened_scores(model), "Heteroskedasticity-robust"
+    meat = scores @ scores.T * (1.0 if vcov == "HC0" else _ratio(model.nobs, model.df_residual))
+    label += " (HC0)" * (vcov == "HC0")
+    return LabelledCovariance(model.bread, meat, f"robust ({vcov})", df=df, label=label)
+
+
+def _ratio(count: int, df: int) -> float:
+    return count / df if df > 0 else math.nan
+
+
+def _root(model: AbsorbedModel) -> Floats:
+    return model.bread.root[model.parameters.tabulated]
+
+
+def _whitened_scores(model: AbsorbedModel) -> Floats:
+    """A column for each row, in the coordinates that make the bread the identity."""
+    by_row = model.scores()
+    scores = collected(model.source, lambda block: np.asarray(by_row(block)[0]))
+    whitened: Floats = _root(model).T @ model.regressors.within
+    return np.multiply(whitened, scores, out=whitened)
+
+
+def _clustered(model: AbsorbedModel, cluster: object, is_corrected: bool) -> Covariance:
+    """Effects that are nested in a cluster cost no degrees of freedom."""
+    scope, ways = read_clusters(model.sample, cluster)
+    rows = model.sample.recipe.selection.rows(model.sample.scope)
+    variables, orders = zip(*crossings(ways), strict=True)
+    groupings, scores, meats = read_factors(variables, scope, rows), _whitened_scores(model), []
+    for grouping, order in zip(groupings, orders, strict=True):
+        require_several(grouping.size)
+        sums = np.reshape([grouping.sums(row) for row in scores], (len(scores), grouping.size))
+        meats.append(ClusteredMeat(sums @ sums.T, grouping.size, order))
+    count = min(meat.clusters for meat in meats)
+    meat = np.sum([way.sign * way.meat for way in meats], axis=0) * count / (count - 1)
+    if len(ways) > 1:
+        meat = _without_negative_variances(
+            meat, _root(model)[model.parameters.estimated[model.parameters.tabulated]]
+        )
+    if is_corrected:
+        nested = [f for f in model.dummies.factors if any(map(f.is_within, groupings[: len(ways)]))]
+        meat *= _ratio(model.nobs - 1, model.df_residual + sum(f.size - 1 for f in nested))
+    description = described(cluster, meats, "" if is_corrected else "HC0")
+    names = " & ".join("^".join(map(describe, way)) for way in ways)
+    label = f"Clustered ({names}){'' if is_corrected else ' (HC0)'}"
+    return LabelledCovariance(model.bread, meat, description, count, model.wald_df(count), label)
+
+
+def _without_negative_variances(meat: Floats, root: Floats) -> Floats:
+    """Sets the negative eigenvalues of the slopes' covariance to zero, as fixest does."""
+    if np.linalg.eigvalsh(meat).min(initial=0) >= 0:
+        return meat
+    values, axes = np.linalg.eigh(root @ meat @ root.T)
+    half = np.linalg.solve(root, axes * np.sqrt(np.maximum(values, 0.0)))
+    return half @ half.T

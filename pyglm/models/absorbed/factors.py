@@ -1,0 +1,183 @@
+"""Absorbed factors as integer codes, and the rows that say nothing about the slopes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyglm.arrays import Bools, Floats, Ints
+from pyglm.blocks.keys import group_vector
+from pyglm.blocks.recipe import Recipe
+from pyglm.blocks.sample import Sample, draw_sample
+from pyglm.design.selection import Rows, Selection
+from pyglm.errors import DataError
+from pyglm.families import Family
+from pyglm.frames.vectors import Vector, group_keys
+from pyglm.models.absorbed.formula import AbsorbedFormula
+from pyglm.rlang.scope import Scope
+from pyglm.rlang.syntax import Node
+
+
+class Factor(NamedTuple):
+    codes: Ints
+    """Every code from 0 up occurs."""
+    counts: Ints
+    levels: tuple[Vector, ...]
+    """For each variable that the factor combines, its value at each level."""
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
+
+    def sums(self, by_row: Floats) -> Floats:
+        return np.bincount(self.codes, by_row, self.size)  # type: ignore[return-value]
+
+    def is_within(self, other: "Factor") -> bool:
+        """Whether each level of this factor occurs with just one level of the other."""
+        partners = np.empty(self.size, np.intp)
+        partners[self.codes] = other.codes
+        return np.array_equal(partners.take(self.codes), other.codes)
+
+    def take(self, rows: Bools) -> "Factor":
+        codes, counts, present = _renumbered(self.codes[rows], self.size)
+        return Factor(codes, counts, _at(self.levels, present))
+
+
+def _renumbered(cells: Ints, size: int) -> tuple[Ints, Ints, Ints]:
+    """Codes without gaps for numbers below `size`, their counts, and the number behind each."""
+    if size > 4 * len(cells):
+        codes, present = pd.factorize(cells, sort=True)
+        return codes, np.bincount(codes), present
+    counts = np.bincount(cells, minlength=size)
+    present = np.flatnonzero(counts)
+    if len(present) < size:
+        cells = (np.cumsum(counts > 0) - 1).take(cells)
+    return cells, counts[present], present
+
+
+def _at(levels: Sequence[Vector], places: Ints) -> tuple[Vector, ...]:
+    return tuple(_own_labels(vector._replace(data=vector.data[places])) for vector in levels)
+
+
+def _own_labels(vector: Vector) -> Vector:
+    """Without the labels that only other rows have, which are not the model's to keep."""
+    if not vector.is_coded:
+        return vector
+    codes, _, used = _renumbered(vector.data, len(vector.levels))
+    if len(used) == len(vector.levels):
+        return vector
+    return vector._replace(data=codes, levels=tuple(vector.levels[code] for code in used.tolist()))
+
+
+def _coded(vector: Vector) -> Factor:
+    data = vector.data
+    if data.dtype.kind == "i" and (span := int(data.max()) - (low := int(data.min()))) < 2**62:
+        codes, counts, present = _renumbered(np.subtract(data, low, dtype=np.intp), span + 1)
+        return Factor(codes, counts, (_own_labels(vector._replace(data=present + low)),))
+    codes, keys = pd.factorize(group_keys(vector))
+    values = np.empty(len(keys), data.dtype)
+    values[codes] = data
+    return Factor(codes, np.bincount(codes), (vector._replace(data=values),))
+
+
+def _combined(first: Factor, second: Factor) -> Factor:
+    cells = first.codes * second.size
+    cells += second.codes
+    codes, counts, present = _renumbered(cells, first.size * second.size)
+    own, other = np.divmod(present, second.size)
+    return Factor(codes, counts, _at(first.levels, own) + _at(second.levels, other))
+
+
+def read_factors(factors: Sequence[Sequence[Node]], scope: Scope, rows: Rows) -> list[Factor]:
+    """Each is the combination of some variables, on the rows used."""
+    nodes = {node.label: node for factor in factors for node in factor}
+    coded = {label: _coded(group_vector(node, scope, rows)) for label, node in nodes.items()}
+    return [reduce(_combined, [coded[node.label] for node in factor]) for factor in factors]
+
+
+class Dropped(NamedTuple):
+    """How many rows were left out, by cause."""
+
+    weightless: int = 0
+    singletons: int = 0
+    perfect: int = 0
+    """In groups whose responses are all at an edge that only an infinite effect reaches."""
+
+
+def _informative(
+    factors: Sequence[Factor], family: Family, y: Floats, weights: Floats | None
+) -> tuple[Bools, Dropped]:
+    """Dropping one factor's groups can leave singletons in another, so this repeats."""
+    kept = np.ones(len(y), bool) if weights is None else weights > 0
+    inside = [y != edge for edge, _ in family.unreachable_edges]
+    weightless, singletons, perfect = len(y) - int(np.count_nonzero(kept)), 0, 0
+    # For each factor: the rows left in each level, and those off each edge.
+    gone = np.flatnonzero(~kept)
+    tallies = [np.array([f.counts, *(f.sums(marks) for marks in inside)], float) for f in factors]
+    while True:
+        for factor, tally in zip(factors, tallies, strict=True):
+            for counts, marks in zip(tally, [None, *inside], strict=True):
+                np.subtract.at(counts, factor.codes[gone], 1.0 if marks is None else marks[gone])
+        is_alone = _in_levels(factors, [tally[0] == 1 for tally in tallies], kept)
+        is_perfect = _in_levels(factors, [(t[0] > 1) & ~t[1:].all(axis=0) for t in tallies], kept)
+        if not len(gone := np.flatnonzero(is_alone | is_perfect)):
+            return kept, Dropped(weightless, singletons, perfect)
+        count = int(np.count_nonzero(is_perfect))
+        kept[gone], singletons, perfect = False, singletons + len(gone) - count, perfect + count
+
+
+def _in_levels(factors: Sequence[Factor], marks: Sequence[Bools], among: Bools) -> Bools:
+    found = np.zeros(len(among), bool)
+    for factor, marked in zip(factors, marks, strict=True):
+        if marked.any():
+            found |= marked.take(factor.codes)
+    return found & among
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Informative(Selection):
+    """The complete rows that also bear on the slopes."""
+
+    formula: AbsorbedFormula
+    family: Family
+    recipe: Recipe
+
+    def _rows(self, scope: Scope) -> Rows:
+        rows = super()._rows(scope)
+        factors = read_factors(self.formula.factors, scope, rows)
+        y, weights, _ = self.recipe.read_response(scope, rows)
+        return _among(rows, _informative(factors, self.family, y, weights)[0])
+
+
+def _among(rows: Rows, kept: Bools) -> Rows:
+    used = kept
+    if rows.used is not None:
+        used = rows.used.copy()
+        used[rows.used] = kept
+    size = int(np.count_nonzero(kept))
+    return rows._replace(used=None if size == len(used) else used, size=size)
+
+
+def informative_sample(sample: Sample, family: Family) -> tuple[Sample, list[Factor], Dropped]:
+    """Without singletons, perfectly fitted groups and rows of no weight, as in fixest."""
+    formula, recipe, scope = sample.request.model_formula, sample.recipe, sample.scope.forked()
+    assert isinstance(formula, AbsorbedFormula)
+    rows = recipe.selection.rows(scope)
+    factors = read_factors(formula.factors, scope, rows)
+    kept, dropped = _informative(factors, family, *recipe.read_response(scope, rows)[:2])
+    if not any(dropped):
+        return sample, factors, dropped
+    if not kept.any():
+        raise DataError(
+            f"no rows are left to fit: {dropped.singletons:,} are alone in a level of an absorbed "
+            f"factor, {dropped.perfect:,} are in levels whose response never varies, and "
+            f"{dropped.weightless:,} have no weight. Absorb factors that have fewer levels."
+        )
+    fields = {name: getattr(recipe.selection, name) for name in Selection.__dataclass_fields__}
+    selection = _Informative(**fields, formula=formula, family=family, recipe=recipe)
+    scope.selected[selection] = _among(rows, kept)
+    smaller = replace(draw_sample(scope, sample.request, selection), incomplete=sample.incomplete)
+    return smaller, [factor.take(kept) for factor in factors], dropped

@@ -1,0 +1,222 @@
+"""The functions `feols`, `fepois` and `feglm`, and their result."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyglm.blocks.responses import family_response
+from pyglm.blocks.source import Source, quietly
+from pyglm.blocks.whole_rows import collected
+from pyglm.errors import FitError, PyglmError, warn
+from pyglm.export.r_code import RCall
+from pyglm.families import Family, FamilyLike, as_family, binomial, gaussian, poisson
+from pyglm.frames.tables import is_dask
+from pyglm.inference.covariance import Covariance
+from pyglm.inference.sandwich import Vcov
+from pyglm.interface.call import Call, NaAction
+from pyglm.models.absorbed.covariance import slope_covariance
+from pyglm.models.absorbed.effects import looked_up
+from pyglm.models.absorbed.formula import AbsorbedFormula
+from pyglm.models.absorbed.model import AbsorbedLeastSquares, AbsorbedModel, AbsorbedPoisson
+from pyglm.models.absorbed.summary import AbsorbedSummary
+from pyglm.models.absorbed.tests import AbsorbedTests
+from pyglm.models.glm.r_family import r_family
+from pyglm.optimize.control import Control
+from pyglm.results.model_type import ModelType
+from pyglm.results.registry import register
+from pyglm.results.result import Result
+from pyglm.results.rows import PredictionRequest
+
+_IN_MEMORY = (
+    "absorbed effects need all the rows at once, which a Dask frame never brings together. "
+    "Bring the model's columns into memory: frame[[...]].compute()."
+)
+
+
+class AbsorbedResult(Result):
+    """A fit with absorbed effects.
+
+    `predict` has the types "response" (the default) and "link". It gives NaN for a level that was
+    not fitted, and for a combination of levels that the data does not identify. `vcov=` is "iid"
+    or "hetero", and it and `cluster=` have fixest's corrections.
+    """
+
+    _model: AbsorbedModel
+
+    @property
+    def family(self) -> Family:
+        """The family and its link."""
+        return self._model.family
+
+    @property
+    def dispersion(self) -> float:
+        """1 for binomial and Poisson fits; otherwise Pearson's estimate."""
+        return self._model.dispersion
+
+    def fixef(self) -> "dict[str, pd.Series[float]]":
+        """The effects of each absorbed factor, by level.
+
+        Only their sums are identified, so each factor after the first has levels set to zero.
+        """
+        model = self._model
+        return {name: f.series() for name, f in zip(model.levels, model.effects, strict=True)}
+
+    def _covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
+        return slope_covariance(self._model, vcov, cluster)
+
+    @quietly
+    def _rows_to_predict(self, request: PredictionRequest) -> Source:
+        model = self._model
+        if request.covariance:
+            model.require_whole_predictor("the standard error of a prediction")
+        if request.newdata is None or model.has_whole_predictor:
+            return super()._rows_to_predict(request)
+        if is_dask(request.newdata):
+            raise FitError(_IN_MEMORY)
+        scope, recipe = model.spec.recipe(request.newdata, request.offset)
+        source = recipe.build(scope)
+        effects, drift = looked_up(model.effects, scope, recipe.selection.rows(scope))
+        if (slopes := model.undetermined[: model.schema.width]).any() or drift.any():
+            drift += collected(source, lambda block: block.times(slopes))
+            if count := np.count_nonzero((np.abs(drift) > 1e-5) & ~np.isnan(effects)):
+                warn(
+                    f"the predictions for {count:,} row(s) are arbitrary: they rest on a "
+                    "coefficient that is aliased (NA) or has no finite estimate."
+                )
+        return source.with_offset(effects)
+
+
+class AbsorbedType(ModelType):
+    r_package, formula_type = "fixest", AbsorbedFormula
+    tests, summary_type = AbsorbedTests, AbsorbedSummary
+
+    def __init__(self, name: str, estimator: type[AbsorbedModel], family: FamilyLike) -> None:
+        self.name = self.r_function = name
+        self.estimator, self.family = estimator, as_family(family)
+
+    def estimate(self, call: Call) -> AbsorbedModel:
+        if not call.scope.is_whole:
+            raise FitError(_IN_MEMORY)
+        family = as_family(call.arguments.get("family", self.family))
+        return self.estimator(call.sample(partial(family_response, family)), family, call.control)
+
+    def printed(self, model: AbsorbedModel, call: str) -> str:
+        return str(AbsorbedSummary(AbsorbedTests(model), call, slope_covariance(model)))
+
+    def glance(self, model: AbsorbedModel) -> dict[str, float]:
+        return model.measures | super().glance(model)
+
+    def measures(self, model: AbsorbedModel) -> dict[str, float]:
+        return {f"Levels of {name}": size for name, size in model.levels.items()}
+
+    def r_call(self, common: RCall, call: Call, model: AbsorbedModel) -> RCall:
+        """fixest takes what varies by row as formulas, and has no contrasts or na.action."""
+        given = common.arguments
+        if given["contrasts"]:
+            raise PyglmError("fixest takes no contrasts. Set them in the formula with C().")
+        arguments = {"data": given["data"]}
+        if self.name == "feglm":
+            arguments["family"] = r_family(model.family)
+        by_row = ("weights", "offset", "subset")
+        arguments |= {name: f"~{given[name]}" for name in by_row if given.get(name)}
+        return common._replace(arguments=arguments)
+
+
+FEOLS = AbsorbedType("feols", AbsorbedLeastSquares, gaussian)
+FEPOIS = AbsorbedType("fepois", AbsorbedPoisson, poisson)
+FEGLM = AbsorbedType("feglm", AbsorbedModel, gaussian)
+_GAUSSIAN = replace(gaussian())
+"""An object of its own, so that the call can show the family only where it was given."""
+
+
+@register(FEOLS, AbsorbedResult)
+def feols(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    na_action: NaAction = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    control: Control | Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> AbsorbedResult:
+    """Fit a linear model with absorbed fixed effects, as fixest's `feols` does.
+
+    In "y ~ x | a + b^c", each level of a and each combination of b and c has an effect. Rows that
+    are alone in a level are left out. The other arguments are those of `glm`.
+
+    >>> from pyglm import datasets
+    >>> firms = feols("invest ~ value + capital | firm + year", datasets.load("Grunfeld"))
+    >>> firms.coefficients.round(4).to_dict()
+    {'value': 0.1167, 'capital': 0.3514}
+    """
+    rows = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    return AbsorbedResult.of(
+        FEOLS, formula, data, env, **rows, contrasts=contrasts, control=control
+    )
+
+
+@register(FEPOIS, AbsorbedResult)
+def fepois(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    na_action: NaAction = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    control: Control | Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> AbsorbedResult:
+    """Fit a Poisson model with absorbed fixed effects, written as for `feols`.
+
+    The response need not be whole. Levels in which it is always 0 are left out.
+
+    >>> from pyglm import datasets
+    >>> deaths = datasets.load("Fatalities")
+    >>> fepois("fatal ~ beertax | state + year", deaths, offset="log(pop)").nobs
+    336
+    """
+    rows = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    return AbsorbedResult.of(
+        FEPOIS, formula, data, env, **rows, contrasts=contrasts, control=control
+    )
+
+
+@register(FEGLM, AbsorbedResult)
+def feglm(
+    formula: str,
+    data: Any,
+    family: FamilyLike = _GAUSSIAN,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    na_action: NaAction = "omit",
+    contrasts: Mapping[str, Any] | None = None,
+    control: Control | Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> AbsorbedResult:
+    """Fit a generalized linear model with absorbed fixed effects, written as for `feols`.
+
+    `family` is any of `glm`'s, or fixest's "logit" or "probit". Levels whose responses are all 0,
+    or for a binomial model all 1, are left out.
+
+    >>> from pyglm import Gamma, datasets
+    >>> feglm("invest ~ log(value) | firm", datasets.load("Grunfeld"), Gamma("log")).converged
+    True
+    """
+    if isinstance(family, str) and family in ("logit", "probit"):
+        family = binomial(family)
+    rows = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    given = None if family is _GAUSSIAN else family
+    return AbsorbedResult.of(
+        FEGLM, formula, data, env, family=given, **rows, contrasts=contrasts, control=control
+    )

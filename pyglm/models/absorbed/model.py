@@ -1,0 +1,356 @@
+"""A GLM with absorbed effects. To shared code it is a GLM whose offset holds those effects."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from pyglm import limits
+from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import MemorySource, Source, quietly
+from pyglm.blocks.whole_rows import collected
+from pyglm.design.parts import ModelFormula
+from pyglm.errors import DataError, FitError, SeparationWarning, listing
+from pyglm.families import Family
+from pyglm.interface.model import Fault, Model, Refit, Separation
+from pyglm.linalg import Factorization
+from pyglm.models.absorbed.effects import FactorEffects, free_directions, with_references
+from pyglm.models.absorbed.factors import Dropped, informative_sample
+from pyglm.models.absorbed.formula import AbsorbedFormula
+from pyglm.models.absorbed.projection import Dummies, Projection
+from pyglm.models.absorbed.separation import Separated, find_separation
+from pyglm.models.absorbed.steps import EXACT, AbsorbedDeviance, Regressors
+from pyglm.models.glm import faults
+from pyglm.models.glm.irls.solution import Solution
+from pyglm.models.glm.model import GLM
+from pyglm.models.glm.outcome import FamilyOutcome
+from pyglm.optimize.control import DEFAULT_CONTROL, Control
+from pyglm.optimize.loop import Point, Run, State, Step
+
+_FEW_TRIALS = 20
+"""With this many trials for each effect, a logit's slopes are about 5% too large."""
+
+
+class _Fit(NamedTuple):
+    objective: AbsorbedDeviance
+    run: Run
+    separated: Separated | None
+
+
+class _Outcome(FamilyOutcome):
+    kinds = ("response", "link")  # type: ignore[assignment]
+
+
+class AbsorbedModel(GLM):
+    """Its parameters are the design's columns, of which the intercept is left to the effects."""
+
+    outcome_type = _Outcome
+    residual_kinds = ("response", "deviance", "pearson", "working")
+    interval_method = "wald"
+    leverages = None  # type: ignore[assignment]
+    may_start_anywhere = True
+    divergence = None
+
+    def __init__(self, sample: Sample, family: Family, control: Control) -> None:
+        sample, factors, self.dropped = informative_sample(sample, family)
+        self.dummies, self._source = Dummies(factors, sample.source.rows), sample.source
+        self.has_whole_predictor = not factors
+        self.levels = {
+            label: factor.size
+            for label, factor in zip(_formula(sample).factor_labels, factors, strict=True)
+        }
+        """How many each absorbed factor has."""
+        self.effect_count = sum(self.levels.values()) - len(factors) + bool(factors)
+        """As fixest counts them: one level of each further factor is taken to be redundant."""
+        with sample.source.exclusive():
+            super().__init__(sample, family, control)
+        self.df_residual -= self.effect_count
+        shown = slice(int(bool(factors)), None)
+        self.parameters = self.parameters._replace(coefficients=shown, tabulated=shown)
+
+    def _slopes(self, source: Source) -> Bools:
+        return np.arange(source.layout.width) >= bool(self.levels)
+
+    def _maximize(
+        self, source: Source, free: Bools, held: Floats | None = None, trace: bool = False
+    ) -> _Fit:
+        """A fit of the effects and the `free` slopes, with the others at zero or as in `held`."""
+        assert isinstance(source, MemorySource)
+        wanted, is_centred = np.flatnonzero(free), bool(self.levels)
+        if problem := limits.shortfall(3.0 * len(wanted) * (source.rows + self.dummies.size)):
+            raise DataError(
+                f"a design of {len(wanted):,} regressors {problem}. Move factors with many levels "
+                "behind the bar."
+            )
+        rows, centres = source.responses(), source.layout.centres
+        if held is not None:
+            offsets = [block.predictor(held * ~free) for block in source.blocks]
+            rows = rows._replace(offset=np.concatenate(offsets))
+        columns = source.written_out(wanted, centred=is_centred)
+        centres = centres[wanted] if is_centred and centres is not None else np.zeros(len(wanted))
+        regressors = Regressors(self.dummies, columns, centres)
+        objective = AbsorbedDeviance(regressors, rows, self.likelihood.family)
+        run = objective.maximize(self.control, trace)
+        separated = run and find_separation(objective, run)
+        if run is None or not (run.converged or separated or self.control.stops_early):
+            raise FitError(
+                "the fit did not converge: the likelihood has no maximum at which every mean is "
+                f"inside the range of the {self.family.link.name} link. Choose another link, or "
+                "rescale values that are very large."
+            )
+        return _Fit(objective, run, separated or None)
+
+    def _estimate(self, start: Point | None) -> Solution:
+        source, free = self.sample.source, self._slopes(self.sample.source)
+        assert isinstance(source, MemorySource)
+        objective, run, self._separated = self._maximize(source, free, trace=self.control.trace)
+        self.regressors, bread = objective.regressors, run.step.factorization
+        if not (self.family.is_canonical and run.converged):  # The steps had other weights.
+            weights = objective.working(run.state)[0]
+            bread = self.regressors.factorized(Projection(self.dummies, weights), weights, EXACT)
+        coefficients = self.regressors.without_aliased(run.point.coefficients, bread)
+        slopes, self._effects = self.regressors.uncentred(coefficients)
+        self._null_space = bread.null_space
+        self._source = source.with_offset(self.dummies.times(self._effects))
+        point = Point(_among(free, slopes))
+        state = State(run.state.deviance, run.state.predictors)
+        step = Step(np.zeros(len(free)), 0.0, _widened(bread, free))
+        return Solution(objective.family, Run(point, state, step, point, state, *run[-3:]))
+
+    @property
+    def source(self) -> Source:
+        return self._source
+
+    def on(self, sample: Sample) -> Self:
+        model = super().on(sample)
+        model.dropped = Dropped(*map(sum, zip(self.dropped, model.dropped, strict=True)))
+        return model
+
+    def _refit(self, source: Source, free: Bools, held: Floats | None = None) -> Refit:
+        free = free & self._slopes(source)
+        with source.exclusive():
+            _, run, separated = self._maximize(source, free, held)
+        values = np.zeros(len(free)) if held is None else held.copy()
+        values[free] = run.point.coefficients[: np.count_nonzero(free)]
+        is_done = run.converged or separated is not None
+        return Refit(run.state.deviance, run.step.factorization.rank, values, is_done)
+
+    def restricted(self, free: Bools, near: Floats | None = None) -> Refit:  # type: ignore[override]
+        return self._refit(self.sample.source, free)
+
+    def extended(self, sample: Sample) -> Refit:  # type: ignore[override]
+        return self._refit(sample.source, np.ones(sample.schema.width, bool))
+
+    def profiled(self, free: Bools, start: Floats, previous: Floats) -> Refit:
+        return self._refit(self.sample.source, free, start)
+
+    def interval_ends(self, position: int, level: float) -> Sequence[float]:
+        if self.family.is_linear:
+            return super().interval_ends(position, level)
+        return math.nan, math.nan
+
+    def is_unbounded(self, position: int, sign: float) -> bool:
+        directions = self.divergent_directions
+        return directions is not None and bool(directions[position, 0] * sign > 0)
+
+    def wald_df(self, clusters: float) -> float:
+        if self.has_known_dispersion:
+            return math.inf
+        return self.df_residual if math.isinf(clusters) else clusters - 1
+
+    @property
+    def parameter_count(self) -> int:
+        """fixest does not count a dispersion."""
+        return self.parameters.rank + self.effect_count
+
+    @property
+    def plain_variance(self) -> float:
+        """What multiplies the inverse information where the errors are not robust."""
+        if self.df_residual <= 0:
+            return math.nan
+        return self.dispersion * (self.nobs - 1) / self.df_residual
+
+    @cached_property
+    @quietly
+    def standard_errors(self) -> Floats:
+        return self.parameters.masked(self.bread.standard_errors() * np.sqrt(self.plain_variance))
+
+    @cached_property
+    @quietly
+    def log_lik(self) -> float:  # type: ignore[override]
+        return _log_lik(self)
+
+    @cached_property
+    @quietly
+    def null_deviance(self) -> float:
+        return self._null.deviance
+
+    @cached_property
+    def _null(self) -> GLM:
+        """With an intercept and the offset, and no effects."""
+        formula = ModelFormula((replace(self.formula.main.with_terms([]), has_intercept=True),))
+        return GLM(self.sample.with_formula(formula), self.family, DEFAULT_CONTROL)
+
+    @property
+    def title(self) -> str:
+        return f"GLM estimation, family = {self.family.name}"
+
+    @cached_property
+    @quietly
+    def measures(self) -> dict[str, float]:
+        """Of fit, as fixest prints them."""
+        log_lik, null = np.float64(self.log_lik), _log_lik(self._null)
+        y = collected(self.source, lambda block: block.y)
+        means = collected(self.source, self.solution.rows.means)
+        found = {
+            "pseudo_r_squared": 1 - log_lik / null,
+            "adj_pseudo_r_squared": 1 - (log_lik - self.parameter_count + 1) / null,
+            "squared_correlation": np.corrcoef(y, means)[0, 1] ** 2 if np.ptp(means) else math.nan,
+        }
+        return {name: float(value) for name, value in found.items()}
+
+    @property
+    def separation(self) -> Separation | None:  # type: ignore[override]
+        if (found := self._separated) is None:
+            return None
+        marked = _among(self._slopes(self.source), found.slopes)
+        names = [self.schema.names[j] for j in np.flatnonzero(marked)]
+        return Separation(names or list(self.levels), found.rows, found.rows == self.nobs)
+
+    @property
+    def divergent_directions(self) -> Floats | None:  # type: ignore[override]
+        if (found := self._separated) is None:
+            return None
+        slopes = found.direction[: len(found.slopes)] * found.slopes
+        return _among(self._slopes(self.source), slopes)[:, None]
+
+    @property
+    def faults(self) -> list[Fault]:
+        found = (
+            [] if self.family.name == "poisson" else faults.of_response(self.family, self.totals)
+        )
+        if separation := self.separation:
+            found.append(Fault(self._separation_message(separation), SeparationWarning))
+        else:
+            found += Model.faults.fget(self)  # type: ignore[attr-defined]
+        trials = (
+            self.totals.weight / self.totals.weights.low
+            if not self.totals.non_binary
+            else self.totals.weight
+        )
+        if self.family.is_binomial and self.levels and trials < _FEW_TRIALS * self.effect_count:
+            message = (
+                f"There are only {trials / self.effect_count:.3g} observations for each absorbed "
+                "effect, so the slopes of this binomial model are biased away from zero, however "
+                "many groups there are. clogit() has no such bias: move the largest factor from "
+                "behind the bar into strata()."
+            )
+            found.append(Fault(message))
+        return found
+
+    def _separation_message(self, found: Separation) -> str:
+        assert self._separated is not None
+        count, names = found.perfectly_predicted, listing(found.coefficients, 30)
+        rows = "1 row is" if count == 1 else f"{count:,} rows are"
+        outcome = f"some effects of {names}. The slopes are those of the other rows."
+        if self._separated.slopes.any():
+            outcome = (
+                f"{names}. The values, standard errors and p-values shown for those mean "
+                "nothing. Drop those regressors and rows, or merge the levels concerned."
+            )
+        return (
+            f"{'Complete' if found.complete else 'Partial'} separation: {rows} predicted "
+            f"perfectly, so there is no finite estimate for {outcome}"
+        )
+
+    @cached_property
+    @quietly
+    def undetermined(self) -> Floats:
+        """Slopes and then effects, along which aliasing or separation lets the fit move freely."""
+        direction = np.zeros(len(self.regressors.columns) + self.dummies.size)
+        if self._null_space is not None:
+            sizes = np.abs(self.regressors.columns.T @ self._null_space).max(axis=0)
+            mixture = (2 + np.cos(np.arange(len(sizes)))) / np.where(sizes > 1e-8, sizes, 1.0)
+            slopes = self._null_space @ mixture
+            direction += np.concatenate([slopes, -slopes @ self.regressors.effects])
+        if self._separated:
+            direction += self._separated.direction
+        slopes, effects = self.regressors.uncentred(direction)
+        return np.concatenate([_among(self._slopes(self.source), slopes), effects])
+
+    @cached_property
+    @quietly
+    def effects(self) -> list[FactorEffects]:
+        """For each absorbed factor. They hold no rows."""
+        dummies = self.dummies
+        if not dummies.factors:
+            return []
+        with self.source.exclusive():
+            values, free = with_references(dummies, self._effects), free_directions(dummies)
+        drift = self.undetermined[self.schema.width :]
+        each = zip(_formula(self.sample).factors, dummies.factors, dummies.spans, strict=True)
+        return [FactorEffects(v, f.levels, values[s], free[s], drift[s]) for v, f, s in each]
+
+
+class AbsorbedPoisson(AbsorbedModel):
+    title = "Poisson estimation"
+
+
+class AbsorbedLeastSquares(AbsorbedModel):
+    title = "OLS estimation"
+
+    @property
+    def plain_variance(self) -> float:
+        return self.dispersion
+
+    @cached_property
+    @quietly
+    def measures(self) -> dict[str, float]:
+        """A refit with the effects alone gives the within R2."""
+        deviance = np.float64(self.deviance)
+        unexplained = deviance / self.null_deviance
+        df_ratio = (self.nobs - 1) / self.df_residual if self.df_residual > 0 else math.nan
+        found = {"r_squared": 1 - unexplained, "adj_r_squared": 1 - unexplained * df_ratio}
+        if self.levels and self.parameters.rank:
+            alone = self.restricted(np.zeros(self.schema.width, bool))
+            found["within_r_squared"] = 1 - deviance / alone.deviance
+        found["rmse"] = np.sqrt(deviance / self.totals.weight)
+        return {name: float(value) for name, value in found.items()}
+
+
+def _log_lik(model: GLM) -> float:
+    """Poisson fits are often of amounts, such as trade, so their counts need not be whole."""
+    if model.family.name != "poisson":
+        return GLM.log_lik.func(model)
+
+    def of_block(block: Block) -> float:
+        mu = model.solution.rows.means(block)
+        terms = special.xlogy(block.y, mu) - mu - special.gammaln(block.y + 1)
+        return float(terms @ block.prior_weights())
+
+    return model.source.total(of_block)
+
+
+def _formula(sample: Sample) -> AbsorbedFormula:
+    formula = sample.request.model_formula
+    assert isinstance(formula, AbsorbedFormula)
+    return formula
+
+
+def _among(marked: Bools, values: np.ndarray) -> np.ndarray:
+    """`values` in the marked rows, and zeros in the others."""
+    whole = np.zeros((len(marked), *values.shape[1:]), values.dtype)
+    whole[marked] = values
+    return whole
+
+
+def _widened(bread: Factorization, marked: Bools) -> Factorization:
+    null_space = None if bread.null_space is None else _among(marked, bread.null_space)
+    root, estimated = _among(marked, bread.root), _among(marked, bread.estimated)
+    return bread._replace(root=root, estimated=estimated, null_space=null_space)

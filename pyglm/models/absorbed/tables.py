@@ -1,0 +1,67 @@
+"""Weighted cross-tabulations of two factors, each in the form that is quickest to multiply."""
+
+import copy
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from pyglm.arrays import Floats
+from pyglm.models.absorbed.factors import Factor
+
+Matrix: TypeAlias = Any
+"""A NumPy or a sparse array."""
+
+
+class Table:
+    """Finds its form once, since only the weights change between the steps of a fit."""
+
+    def __init__(self, first: Factor, second: Factor) -> None:
+        rows, self._shape = len(first.codes), (first.size, second.size)
+        self._cells = self._pattern = None
+        if first.size * second.size <= 2 * rows:
+            self._cells = first.codes * second.size
+            self._cells += second.codes
+            return
+        index = np.int32 if rows < 2**31 else np.intp
+        self._places = first.codes.astype(index), second.codes.astype(index)
+        if not _has_many_repeats(first, second):
+            self._pattern = sparse.coo_array((np.empty(rows), self._places), self._shape)
+
+    def weighted(self, weights: Floats) -> Matrix:
+        if self._cells is not None:
+            size = self._shape[0] * self._shape[1]
+            return np.bincount(self._cells, weights, size).reshape(self._shape)
+        if self._pattern is None:
+            return sparse.csr_array((weights, self._places), self._shape)
+        table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.
+        table.data = weights
+        return table
+
+
+def _has_many_repeats(first: Factor, second: Factor) -> bool:
+    """Whether most rows share their cell, judged on a few levels of the first factor."""
+    rows = np.flatnonzero(first.codes <= first.size // 100)
+    cells = np.sort(first.codes[rows] * second.size + second.codes[rows])
+    return bool(2 * np.count_nonzero(np.diff(cells)) < len(cells))
+
+
+def entries_by_row(table: Matrix) -> Floats:
+    """At most how many entries each row of a table has."""
+    if isinstance(table, np.ndarray):
+        return np.full(len(table), float(table.shape[1]))
+    counts = (
+        np.diff(table.indptr)
+        if table.format == "csr"
+        else np.bincount(table.row, None, table.shape[0])
+    )
+    return counts.astype(float)
+
+
+def scaled_product(left: Matrix, scale: Floats, right: Matrix) -> Matrix:
+    """left' diag(scale) right."""
+    if isinstance(left, np.ndarray):
+        return (left.T * scale) @ right
+    left = sparse.csr_array(left)
+    scaled = left.data * np.repeat(scale, np.diff(left.indptr))
+    return sparse.csr_array((scaled, left.indices, left.indptr), left.shape).T @ right
