@@ -23,6 +23,7 @@ from pyglm.families import (
     quasipoisson,
     tweedie,
 )
+from pyglm.models.absorbed.fit import AbsorbedResult, feglm, feols, fepois
 from pyglm.models.clogit.fit import MatchedResult, clogit
 from pyglm.models.glm.fit import glm
 from pyglm.models.glm.result import GLMResult
@@ -60,6 +61,7 @@ from pyglm.results.side_by_side import compare
 __all__ = [
     "AIC",
     "BIC",
+    "AbsorbedResult",
     "ConvergenceWarning",
     "DataError",
     "Family",
@@ -89,6 +91,9 @@ __all__ = [
     "drop1",
     "emmeans",
     "emtrends",
+    "feglm",
+    "feols",
+    "fepois",
     "fitted",
     "gaussian",
     "glm",
