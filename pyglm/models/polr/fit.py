@@ -138,7 +138,9 @@ class OrdinalType(ModelType):
             "Hess": "TRUE",
             "control": "list(reltol = 1e-14, maxit = 1000)",
         }
-        return common._replace(formula=formula, arguments=common.arguments | own)
+        arguments = common.arguments | own
+        # polr fails on its own argument `contrasts`.
+        return common._replace(formula=formula, arguments=arguments, takes_contrasts=False)
 
 
 class OrdinalResult(ClassResult):

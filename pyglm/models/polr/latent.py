@@ -36,6 +36,8 @@ class Latent(NamedTuple):
 
     def interval(self, lower: Floats, upper: Floats) -> Interval:
         """Intervals above zero are mirrored, so no probability near 1 is ever subtracted."""
+        if self.link == "logit":
+            return _logistic_interval(lower, upper)
         flip = lower + upper > 0
         high, low = np.minimum(upper, -lower), np.minimum(lower, -upper)
         is_open = np.isinf(low)
@@ -59,6 +61,19 @@ class Latent(NamedTuple):
         if self.mirrored is self.below:
             return self.below(x)
         return Cost(*map(partial(np.where, flip), self.mirrored(x), self.below(x)))
+
+
+def _logistic_interval(lower: Floats, upper: Floats) -> Interval:
+    """F(upper) - F(lower) is F(upper) F(-lower) (1 - exp(lower - upper)), which is far quicker."""
+    ends = np.array([upper, -lower])
+    smaller_odds = np.exp(-np.abs(ends))
+    larger = 1 / (1 + smaller_odds)
+    beyond, density = np.exp(-np.maximum(ends, 0.0)) * larger, smaller_odds * larger * larger
+    ratio = 1 / np.expm1(upper - lower)
+    log = np.minimum(ends, 0.0).sum(axis=0) + np.log(larger[0] * larger[1] / (1 + ratio))
+    spread = ratio * (1 + ratio)
+    twice = -density - spread
+    return Interval(log, -beyond[1] - ratio, beyond[0] + ratio, twice[1], twice[0], spread)
 
 
 def _symmetric(link: str) -> Latent:
