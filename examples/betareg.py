@@ -83,18 +83,7 @@ def betareg(
     env=None,
 ):
     """Fit a beta regression, as R's `betareg` does. The arguments are those of `glm`."""
-    return Result.of(
-        BetaType(),
-        formula,
-        data,
-        env,
-        weights=weights,
-        offset=offset,
-        subset=subset,
-        na_action=na_action,
-        contrasts=contrasts,
-        control=control,
-    )
+    return Result.of(BetaType(), **locals())
 
 
 if __name__ == "__main__":

@@ -11,13 +11,14 @@ from pyglm.interface.model import Fault, Model
 from pyglm.interface.parameters import Derivatives, Inputs
 from pyglm.likelihood.model import LikelihoodModel
 from pyglm.likelihood.rows import Average, RowLikelihood, RowTerms
-from pyglm.results.classes import ClassResult
+from pyglm.results.classes import CLASS_KINDS, ClassResult
 from pyglm.results.model_type import ModelType
 from pyglm.results.registry import MODELS, register
 from pyglm.results.result import Result
 from pyglm.results.summary import Summary
 
 __all__ = [
+    "CLASS_KINDS",
     "MODELS",
     "Average",
     "Call",

@@ -224,13 +224,13 @@ class Call:
 
     def spelled(self, name: str) -> str:
         """An argument as R code, or nothing where it has its default."""
-        value = self.arguments.get(name)
+        value: Any = self.arguments.get(name)
         if name == "data" or (name in _BY_ROW and _is_array(value)):
             return self.names[name]
         if name in _BY_ROW:
             return column_or_expression(str(value), self.scope).label
         if name == "family" and not isinstance(value, str):
-            family = as_family(value)  # type: ignore[arg-type]
+            family = as_family(value)
             return family.r_call if isinstance(value, Family) else family.name
         if name == "na_action":
             return "" if self.na_action == "omit" else f"na.{self.na_action}"

@@ -21,15 +21,13 @@ from pyglm.rformat import Frame, Series, labels
 
 class Estimates(Immutable):
     _type: ModelType
-    _call: Call
-    _model: Model
 
     def __init__(self, kind: ModelType, call: Call, model: Model) -> None:
         vars(self).update(_type=kind, _call=call, _model=model)
 
     @classmethod
     def of(cls, kind: ModelType, formula: str, data: Any, env: Any, **arguments: Any) -> Self:
-        """Fit a model. Pass every argument of its function, as None where it has its default."""
+        """Fit a model. Its function passes on all its arguments, as `**locals()`."""
         call = Call.of(kind.r_function, formula, data, env, kind.formula_type, **arguments)
         return cls._fitted(kind, call)
 

@@ -3,14 +3,17 @@
 from dataclasses import replace
 from typing import Any, Self
 
-from pyglm.blocks.sample import Sample
 from pyglm.errors import PyglmError
 from pyglm.interface.call import Call
+from pyglm.interface.model import Model
 from pyglm.version import __version__
 
 
 class Immutable:
     """Subclasses set their state through `vars(self)`."""
+
+    _call: Call
+    _model: Model
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a fit cannot be changed, so {name} cannot be set. Use update().")
@@ -26,13 +29,8 @@ class Immutable:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The call gets the scope of the model's sample, which pickles only what it uses."""
-        state = dict(vars(self))
-        found = (getattr(value, "sample", None) for value in state.values())
-        sample = next((each for each in found if isinstance(each, Sample)), None)
-        for name, value in state.items():
-            if sample and isinstance(value, Call):
-                state[name] = replace(value, scope=sample.scope)
-        return _unpickle, (__version__, type(self)), state
+        call = replace(self._call, scope=self._model.sample.scope)
+        return _unpickle, (__version__, type(self)), {**vars(self), "_call": call}
 
 
 def _unpickle(version: str, kind: type[Immutable]) -> Immutable:

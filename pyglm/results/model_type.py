@@ -59,6 +59,10 @@ class ModelType(ABC):
         """What `compare` shows of this model besides its likelihood, such as a theta."""
         return {}
 
+    def r_shortfall(self, model: Any) -> float:
+        """In standard errors, how far from the maximum R's own search may stop."""
+        return 0.0
+
     def r_call(self, common: RCall, call: Call, model: Any) -> RCall:
         """The R call that fits the same model, from one with the arguments that all share."""
         return common

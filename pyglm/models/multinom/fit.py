@@ -1,5 +1,6 @@
 """The function `multinom`, its result and its printed forms."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -133,6 +134,10 @@ class MultinomialType(ModelType):
         rank = model.parameters.rank
         return {"edf": rank, "deviance": model.deviance, "AIC": model.aic, "nobs": model.nobs}
 
+    def r_shortfall(self, model: MultinomialModel) -> float:
+        """nnet stops when the deviance changes by less than 1e-8 of itself."""
+        return 3 * math.sqrt(1e-8 * model.deviance)
+
     def r_call(self, common: RCall, call: Call, model: Any) -> RCall:
         return common.with_offset_as_term()
 
@@ -219,15 +224,4 @@ def multinom(
     versicolor       18.858       -6.119
     virginica        12.997       -4.079
     """
-    return MultinomialResult.of(
-        _TYPE,
-        formula,
-        data,
-        env,
-        weights=weights,
-        offset=offset,
-        subset=subset,
-        na_action=na_action,
-        contrasts=contrasts,
-        control=control,
-    )
+    return MultinomialResult.of(_TYPE, **locals())

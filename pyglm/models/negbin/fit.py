@@ -105,6 +105,10 @@ class NegativeBinomialType(GLMType):
     def measures(self, model: Any) -> dict[str, float]:
         return {"Theta": model.theta}
 
+    def r_shortfall(self, model: Any) -> float:
+        """MASS takes turns between theta and the coefficients, and leaves the last turn undone."""
+        return 5e-7
+
     def r_call(self, common: RCall, call: Call, model: Any) -> RCall:
         theta = call.arguments.get("init_theta")
         link = r_link(model.family.link)
