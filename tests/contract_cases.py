@@ -93,10 +93,11 @@ NO_LEVEL = {"predict response", "emmeans response", "plot_curve"}
 CASES = {
     "logistic": Case("glm", "event ~ x + f", {"family": "binomial"}),
     "gamma": Case("glm", "amount ~ x + f", {"family": pyglm.Gamma("log")}, information="expected"),
+    # As in R, a GLM's scores have the weights of the step before the last, so this one runs on.
     "tweedie": Case(
         "glm",
         "sparse ~ x + f",
-        {"family": pyglm.tweedie(1.5, 0)},
+        {"family": pyglm.tweedie(1.5, 0), "control": {"epsilon": 1e-14}},
         refuses={"step"},
         undefined={"log_lik", "aic", "bic", "glance"},
         information="expected",
@@ -123,5 +124,8 @@ CASES = {
         refuses=NO_LEVERAGES | NO_LEVEL | {"weights"},
         nobs=DATA.event.sum(),
     ),
+    "feols": Case("feols", "number ~ x + f | g", refuses=NO_LEVERAGES),
+    "fepois": Case("fepois", "count ~ x + f | g", refuses=NO_LEVERAGES),
+    "feglm": Case("feglm", "event ~ x + f | g", {"family": "binomial"}, NO_LEVERAGES),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),
 }
