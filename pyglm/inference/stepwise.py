@@ -91,8 +91,8 @@ def step(
         raise PyglmError(f"steps is the most moves to make, a whole number, not {steps!r}.")
     if not math.isfinite(tests.selection_aic(k)):
         raise FitError(
-            "step() compares AICs, and this fit has none that is finite and comparable "
-            "(quasi families and Firth fits do not). Select with drop1(test=...) instead."
+            "step() compares AICs, and this fit has none that is finite and comparable (nor has "
+            "any quasi, Tweedie, Firth or perfect fit). Select with drop1(test=...) instead."
         )
     lower, upper = _bounds(tests.model, scope)
     if direction != "backward":

@@ -21,11 +21,13 @@ def of_separation(family: Family, found: Separation) -> Fault:
     how = "" if family.name == plain and family.is_canonical else f"family={plain} and "
     count = found.perfectly_predicted
     rows = "1 row is" if count == 1 else f"{count:,} rows are"
+    remedy = f'Use {how}method="firth" for finite estimates, or merge'
+    if family.name == "Tweedie":  # Its amounts are not counts, and Firth's method needs those.
+        remedy = "Merge"
     message = (
         f"{'Complete' if found.complete else 'Partial'} separation: {rows} predicted perfectly, so "
         f"there is no finite estimate for {listing(found.coefficients, 30)}. The values, standard "
-        f'errors and p-values shown for those mean nothing. Use {how}method="firth" for finite '
-        "estimates, or merge or drop the levels concerned."
+        f"errors and p-values shown for those mean nothing. {remedy} or drop the levels concerned."
     )
     return Fault(message, SeparationWarning)
 

@@ -23,8 +23,8 @@ def distribution_of(family: Family) -> Distribution:
         return CompoundPoisson(variance.exponent)
     if family.distribution is None:
         raise FitError(
-            f"the {family.name} family gives a mean and a variance but no distribution to draw "
-            "from. Use binomial, poisson, negative_binomial, gaussian, Gamma, inverse_gaussian, "
+            f"the {family.name} family gives a mean and a variance but no distribution. "
+            "Use binomial, poisson, negative_binomial, gaussian, Gamma, inverse_gaussian, "
             "or tweedie with a power between 1 and 2."
         )
     return family.distribution

@@ -24,7 +24,7 @@ class VarianceTests(DevianceTests):
     comparison_labels = ("Res.Df", "RSS", "Df", "Sum of Sq")
 
     def chosen(self, test: str | bool | None, others: Iterable[str] = ()) -> str:
-        if self.model.is_perfect:
+        if self.model.is_perfect or not self.model.df_residual:
             warn("the fit is essentially perfect, so its tests compare only rounding errors.")
         return super().chosen(test, others)
 

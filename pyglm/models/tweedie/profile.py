@@ -58,8 +58,9 @@ class TweedieProfile(Tabular):
 
     def _totals(self) -> list[str]:
         power, lower, upper = (format_number(v, 4) for v in (self.power, self.lower, self.upper))
+        interval = f" ({canvas.percent(self.level)} interval {lower} to {upper})"
         return [
-            f"Power: {power} ({canvas.percent(self.level)} interval {lower} to {upper})",
+            f"Power: {power}{interval if len(self._grid) > 1 else ''}",
             f"Dispersion: {format_number(self.dispersion, 4)}",
             f"Log-likelihood: {self.log_lik:.2f}",
         ]
@@ -116,12 +117,12 @@ def _notes_on(power: float, ends: list[float], grid: list[float]) -> list[str]:
         return []
     searched = f"the powers searched, {grid[0]:g} to {grid[-1]:g}"
     if power in (grid[0], grid[-1]):
-        other = "quasipoisson" if power == grid[0] else "Gamma (if no response is 0)"
+        other = "quasipoisson for counts" if power == grid[0] else "Gamma if no response is 0"
         return [
             f"The likelihood is highest at the edge of {searched}, so this is not its maximum. "
             f"Widen powers=, or use {other}."
         ]
-    return [f"The interval reaches beyond {searched}."] * any(map(math.isnan, ends))
+    return [f"The interval reaches beyond {searched}. Widen powers=."] * any(map(math.isnan, ends))
 
 
 @quietly
