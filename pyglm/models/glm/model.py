@@ -148,6 +148,11 @@ class GLM(Model):
         df = math.inf if self.family.has_unit_dispersion else spare_rows
         return profile.interpolated_ends(self, position, level, df)
 
+    def means_df(self) -> float:
+        """R's emmeans uses t for these two families, though others estimate a dispersion too."""
+        uses_t = self.family.name in ("gaussian", "Gamma") and not self.has_known_dispersion
+        return self.df_residual if uses_t else math.inf
+
     def is_unbounded(self, position: int, sign: float) -> bool:
         return bool(self.divergence and self.divergence.diverges(position, sign))
 
@@ -155,7 +160,7 @@ class GLM(Model):
         return partial(_scores, self.solution.rows)
 
     @property
-    def leverages(self) -> ByRow:  # type: ignore[override]
+    def leverages(self) -> ByRow:
         return partial(_leverages, self.solution.rows, self.bread.row_root())
 
     @cached_property
@@ -182,11 +187,11 @@ class GLM(Model):
         return model
 
     @property
-    def description(self) -> str:  # type: ignore[override]
+    def description(self) -> str:
         return f"{self.family.name}, {self.family.link_label} link"
 
     @property
-    def assumptions(self) -> Hashable:  # type: ignore[override]
+    def assumptions(self) -> Hashable:
         return self.family.link, self.family.variance
 
     @property
@@ -215,11 +220,11 @@ class GLM(Model):
             return find_separation(self.source, self.solution, self.totals)
 
     @property
-    def divergent_directions(self) -> Floats | None:  # type: ignore[override]
+    def divergent_directions(self) -> Floats | None:
         return self.divergence.directions if self.divergence else None
 
     @property
-    def separation(self) -> Separation | None:  # type: ignore[override]
+    def separation(self) -> Separation | None:
         if (found := self.divergence) is None:
             return None
         names = [self.schema.names[j] for j in np.flatnonzero(found.undetermined)]
@@ -234,7 +239,7 @@ class GLM(Model):
         return found + [faults.BOUNDARY] * bool(self.solution.on_boundary)
 
     @cached_property
-    def dispersion(self) -> float:  # type: ignore[override]
+    def dispersion(self) -> float:
         if self.has_known_dispersion:
             return 1.0
         pearson = (
@@ -273,7 +278,7 @@ class GLM(Model):
 
     @cached_property
     @quietly
-    def log_lik(self) -> float:  # type: ignore[override]
+    def log_lik(self) -> float:
         distribution, totals = self.family.distribution, self.totals
         if distribution is None:
             return math.nan
