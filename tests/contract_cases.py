@@ -89,15 +89,18 @@ def _theta_held(fit):
 
 NO_LEVERAGES = frozenset({"vcov HC3"})
 PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "add1", "step"}
-NO_LEVEL = {"predict response", "emmeans response", "plot_curve"}
+NO_MEAN = {"predict response", "predict interval", "emmeans response", "plot_curve"}
+ABSORBED = NO_LEVERAGES | {"Dask", "predict se_fit", "predict interval", "plot_curve"}
+ABSORBED |= {"emmeans", "emmeans pairs", "emmeans response"}
+TIGHT = {"control": {"epsilon": 1e-14}}
+"""As in R, a GLM's scores have the weights of the step before the last, which must be close."""
 CASES = {
     "logistic": Case("glm", "event ~ x + f", {"family": "binomial"}),
     "gamma": Case("glm", "amount ~ x + f", {"family": pyglm.Gamma("log")}, information="expected"),
-    # As in R, a GLM's scores have the weights of the step before the last, so this one runs on.
     "tweedie": Case(
         "glm",
         "sparse ~ x + f",
-        {"family": pyglm.tweedie(1.5, 0), "control": {"epsilon": 1e-14}},
+        {"family": pyglm.tweedie(1.5, 0), **TIGHT},
         refuses={"step"},
         undefined={"log_lik", "aic", "bic", "glance"},
         information="expected",
@@ -121,11 +124,17 @@ CASES = {
     "clogit": Case(
         "clogit",
         "event ~ x + f + strata(g)",
-        refuses=NO_LEVERAGES | NO_LEVEL | {"weights"},
+        refuses=NO_LEVERAGES | NO_MEAN | {"weights"},
         nobs=DATA.event.sum(),
     ),
-    "feols": Case("feols", "number ~ x + f | g", refuses=NO_LEVERAGES),
-    "fepois": Case("fepois", "count ~ x + f | g", refuses=NO_LEVERAGES),
-    "feglm": Case("feglm", "event ~ x + f | g", {"family": "binomial"}, NO_LEVERAGES),
+    "feols": Case("feols", "number ~ x + f | g", refuses=ABSORBED),
+    "fepois": Case("fepois", "count ~ x + f | g", refuses=ABSORBED),
+    "feglm": Case(
+        "feglm",
+        "amount ~ x + f | g",
+        {"family": pyglm.Gamma("log"), **TIGHT},
+        ABSORBED,
+        information="expected",
+    ),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),
 }

@@ -55,8 +55,10 @@ ESTIMATES = {
     "step": lambda fit: fit.step("~ . + z").coefficients,
     "linear_hypothesis": lambda fit: fit.linear_hypothesis(f"{slope(fit)} = 0").p_value,
     "predict": lambda fit: fit.predict(NEW),
-    "predict link": lambda fit: fit.predict(NEW, "link", se_fit=True),
-    "predict response": lambda fit: fit.predict(NEW, "response", interval="confidence"),
+    "predict link": lambda fit: fit.predict(NEW, "link"),
+    "predict response": lambda fit: fit.predict(NEW, "response"),
+    "predict se_fit": lambda fit: fit.predict(NEW, "link", se_fit=True),
+    "predict interval": lambda fit: fit.predict(NEW, "response", interval="confidence"),
     "effect": lambda fit: fit.effect("x"),
     "delta_method": lambda fit: fit.delta_method(f"exp(`{slope(fit)}`)"),
     "emmeans": lambda fit: fit.emmeans(specs(fit)),
@@ -99,7 +101,7 @@ WITH_ERRORS = {
     "linear_hypothesis": lambda fit, **robust: (
         fit.linear_hypothesis(f"{slope(fit)} = 0", **robust).statistic
     ),
-    "predict link": lambda fit, **robust: fit.predict(NEW, "link", se_fit=True, **robust),
+    "predict se_fit": lambda fit, **robust: fit.predict(NEW, "link", se_fit=True, **robust),
     "delta_method": lambda fit, **robust: fit.delta_method(f"exp(`{slope(fit)}`)", **robust),
     "emmeans": lambda fit, **robust: fit.emmeans(specs(fit), **robust),
     "effect": lambda fit, **robust: fit.effect("x", **robust),
