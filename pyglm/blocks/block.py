@@ -138,7 +138,10 @@ class Block(NamedTuple):
 
     def signed_gram(self, weights: Floats, centred: bool = False) -> Floats:
         """X'WX as one matrix, for weights of either sign."""
-        return self.gram(weights).assemble(self.layout).full(centred=centred)
+        gram = self.gram(weights)
+        if centred and self.layout.is_plain:
+            return gram.dense
+        return gram.assemble(self.layout).full(centred=centred)
 
     def cross(self, other: "Block", weights: Floats, centred: bool = False) -> Floats:
         """X'WZ, where Z is another design over the same rows, for weights of either sign."""
