@@ -67,9 +67,6 @@ class Recipe:
         return MemorySource(blocks, scope.table.index, rows, self.pads, self.tuning)
 
     def read_response(self, scope: Scope, rows: Rows) -> Response:
-        if self.response is None:
-            return Response(np.zeros(rows.size), None)
-
         def row(among_used: int) -> str:
             return scope.table.row(rows.position(among_used))
 
@@ -80,6 +77,8 @@ class Recipe:
                 f"the weight ({describe(self.weights)}) is negative, {weights[first]:g}, in "  # type: ignore[arg-type]
                 f"{row(first)}. Weights must be 0 or more."
             )
+        if self.response is None:
+            return Response(np.zeros(rows.size), weights)
         values = self.response.variable.values(scope, rows.used)
         return self.response.read(values if rows.used is None else values[rows.used], weights, row)
 

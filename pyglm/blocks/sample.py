@@ -13,7 +13,7 @@ from pyglm.blocks.recipe import Recipe, check_memory, open_source
 from pyglm.blocks.responses import ResponseReader
 from pyglm.blocks.scopes import scope_of
 from pyglm.blocks.source import Source, Tuning, quietly
-from pyglm.blocks.spec import OFFSET, DesignSpec
+from pyglm.blocks.spec import OFFSET, DesignSpec, column_or_expression
 from pyglm.blocks.trimming import Trimmer, without_other_levels
 from pyglm.design.formula import Formula
 from pyglm.design.parts import ModelFormula
@@ -21,9 +21,7 @@ from pyglm.design.schema import LevelSurvey, Schema, Variable, learn_schema
 from pyglm.design.selection import Failure, Rows, Selection, describe, warn_of_failures
 from pyglm.errors import DataError, listing
 from pyglm.frames.vectors import Contrast, used_levels
-from pyglm.rlang import syntax
 from pyglm.rlang.evaluator import per_row
-from pyglm.rlang.reader import read
 from pyglm.rlang.scope import Scope, env_used
 from pyglm.rlang.syntax import Node
 
@@ -130,10 +128,6 @@ class Sample:
         if _count_rows(scope, selection) == self.source.rows:
             return self
         return draw_sample(scope, self.request, selection)
-
-
-def column_or_expression(text: str, scope: Scope) -> Node:
-    return syntax.name(text) if text in scope.table.positions else read(text)
 
 
 class _Census(NamedTuple):

@@ -14,8 +14,10 @@ from pyglm.design.formula import Term
 from pyglm.design.schema import Schema
 from pyglm.design.selection import Selection, warn_of_failures
 from pyglm.errors import DataError
+from pyglm.frames.conversion import PLAIN_NUMBERS
 from pyglm.rlang import syntax
 from pyglm.rlang.learned import Learned
+from pyglm.rlang.reader import read
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Node
 
@@ -57,14 +59,24 @@ class DesignSpec:
         return scope_of(data, is_kept=False).for_new_data(self.env, self.learned)
 
     def rows(
-        self, data: object, offset: object = None, *, terms: Sequence[Term] | None = None
+        self,
+        data: object,
+        offset: object = None,
+        *,
+        terms: Sequence[Term] | None = None,
+        weights: object = None,
     ) -> Source:
         """The design for other data, with a place for every row of it."""
-        return open_source(*self.recipe(data, offset, terms=terms))
+        return open_source(*self.recipe(data, offset, terms=terms, weights=weights))
 
     @quietly
     def recipe(
-        self, data: object, offset: object = None, *, terms: Sequence[Term] | None = None
+        self,
+        data: object,
+        offset: object = None,
+        *,
+        terms: Sequence[Term] | None = None,
+        weights: object = None,
     ) -> tuple[Scope, Recipe]:
         """What `rows` is built from.
 
@@ -76,7 +88,8 @@ class DesignSpec:
             scope, given = self._with_offset(scope, offset)
         else:
             schemas, given = tuple(schema.restricted(terms) for schema in schemas), ()
-        selection = Selection((*_inputs(schemas), *given), allows_infinite=True)
+        scope, weight = _with_weights(scope, weights)
+        selection = Selection((*_inputs(schemas), *given, *weight), allows_infinite=True)
         if selection.rows(scope).incomplete:
             warn_of_failures([selection.failures(scope)], "Their predictions are NaN.")
         if scope.rows == 1 and terms is None:
@@ -90,6 +103,7 @@ class DesignSpec:
             layouts[0],
             selection,
             (*schemas[0].formula.offsets, *given),
+            weights=weight[0] if weight else None,
             pads=True,
             tuning=self.tuning,
             parts=tuple(Recipe(s, layout, selection, s.formula.offsets) for s, layout in pairs),
@@ -121,6 +135,25 @@ class DesignSpec:
         if isinstance(offset, numbers.Real):
             offset = scope.repeated(float(offset))
         return scope.attach(OFFSET.name, offset), (OFFSET,)
+
+
+def column_or_expression(text: str, scope: Scope) -> Node:
+    return syntax.name(text) if text in scope.table.positions else read(text)
+
+
+def _with_weights(scope: Scope, weights: object) -> tuple[Scope, tuple[Node, ...]]:
+    """The weights of new rows, from an expression, a number, or a value for each row."""
+    if weights is None:
+        return scope, ()
+    if isinstance(weights, str):
+        node = column_or_expression(weights, scope)
+        # New data shows only the columns that have a type, and the design may not use these.
+        for name in set(node.names()) & set(scope.table.names) - set(scope.env):
+            scope.learned.types.setdefault(name, scope.column_type(name) or PLAIN_NUMBERS)
+        return scope, (node,)
+    if isinstance(weights, numbers.Real):
+        weights = scope.repeated(float(weights))
+    return scope.attach("(weights)", weights), (syntax.name("(weights)"),)
 
 
 def _inputs(schemas: Sequence[Schema]) -> list[Node]:
