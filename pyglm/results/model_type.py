@@ -66,3 +66,13 @@ class ModelType(ABC):
     def r_call(self, common: RCall, call: Call, model: Any) -> RCall:
         """The R call that fits the same model, from one with the arguments that all share."""
         return common
+
+
+def optim_shortfall(model: Model) -> float:
+    """`r_shortfall` where R uses `optim`, which also takes its Hessian from steps of 0.001.
+
+    Those steps are too long for the coefficient of a variable with large values.
+    """
+    errors = model.standard_errors
+    smallest = errors[errors > 0].min(initial=1.0)
+    return float(5e-4 + 5e-6 / (model.nobs * smallest**2))

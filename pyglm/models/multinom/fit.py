@@ -127,7 +127,7 @@ class MultinomialType(ModelType):
         if parameters.names and model.is_binary:
             table = named_vector(parameters.names, format_numbers(estimates))
         elif parameters.names:
-            table = _matrix(_by_class(estimates, model.outcome.parts, model.spec.schema.names))
+            table = _matrix(_by_class(estimates, model.outcome.parts, model.sample.schema.names))
         return _printed(call, table, _totals(model.deviance, model.aic), model.notes)
 
     def glance(self, model: MultinomialModel) -> dict[str, float]:
@@ -159,7 +159,7 @@ class MultinomialResult(ClassResult):
     def _by_coefficient(self, values: Floats) -> Any:
         model = self._model
         return _by_class(
-            model.parameters.masked(values), model.outcome.parts, model.spec.schema.names
+            model.parameters.masked(values), model.outcome.parts, model.sample.schema.names
         )
 
     @property
@@ -183,7 +183,7 @@ class MultinomialResult(ClassResult):
 
     def _positions(self, parm: str | Sequence[str] | None) -> list[int]:
         """The name of a column of the design stands for its coefficient in every class."""
-        columns = self._model.spec.schema.names
+        columns = self._model.sample.schema.names
         wanted = [parm] if isinstance(parm, str) or not isinstance(parm, Iterable) else list(parm)
         plain = [columns.index(name) for name in wanted if name in columns]
         if not plain:
@@ -193,7 +193,7 @@ class MultinomialResult(ClassResult):
         return in_every_class + super()._positions(others)
 
     def _tidy_labels(self) -> dict[str, Any]:
-        classes, columns = self.classes[1:], self._model.spec.schema.names
+        classes, columns = self.classes[1:], self._model.sample.schema.names
         return {"y_level": np.repeat(classes, len(columns)), "term": columns * len(classes)}
 
 
