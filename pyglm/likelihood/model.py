@@ -1,14 +1,12 @@
 """The maximum-likelihood fit of a `RowLikelihood`."""
 
-import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from scipy.linalg import block_diag, null_space
+from scipy.linalg import block_diag
 
 from pyglm import limits
 from pyglm.arrays import Bools, Floats
@@ -19,28 +17,19 @@ from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, FitError, SeparationWarning, listing
 from pyglm.interface.model import ByRow, Fault, Model, Refit, Separation
 from pyglm.interface.parameters import Derivatives, Parameters, Predictors, spread
-from pyglm.likelihood.basis import Basis, DesignBasis
+from pyglm.likelihood.basis import Basis
+from pyglm.likelihood.by_row import FittedRows
+from pyglm.likelihood.designs import Design, overflow
 from pyglm.likelihood.newton import BlockSums, Newton, row_sums
 from pyglm.likelihood.rows import RowLikelihood
 from pyglm.likelihood.separation import Divergence, find_separation, is_settled
-from pyglm.linalg import Factorization
 from pyglm.optimize.control import Control
-from pyglm.optimize.least_squares import regress
 from pyglm.optimize.loop import Point, Rule, Run, Step, iterate
 from pyglm.rformat import Frame
 
 _MOST_STEPS = 100
 _TIE = 1e-6
 """Deviances that differ by less are taken to be those of one maximum."""
-
-
-class _Design(NamedTuple):
-    """What the prior weights show of some columns of one design."""
-
-    basis: DesignBasis
-    factorization: Factorization
-    constant: Floats
-    """The coefficients that come nearest to a constant of 1."""
 
 
 class LikelihoodModel(Model):
@@ -55,7 +44,7 @@ class LikelihoodModel(Model):
         self.limits, self.residual_kinds = likelihood.limits, likelihood.residual_kinds
         self._schemas = spread(sample.schemas, len(likelihood.parts))
         self.predictors = Predictors.of([s.width for s in self._schemas], len(likelihood.extras))
-        self._designs: dict[tuple[int, bytes], _Design] = {}
+        self._designs: dict[tuple[int, bytes], Design] = {}
         self._refuse_too_large()
         with self.source.exclusive():
             self.nobs, self.total_weight = self.source.total(_rows_and_weight)
@@ -91,10 +80,10 @@ class LikelihoodModel(Model):
         self._keep(objective.basis, values, step)
 
     def _keep(self, basis: Basis, values: Floats, step: Step) -> None:
-        found = [design.factorization for design in self._each_design(np.ones(len(values), bool))]
-        extras = self.predictors.extras
-        estimated = np.concatenate([*(f.estimated for f in found), np.ones(extras, bool)])
-        null = block_diag(*(_null_space(f) for f in found), np.empty((extras, 0)))
+        designs, extras = self._each_design(np.ones(len(values), bool)), self.predictors.extras
+        masks = [design.factorization.estimated for design in designs]
+        estimated = np.concatenate([*masks, np.ones(extras, bool)])
+        null = block_diag(*(d.aliased_directions for d in designs), np.empty((extras, 0)))
         shown = slice(int(self._lacks_intercept), None)
         estimated[: shown.start] = False
         coefficients = slice(shown.start, self.predictors.first_extra)
@@ -133,32 +122,20 @@ class LikelihoodModel(Model):
         shift[0], shift[self.predictors.first_extra :] = 1.0, self.outcome.intercept_shift
         return np.asarray(parameters - np.multiply.outer(shift, parameters[0]))
 
-    def _each_design(self, free: Bools) -> list[_Design]:
+    def _each_design(self, free: Bools) -> list[Design]:
+        """The `free` columns of each linear predictor. The last few are kept for reuse."""
         numbers = spread(range(len(self.sample.schemas)), len(self._schemas))
         designs = []
         for number, span in zip(numbers, self.predictors.spans, strict=True):
-            columns = free[span].copy()
-            columns[:1] |= self._lacks_intercept and number == 0
+            columns, centred = free[span].copy(), self._lacks_intercept and number == 0
+            columns[:1] |= centred
             if (key := (number, columns.tobytes())) not in self._designs:
                 if len(self._designs) > 3 * len(numbers):
                     self._designs.clear()
-                self._designs[key] = self._design(number, columns)
+                source = part_of(self.source, number)
+                self._designs[key] = Design.of(source, columns, self.total_weight, centred)
             designs.append(self._designs[key])
         return designs
-
-    def _design(self, number: int, columns: Bools) -> _Design:
-        source = part_of(self.source, number)
-        constant = regress(source, columns, _constant_response)
-        if constant is None:
-            raise _overflow()
-        found = constant.factorization
-        basis = found.full_root() * math.sqrt(self.total_weight)
-        if self._lacks_intercept and number == 0:  # Keep the combinations whose mean is zero.
-            basis = basis @ null_space((source.total(_column_sums) @ basis)[None])
-        centres = source.layout.centres
-        return _Design(
-            DesignBasis(basis, centres, found.is_well_conditioned), found, constant.increment
-        )
 
     def block_sums(self) -> BlockSums:
         """Override this for a likelihood that is not a sum over single rows."""
@@ -202,7 +179,7 @@ class LikelihoodModel(Model):
         small = max(control.epsilon * self._mean_weight, 1e-15 * self.total_weight)
         run = iterate(objective, point, Rule(most, decrement=small, trace=trace))
         if run is None:
-            raise _overflow()
+            raise overflow()
         return objective, run
 
     def restarts(self, free: Bools, objective: Newton, run: Run) -> Iterable[Floats]:
@@ -259,53 +236,43 @@ class LikelihoodModel(Model):
         moves = self._without_intercept(self.divergence.moves)[position]
         return self.divergence.cone.can_raise(sign * moves)
 
+    def explained(self, separation: Separation, rows: int) -> tuple[str, str]:
+        """The cause of a separation that involves this many rows, and its remedy."""
+        return (
+            f"{'Complete' if separation.complete else 'Partial'} separation: the predictors "
+            f"rule out an outcome with certainty in {rows:,} row(s)",
+            "Merge or drop the classes or levels concerned, or use fewer terms.",
+        )
+
     @property
     def faults(self) -> list[Fault]:
         if not self.divergence or not self.separation:
             return super().faults
+        cause, remedy = self.explained(self.separation, self.divergence.narrowed_rows)
         message = (
-            f"{'Complete' if self.separation.complete else 'Partial'} separation: the predictors "
-            f"rule out an outcome with certainty in {self.divergence.narrowed_rows:,} row(s), so "
-            f"there is no finite estimate for {listing(self.separation.coefficients, 30)}. The "
-            "values and standard errors shown for those mean nothing. Merge or drop the classes "
-            "or levels concerned, or use fewer terms."
+            f"{cause}, so there is no finite estimate for "
+            f"{listing(self.separation.coefficients, 30)}. The values and standard errors shown "
+            f"for those mean nothing. {remedy}"
         )
         return [Fault(message, SeparationWarning), *super().faults]
 
+    @property
+    def _rows(self) -> FittedRows:
+        return FittedRows(self.outcome, self.predictors, self.parameters.values)
+
     def scores(self) -> Callable[[Block], Derivatives]:
-        return partial(_scores, self.outcome, self.predictors, self.parameters.values)
+        return self._rows.scores
 
     def residuals(self, kind: str) -> ByRow:
-        return partial(_residuals, kind, self.outcome, self.predictors, self.parameters.values)
+        return partial(self._rows.residuals, kind)
 
     def simulate(self, rng: np.random.Generator, count: int) -> Frame:
-        likelihood, values = self.outcome, self.parameters.values
-        # Blocks may be visited in any order, so each draws from a stream of its own.
-        blocks = self.source.total(lambda block: [block])
-        streams = dict(zip(map(id, blocks), rng.spawn(len(blocks)), strict=True))
-
-        def draws(block: Block) -> Floats:
-            inputs, stream = self.predictors.inputs(values, block), streams[id(block)]
-            return np.column_stack([likelihood.draw(stream, inputs) for _ in range(count)])
-
-        drawn = self.source.per_row(draws, [f"sim_{k + 1}" for k in range(count)])
-        if classes := list(likelihood.classes):
-            drawn = drawn.fillna(-1).astype(int).apply(pd.Categorical.from_codes, args=(classes,))
-        return Frame(drawn)
+        return self._rows.simulate(self.source, rng, count)
 
 
 def _rows_and_weight(block: Block) -> tuple[int, float]:
     weights = block.prior_weights()
     return int(np.count_nonzero(weights)), float(weights.sum())
-
-
-def _constant_response(block: Block) -> tuple[Floats, Floats]:
-    weights = block.prior_weights()
-    return weights, weights
-
-
-def _column_sums(block: Block) -> Floats:
-    return block.sums(block.prior_weights())
 
 
 def _weighted_sum(function: Callable[[Floats], Floats], block: Block) -> Floats:
@@ -321,28 +288,3 @@ def _offset_sums(predictors: Predictors, block: Block) -> Floats:
 
 def _has_margins(likelihood: RowLikelihood, block: Block) -> bool:
     return likelihood.margins(block.y[:1]) is not None
-
-
-def _scores(
-    likelihood: RowLikelihood, predictors: Predictors, values: Floats, block: Block
-) -> Derivatives:
-    score = likelihood.rows(block.y, predictors.inputs(values, block)).score
-    weights = block.prior_weights()
-    return [np.where(weights > 0, weights * by_row, 0.0) for by_row in score]
-
-
-def _residuals(
-    kind: str, likelihood: RowLikelihood, predictors: Predictors, values: Floats, block: Block
-) -> Floats:
-    inputs = predictors.inputs(values, block)
-    columns = likelihood.residuals(kind, block.y, block.prior_weights(), inputs)
-    return np.transpose(columns) if likelihood.classes else columns[0]
-
-
-def _null_space(factorization: Factorization) -> Floats:
-    found = factorization.null_space
-    return np.empty((len(factorization.estimated), 0)) if found is None else found
-
-
-def _overflow() -> FitError:
-    return FitError("the sums of this model overflow. Rescale its extremely large values.")

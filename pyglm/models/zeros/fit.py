@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
+from pyglm import limits
 from pyglm.blocks.responses import count_response
+from pyglm.blocks.source import Source
 from pyglm.design.parts import TwoPartFormula
-from pyglm.errors import one_of
+from pyglm.errors import DataError, one_of
 from pyglm.export.r_code import RCall
 from pyglm.interface.call import Call, NaAction
 from pyglm.models.zeros.hurdle import Hurdle
@@ -66,8 +68,15 @@ class TwoPartResult(Result):
         """The negative binomial's shape, or None for the other distributions."""
         return self._model.theta
 
-    def _predicted(self, request: PredictionRequest) -> Any:
-        return super()._predicted(request)
+    def _rows_to_predict(self, request: PredictionRequest) -> Source:
+        source, columns = super()._rows_to_predict(request), self._model.outcome.largest + 1
+        is_at_risk = request.kind == "prob" and source.is_local
+        if is_at_risk and (problem := limits.shortfall(4.0 * columns * source.rows)):
+            raise DataError(
+                f"a probability for each of {columns:,} counts in {source.rows:,} row(s) "
+                f"{problem}. Predict fewer rows at a time."
+            )
+        return source
 
 
 def _unless_default(name: str, value: object) -> object:
@@ -97,6 +106,11 @@ def zeroinfl(
     In `y ~ x | z`, `x` explains the mean of the counts and `z` the probability of an excess zero,
     through `link`. Without a bar both parts have the same terms, offset() terms included.
     `offset=` belongs to the count part. The other arguments are those of `glm`.
+
+    >>> from pyglm import datasets
+    >>> fit = zeroinfl("art ~ fem | ment", datasets.load("bioChemists"), dist="negbin")
+    >>> fit.coefficients.index.tolist()
+    ['count_(Intercept)', 'count_femWomen', 'zero_(Intercept)', 'zero_ment']
     """
     return TwoPartResult.of(
         _ZEROINFL,

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.families.counts import LogTerms
 from pyglm.families.links import LINKS
 from pyglm.interface.parameters import Inputs
 from pyglm.likelihood.rows import Average, RowTerms
-from pyglm.models.zeros.two_part import COUNT, LOG_THETA, ZERO, Terms, TwoPart
+from pyglm.models.zeros.two_part import COUNT, LOG_THETA, ZERO, TwoPart
 
 
 class Hurdle(TwoPart):
@@ -21,7 +22,7 @@ class Hurdle(TwoPart):
         zero = LINKS[self.link].apply(np.array([positive]))[0]
         return [np.log(mean / positive - 0.5), zero, *(0.0 for _ in self.extras)]
 
-    def _truncation(self, inputs: Inputs) -> Terms:
+    def _truncation(self, inputs: Inputs) -> LogTerms:
         """Minus the log probability that the count distribution gives to the positive counts."""
         log_zero, score, hessian = self.count_terms(np.zeros(len(inputs[COUNT])), inputs)
         odds = 1 / np.expm1(-log_zero)

@@ -11,8 +11,9 @@ from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.sample import Sample
 from pyglm.blocks.source import Extent, quietly
-from pyglm.errors import ConvergenceWarning, DataError, SeparationWarning, listing
-from pyglm.interface.model import Fault, Model
+from pyglm.errors import ConvergenceWarning, DataError
+from pyglm.interface.model import Fault, Separation
+from pyglm.interface.parameters import Predictors
 from pyglm.likelihood.basis import Basis
 from pyglm.likelihood.model import LikelihoodModel
 from pyglm.likelihood.newton import Newton
@@ -28,12 +29,30 @@ _NEGLIGIBLE = 1e-6
 _THETA_RANGE = 1e4
 """A theta that still moves has run off once it is this far below 1, or above the largest count."""
 _SHARP_VARIANCE = 0.04
-"""Of any input's root mean square. A peak as sharp as this has not been seen to hide another."""
+"""A peak at which no coordinate has a larger variance is taken to be the only one."""
 _MOST_TILTS = 6
+"""How many columns of the zero part get starts of their own."""
+
+_THETA_LIMITS = {
+    math.inf: "No overdispersion: the counts vary no more than Poisson counts do, so theta is "
+    'infinite and this is the Poisson fit. Use dist="poisson".',
+    0.0: "Theta runs to 0: the positive counts are more skewed than any truncated negative "
+    "binomial, and this fit is its limit, a logarithmic distribution. The intercept of the count "
+    'part and predictions of type "count" and "zero" mean nothing; the slopes and the other '
+    'predictions hold. For finite estimates, use dist="geometric".',
+}
+_AT_BOUNDARY = (
+    "Under the log link a probability of the zero part has reached 1, where the fit cannot go on: "
+    'it need not be the maximum. Use link="logit".'
+)
 
 
 def _counts(block: Block) -> Extent:
     return Extent(block.weighted().y)
+
+
+def _zero_predictors(predictors: Predictors, values: Floats, block: Block) -> Extent:
+    return Extent(predictors.inputs(values, block.weighted())[ZERO])
 
 
 class TwoPartModel(LikelihoodModel):
@@ -72,13 +91,27 @@ class TwoPartModel(LikelihoodModel):
     def residual_quartiles(self) -> Floats:
         return quantiles(partial(self.source.gather, self.residuals("pearson")), np.arange(5) / 4)
 
+    def starts(self, free: Bools) -> list[Floats]:
+        (start,) = super().starts(free)
+        if self.outcome.link == "log":  # An offset must not lift a probability past 1.
+            excess = max(self._highest_zero_predictor(start) + 0.01, 0.0)
+            start[self.predictors.spans[ZERO]] -= excess * self._each_design(free)[ZERO].constant
+        return [start]
+
+    def _highest_zero_predictor(self, values: Floats) -> float:
+        return self.source.total(partial(_zero_predictors, self.predictors, values)).high
+
     def restarts(self, free: Bools, objective: Newton, run: Run) -> Iterator[Floats]:
-        """A blunt peak may be one of several, which explain the zeros in different ways."""
+        """A blunt peak may be one of several, which explain the zeros in different ways.
+
+        The starts have more inflation, less, and a slope each way on each column. Steeper ones
+        would find that a few outlying zeros can be split off, as they can in most small samples.
+        """
         inverse = run.step.factorization
         variance = inverse.inverse_diagonal().max(initial=0) * self._mean_weight
         if run.converged and inverse.is_well_conditioned and variance < _SHARP_VARIANCE:
             return
-        first, reached = objective.origin, objective.parameters(run.point)
+        first = objective.origin
         if self.outcome.extras:
             for log_theta in (-2.0, 3.0):
                 yield np.append(first[:-1], log_theta)
@@ -97,66 +130,44 @@ class TwoPartModel(LikelihoodModel):
             theta = np.exp(values[-1])
             if not 1 / _THETA_RANGE < theta < _THETA_RANGE * self.outcome.largest:
                 self._theta_limit = 0.0 if theta < 1 else math.inf
-                basis = replace(basis, extras=basis.extras[:, :0])
+            basis = replace(basis, extras=basis.extras[:, :0])
         negligible = max(_NEGLIGIBLE, 100 * self.control.epsilon) * self._mean_weight
         return find_plateau(self.source, self.outcome, basis, values, negligible)
 
-    def _zero_predictors(self, block: Block) -> Extent:
-        return Extent(self.predictors.inputs(self.parameters.values, block.weighted())[ZERO])
-
     @cached_property
     @quietly
-    def faults(self) -> list[Fault]:  # type: ignore[override]
-        return [*self._theta_faults(), *self._zero_part_faults()]
+    def _highest_probability(self) -> float:
+        """That the zero part gives to any row."""
+        highest = np.array([self._highest_zero_predictor(self.parameters.values)])
+        return float(np.exp(-self.outcome.binary_cost(1.0, highest).value[0]))
 
-    def _theta_faults(self) -> list[Fault]:
-        if self.theta == math.inf:
-            message = (
-                "No overdispersion: the counts vary no more than Poisson counts do, so theta is "
-                'infinite and this is the Poisson fit. Use dist="poisson".'
+    def explained(self, separation: Separation, rows: int) -> tuple[str, str]:
+        outcome = self.outcome
+        if outcome.is_mixture and self._highest_probability < _NEGLIGIBLE:
+            is_poisson = outcome.dist == "poisson" or self.theta == math.inf
+            simpler = "glm() with family=poisson" if is_poisson else "glm_nb()"
+            return (
+                "No zero inflation: the counts explain all the zeros and the inflation vanishes",
+                f"Use {simpler}, or hurdle() if there are too few zeros.",
             )
-        elif self.theta == 0:
-            message = (
-                "Theta runs to 0: the positive counts are more skewed than any truncated negative "
-                "binomial, and this fit is the limit, a logarithmic distribution. The intercept of "
-                'the count part and predictions of type "count" and "zero" mean nothing; the slopes '
-                'and the other predictions hold. For finite estimates, use dist="geometric".'
-            )
-        else:
-            return []
-        return [Fault(message, ConvergenceWarning)]
-
-    def _zero_part_faults(self) -> list[Fault]:
-        if self.divergence is None and self.converged:
-            return []
-        highest = np.array([self.source.total(self._zero_predictors).high])
-        probability = np.exp(-self.outcome.binary_cost(1.0, highest).value[0])
-        if self.outcome.link == "log" and probability > 1 - _NEGLIGIBLE:
-            message = (
-                "Under the log link a probability of the zero part has reached 1, where the fit "
-                'cannot go on: it need not be the maximum. Use link="logit".'
-            )
-            return [Fault(message, ConvergenceWarning)]
-        found = Model.faults.fget(self)  # type: ignore[attr-defined]
-        if self.divergence is None or self.separation is None:
-            return found
-        names = self.separation.coefficients
-        parts = [p for p in self.outcome.parts if any(name.startswith(p) for name in names)]
-        if self.outcome.is_mixture and probability < _NEGLIGIBLE:
-            simpler = "glm() with family=poisson" if self.outcome.dist == "poisson" else "glm_nb()"
-            cause = (
-                "No zero inflation: the counts explain all the zeros, and the inflation vanishes"
-            )
-            remedy = f"Use {simpler}, or hurdle() if there are too few zeros."
-        else:
-            cause = (
-                f"Separation in the {' and '.join(parts)} part{'s' * (len(parts) > 1)}: in "
-                f"{self.divergence.narrowed_rows:,} row(s) a probability runs to 0 or 1, or the "
-                "counts say nothing of their mean"
-            )
-            remedy = "Merge or drop the levels concerned, or use fewer terms there."
-        message = (
-            f"{cause}, so there is no finite estimate for {listing(names, 30)}. The values and "
-            f"standard errors shown for those mean nothing. {remedy}"
+        symptoms = {
+            "count": "the mean count runs to 0 or is not observed",
+            "zero": "the zero inflation vanishes or is certain"
+            if outcome.is_mixture
+            else "a zero is ruled out or is certain",
+        }
+        parts = [p for p in symptoms if any(n.startswith(p) for n in separation.coefficients)]
+        return (
+            f"{'Complete' if separation.complete else 'Partial'} separation: in {rows:,} row(s) "
+            f"{', or '.join(symptoms[part] for part in parts)}",
+            "Merge or drop the levels concerned, or use fewer terms in that part.",
         )
-        return [Fault(message, SeparationWarning), *found]
+
+    @property
+    def faults(self) -> list[Fault]:
+        found = super().faults
+        if self.outcome.link == "log" and self._highest_probability > 1 - _NEGLIGIBLE:
+            found = [Fault(_AT_BOUNDARY, ConvergenceWarning)]
+        if self._theta_limit is None:
+            return found
+        return [Fault(_THETA_LIMITS[self._theta_limit], ConvergenceWarning), *found]

@@ -25,6 +25,9 @@ class _Part(NamedTuple):
     names: list[str]
     positions: list[int]
 
+    def above(self, table: str) -> str:
+        return f"{self.heading}\n{table if self.names else 'No coefficients'}"
+
 
 def _parts(model: TwoPartModel) -> list[_Part]:
     outcome, names = model.outcome, model.parameters.names
@@ -48,11 +51,11 @@ def _theta(theta: float) -> str:
 def printed_fit(model: TwoPartModel, call: str) -> str:
     estimates = model.parameters.masked(model.parameters.values)
     count, zero = (
-        f"{heading}\n{named_vector(names, format_numbers(estimates[positions], 4), gap=2)}\n"
-        for heading, names, positions in _parts(model)
+        part.above(named_vector(part.names, format_numbers(estimates[part.positions], 4), gap=2))
+        for part in _parts(model)
     )
     theta = "" if model.theta is None else f"Theta = {_theta(model.theta)} \n"
-    return f"\nCall:\n{wrap_call(call)}\n\n{count}{theta}\n{zero}{paragraphs(model.notes)}"
+    return f"\nCall:\n{wrap_call(call)}\n\n{count}\n{theta}\n{zero}\n{paragraphs(model.notes)}"
 
 
 class TwoPartTests(Tests):
@@ -76,10 +79,10 @@ class TwoPartSummary(Summary):
 
     def table_text(self) -> str:
         tables = []
-        for heading, names, positions in self._parts:
-            aliased = ~self.parameters.estimated[positions]
-            table = coefficient_table(names, self.columns, self.tests[positions], aliased=aliased)
-            tables.append(f"{heading}\n" + table.removesuffix(f"\n---\n{LEGEND}"))
+        for part in self._parts:
+            rows, aliased = self.tests[part.positions], ~self.parameters.estimated[part.positions]
+            table = coefficient_table(part.names, self.columns, rows, aliased=aliased)
+            tables.append(part.above(table.removesuffix(f"\n---\n{LEGEND}")))
         # pscl writes its own legend, with plain quotes.
         legend = LEGEND.translate({0x2018: "'", 0x2019: "'"})
         ending = f"\n---\n{legend} " if (self.tests[:, 3] < 0.1).any() else ""

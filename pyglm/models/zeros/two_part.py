@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyglm.arrays import Floats
-from pyglm.families.counts import negative_binomial_terms, poisson_terms
+from pyglm.families.counts import LogTerms, negative_binomial_terms, poisson_terms
 from pyglm.families.tails import TAILS, Cost, Tails
 from pyglm.interface.parameters import Derivatives, Inputs
 from pyglm.likelihood.rows import RowLikelihood
@@ -19,9 +19,6 @@ from pyglm.likelihood.rows import RowLikelihood
 COUNT, ZERO, LOG_THETA = range(3)
 """The places of the inputs."""
 DISTRIBUTIONS = ("poisson", "negbin", "geometric")
-
-Terms = tuple[Floats, list[Floats], dict[tuple[int, int], Floats]]
-"""As `RowTerms`, with an array of its own for every derivative, to be changed in place."""
 
 
 def _log_success(eta: Floats) -> Cost:
@@ -71,7 +68,7 @@ class TwoPart(RowLikelihood):
             return float(np.exp(inputs[LOG_THETA]))
         return 1.0 if self.dist == "geometric" else math.inf
 
-    def count_terms(self, y: Floats, inputs: Inputs) -> Terms:
+    def count_terms(self, y: Floats, inputs: Inputs) -> LogTerms:
         """Of the count distribution alone. The derivatives by the zero predictor are zero."""
         mu, theta = np.exp(inputs[COUNT]), self.theta(inputs)
         is_poisson = self.dist == "poisson"

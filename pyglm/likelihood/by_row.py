@@ -1,0 +1,43 @@
+"""The scores, residuals and random draws of a fitted likelihood. It holds no rows itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import Source
+from pyglm.interface.parameters import Derivatives, Predictors
+from pyglm.likelihood.rows import RowLikelihood
+from pyglm.rformat import Frame
+
+
+class FittedRows(NamedTuple):
+    likelihood: RowLikelihood
+    predictors: Predictors
+    values: Floats
+
+    def scores(self, block: Block) -> Derivatives:
+        score = self.likelihood.rows(block.y, self.predictors.inputs(self.values, block)).score
+        weights = block.prior_weights()
+        return [np.where(weights > 0, weights * by_row, 0.0) for by_row in score]
+
+    def residuals(self, kind: str, block: Block) -> Floats:
+        inputs = self.predictors.inputs(self.values, block)
+        columns = self.likelihood.residuals(kind, block.y, block.prior_weights(), inputs)
+        return np.transpose(columns) if self.likelihood.classes else columns[0]
+
+    def simulate(self, source: Source, rng: np.random.Generator, count: int) -> Frame:
+        # Blocks may be visited in any order, so each draws from a stream of its own.
+        blocks = source.total(lambda block: [block])
+        streams = dict(zip(map(id, blocks), rng.spawn(len(blocks)), strict=True))
+
+        def draws(block: Block) -> Floats:
+            inputs, stream = self.predictors.inputs(self.values, block), streams[id(block)]
+            return np.column_stack([self.likelihood.draw(stream, inputs) for _ in range(count)])
+
+        drawn = source.per_row(draws, [f"sim_{k + 1}" for k in range(count)])
+        if classes := list(self.likelihood.classes):
+            drawn = drawn.fillna(-1).astype(int).apply(pd.Categorical.from_codes, args=(classes,))
+        return Frame(drawn)
