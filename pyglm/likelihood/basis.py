@@ -8,12 +8,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.layout import Layout
 from pyglm.interface.parameters import Derivatives, Predictors, SecondDerivatives, is_zero
+
+
+def block_diagonal(matrices: Sequence[Floats]) -> Floats:
+    """SciPy's checks of its arguments would take a tenth of a small fit."""
+    rows, columns = (Predictors.of([m.shape[axis] for m in matrices]) for axis in (0, 1))
+    whole = np.zeros((rows.size, columns.size))
+    for matrix, down, across in zip(matrices, rows.spans, columns.spans, strict=True):
+        whole[down, across] = matrix
+    return whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +63,9 @@ class Basis:
     @cached_property
     def matrix(self) -> Floats:
         """Takes coordinates to parameters."""
-        return np.asarray(block_diag(*(basis.columns for basis in self.designs), self.extras))
+        return block_diagonal([*(basis.columns for basis in self.designs), self.extras])
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.matrix.T)
 

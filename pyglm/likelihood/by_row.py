@@ -39,5 +39,6 @@ class FittedRows(NamedTuple):
 
         drawn = source.per_row(draws, [f"sim_{k + 1}" for k in range(count)])
         if classes := list(self.likelihood.classes):
-            drawn = drawn.fillna(-1).astype(int).apply(pd.Categorical.from_codes, args=(classes,))
+            levels = classes, self.likelihood.is_ordered
+            drawn = drawn.fillna(-1).astype(int).apply(pd.Categorical.from_codes, args=levels)
         return Frame(drawn)

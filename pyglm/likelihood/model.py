@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from pyglm import limits
 from pyglm.arrays import Bools, Floats
@@ -17,7 +16,7 @@ from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, FitError, SeparationWarning, listing
 from pyglm.interface.model import ByRow, Fault, Model, Refit, Separation
 from pyglm.interface.parameters import Derivatives, Parameters, Predictors, spread
-from pyglm.likelihood.basis import Basis
+from pyglm.likelihood.basis import Basis, block_diagonal
 from pyglm.likelihood.by_row import FittedRows
 from pyglm.likelihood.designs import Design, overflow
 from pyglm.likelihood.newton import BlockSums, Newton, row_sums
@@ -83,7 +82,7 @@ class LikelihoodModel(Model):
         designs, extras = self._each_design(np.ones(len(values), bool)), self.predictors.extras
         masks = [design.factorization.estimated for design in designs]
         estimated = np.concatenate([*masks, np.ones(extras, bool)])
-        null = block_diag(*(d.aliased_directions for d in designs), np.empty((extras, 0)))
+        null = block_diagonal([*(d.aliased_directions for d in designs), np.empty((extras, 0))])
         shown = slice(int(self._lacks_intercept), None)
         estimated[: shown.start] = False
         coefficients = slice(shown.start, self.predictors.first_extra)
@@ -213,11 +212,11 @@ class LikelihoodModel(Model):
         return find_separation(self.source, self.outcome, basis, values, self.converged)
 
     @cached_property
-    def divergent_directions(self) -> Floats | None:  # type: ignore[override]
+    def divergent_directions(self) -> Floats | None:
         return self._without_intercept(self.divergence.directions) if self.divergence else None
 
     @cached_property
-    def separation(self) -> Separation | None:  # type: ignore[override]
+    def separation(self) -> Separation | None:
         if self.divergence is None or self.divergent_directions is None:
             return None
         free = np.ones(self.predictors.size, bool)

@@ -12,13 +12,14 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.sample import Sample
 from pyglm.blocks.source import Extent, quietly
 from pyglm.errors import ConvergenceWarning, DataError
-from pyglm.interface.model import Fault, Separation
+from pyglm.interface.model import Fault, Refit, Separation
 from pyglm.interface.parameters import Predictors
 from pyglm.likelihood.basis import Basis
 from pyglm.likelihood.model import LikelihoodModel
 from pyglm.likelihood.newton import Newton
 from pyglm.likelihood.plateau import find_plateau
 from pyglm.likelihood.separation import Divergence
+from pyglm.models.zeros.peaks import zero_part_moves
 from pyglm.models.zeros.two_part import ZERO, TwoPart
 from pyglm.optimize.control import Control
 from pyglm.optimize.loop import Run
@@ -29,9 +30,7 @@ _NEGLIGIBLE = 1e-6
 _THETA_RANGE = 1e4
 """A theta that still moves has run off once it is this far below 1, or above the largest count."""
 _SHARP_VARIANCE = 0.04
-"""A peak at which no coordinate has a larger variance is taken to be the only one."""
-_MOST_TILTS = 6
-"""How many columns of the zero part get starts of their own."""
+"""A peak is blunt if some coordinate has a larger variance. It may then be one of several."""
 
 _THETA_LIMITS = {
     math.inf: "No overdispersion: the counts vary no more than Poisson counts do, so theta is "
@@ -47,8 +46,9 @@ _AT_BOUNDARY = (
 )
 
 
-def _counts(block: Block) -> Extent:
-    return Extent(block.weighted().y)
+def _counts(block: Block) -> tuple[Extent, Extent]:
+    """Of the rows that have weight, and of all."""
+    return Extent(block.weighted().y), Extent(block.y)
 
 
 def _zero_predictors(predictors: Predictors, values: Floats, block: Block) -> Extent:
@@ -60,7 +60,8 @@ class TwoPartModel(LikelihoodModel):
     interval_method = "wald"
 
     def __init__(self, sample: Sample, likelihood: TwoPart, control: Control) -> None:
-        counts, response = sample.source.total(_counts), sample.request.model_formula.main.response
+        counts, every = sample.source.total(_counts)
+        response = sample.request.model_formula.main.response
         label = response.label if response else ""
         if counts.high == 0:
             raise DataError(
@@ -72,7 +73,7 @@ class TwoPartModel(LikelihoodModel):
                 f"the response {label} has no zeros in the rows used, so there is nothing for "
                 "the zero part to model. Use glm() with family=poisson, or glm_nb()."
             )
-        largest = int(max(counts.high, 0))
+        largest = int(max(every.high, 0))
         self._theta_limit: float | None = None
         super().__init__(
             sample, type(likelihood)(likelihood.dist, likelihood.link, largest), control
@@ -91,6 +92,10 @@ class TwoPartModel(LikelihoodModel):
     def residual_quartiles(self) -> Floats:
         return quantiles(partial(self.source.gather, self.residuals("pearson")), np.arange(5) / 4)
 
+    def means_df(self) -> float:
+        """As R's emmeans has them."""
+        return math.inf if self.outcome.is_mixture else self.df_residual
+
     def starts(self, free: Bools) -> list[Floats]:
         (start,) = super().starts(free)
         if self.outcome.link == "log":  # An offset must not lift a probability past 1.
@@ -102,26 +107,21 @@ class TwoPartModel(LikelihoodModel):
         return self.source.total(partial(_zero_predictors, self.predictors, values)).high
 
     def restarts(self, free: Bools, objective: Newton, run: Run) -> Iterator[Floats]:
-        """A blunt peak may be one of several, which explain the zeros in different ways.
-
-        The starts have more inflation, less, and a slope each way on each column. Steeper ones
-        would find that a few outlying zeros can be split off, as they can in most small samples.
-        """
-        inverse = run.step.factorization
+        inverse, first = run.step.factorization, objective.origin
         variance = inverse.inverse_diagonal().max(initial=0) * self._mean_weight
-        if run.converged and inverse.is_well_conditioned and variance < _SHARP_VARIANCE:
-            return
-        first = objective.origin
-        if self.outcome.extras:
-            for log_theta in (-2.0, 3.0):
-                yield np.append(first[:-1], log_theta)
+        is_sharp = run.converged and inverse.is_well_conditioned and variance < _SHARP_VARIANCE
+        if self.outcome.extras and not is_sharp:
+            yield from (np.append(first[:-1], log_theta) for log_theta in (-2.0, 3.0))
         if self.outcome.is_mixture:
-            span, zero = self.predictors.spans[ZERO], self._each_design(free)[ZERO]
-            tilts = 2 * zero.basis.columns.T[1 : 1 + _MOST_TILTS]
-            for move in (1.5 * zero.constant, -2 * zero.constant, *tilts, *-tilts):
+            reached, design = objective.parameters(run.point), self._each_design(free)[ZERO]
+            for move in zero_part_moves(self.outcome, objective, reached, design, is_sharp):
                 start = first.copy()
-                start[span] += move
+                start[self.predictors.spans[ZERO]] += move
                 yield start
+
+    def profiled(self, free: Bools, start: Floats, previous: Floats) -> Refit:
+        """The previous fit may lie on a plateau with no way back, so the estimate stands in."""
+        return super().profiled(free, start, self.parameters.values)
 
     def find_divergence(self, basis: Basis, values: Floats) -> Divergence | None:
         if self.control.stops_early and not self.converged:

@@ -76,6 +76,8 @@ class TwoPartSummary(Summary):
             self._parts[0].positions.append(-1)
             if self.theta in (0, math.inf):
                 self.tests[-1] = (math.inf if self.theta else -math.inf), np.nan, np.nan, np.nan
+            elif self.tests[-1, 1] < 1e-6 * model.standard_errors[-1]:
+                self.tests[-1, 1:] = np.nan  # A matrix given as vcov= does not cover theta.
 
     def table_text(self) -> str:
         tables = []
