@@ -9,6 +9,7 @@ from numpy.polynomial import Chebyshev
 from scipy import special
 
 from pyglm.arrays import Floats
+from pyglm.blocks.source import quietly
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.probabilities import cutoff, f_tail, two_sided
 
@@ -23,7 +24,9 @@ ADJUSTMENTS = {
 }
 _WIDEST_RANGE = 18.0
 """Beyond this, the tail of a range of normal values is Bonferroni's bound to ten digits."""
-_DIRECTIONS = 2**15
+_BATCH, _BATCHES = 1024, 64
+"""Of random directions."""
+_MOST_DRAWS = 4_000_000
 _BINS = 400
 
 
@@ -91,6 +94,7 @@ def _range_excess(means: float) -> Chebyshev:
     return Chebyshev.interpolate(exact, 64 if means < 8 else 128, (0, _WIDEST_RANGE))
 
 
+@quietly
 def tukey_tail(statistic: Floats, means: float, df: float) -> Floats:
     """The chance that the largest t statistic among all pairs of means exceeds `statistic`.
 
@@ -135,8 +139,8 @@ def _largest_t_tail(correlation: Floats, df: float) -> Callable[[Floats], Floats
     root = (axes * np.sqrt(np.abs(sizes)))[:, sizes > 1e-10]
     count, rank = root.shape
     rng, tallies = np.random.default_rng(0), np.zeros((2, _BINS + 1))
-    for _ in range(8):
-        normal = rng.standard_normal((_DIRECTIONS // 8, rank))
+    for _ in range(min(max(_MOST_DRAWS // (count * _BATCH), 4), _BATCHES)):
+        normal = rng.standard_normal((_BATCH, rank))
         lengths = np.abs(root @ (normal.T / np.linalg.norm(normal, axis=1)))
         bins = np.rint(lengths * _BINS).astype(np.intp)
         tallies += [np.bincount(b, minlength=_BINS + 1) for b in (bins.max(axis=0), bins.ravel())]

@@ -18,7 +18,8 @@ from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
 from pyglm.margins.adjustments import ADJUSTMENTS, adjusted
 from pyglm.margins.scales import Scale
-from pyglm.margins.table import EXP, MarginalTable, Undetermined
+from pyglm.margins.table import EXP, BackTransform, MarginalTable, Undetermined
+from pyglm.rformat import format_number
 
 Levels = Mapping[str, Sequence[Any]]
 _DEFAULT_ADJUSTMENTS = {
@@ -43,7 +44,7 @@ def _cell_labels(levels: Levels) -> list[str]:
     """As in emmeans, levels that are numbers get their column's name."""
     texts = {}
     for name, values in levels.items():
-        own = ["NA" if value is None else label_of(value) for value in values]
+        own = list(map(label_of, values))
         is_numeric = not any(math.isnan(parsed(text)) for text in own)
         texts[name] = [name + text for text in own] if is_numeric else own
     return [" ".join(cell) for cell in zip(*_crossed(texts).values(), strict=True)]
@@ -133,13 +134,16 @@ class MarginalMeans(MarginalTable):
             level,
             undetermined,
             back=scale.back if self._is_back else None,
-            title=_title(what, "response" if self._is_back else scale.name),
-            notes=[*notes, *self._scale_notes(self._is_back)],
+            title=_title(what, scale.result if self._is_back else scale.name),
+            notes=[*notes, *self._scale_notes(scale.back if self._is_back else None)],
             marks=_marks(estimand, undetermined, diverges),
         )
 
-    def _scale_notes(self, is_back: bool) -> list[str]:
-        return [f"Tests and intervals are formed on the {self._scale.name} scale."] * is_back
+    def _scale_notes(self, back: BackTransform | None) -> list[str]:
+        if back is None:
+            return []
+        null = format_number(back.inverse(np.zeros(1))[0], 4)
+        return [f"Intervals, and tests against {null}, are formed on the {self._scale.name} scale."]
 
     def pairs(
         self, adjust: str = "tukey", *, reverse: bool = False, level: float | None = None
@@ -196,7 +200,7 @@ class MarginalMeans(MarginalTable):
             self._undetermined,
             back=EXP if as_ratios else None,
             title=_title(what, "" if as_ratios else scale.name),
-            notes=[*self._context, *self._scale_notes(as_ratios)],
+            notes=[*self._context, *self._scale_notes(EXP if as_ratios else None)],
             is_comparison=True,
             marks=_marks(estimand, self._undetermined, diverges),
         )
@@ -238,8 +242,8 @@ class Contrasts(MarginalTable):
         self._family, self._adjust = family, adjust
         super().__init__(*table, **options)
         if adjust != "none" and family > 1:
-            groups = " in each group" if len(self._values) > family else ""
-            self._notes.append(f"{ADJUSTMENTS[adjust]}, for the comparisons{groups}.")
+            groups = ", within each group" if len(self._values) > family else ""
+            self._notes.append(f"{ADJUSTMENTS[adjust]}{groups}.")
 
     def _inference(self, statistic: Floats) -> tuple[Floats, Floats]:
         """What cannot be estimated does not count towards the size of a family."""

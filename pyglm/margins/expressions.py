@@ -131,8 +131,9 @@ def _table(
     gradient[is_aliased] = ~model.parameters.estimated
     directions = (np.arange(gradient.shape[1])[:, None] == aliased).astype(float)
     undetermined = Undetermined(directions, model.divergent_directions)
+    notes = ["Each test is of zero."]
     estimand, normal = Estimand.of(values, gradient), replace(covariance, df=math.inf)
-    return MarginalTable(columns, estimand, normal, level, undetermined, title=title)
+    return MarginalTable(columns, estimand, normal, level, undetermined, title=title, notes=notes)
 
 
 @quietly

@@ -92,9 +92,9 @@ class Grid:
     def shown(self, name: str) -> list[Value]:
         """The values of a column as a table shows them."""
         vector = self._vectors[name]
-        return (
-            vectors.labels_of_numbers(vector, vector.data) if vector.seconds else self.values[name]
-        )
+        if vector.seconds:
+            return vectors.labels_of_numbers(vector, vector.data)
+        return ["NA" if value is None else value for value in self.values[name]]
 
     def shifted(self, name: str, step: float) -> "Grid":
         grid, vector = object.__new__(Grid), self._vectors[name]

@@ -21,7 +21,7 @@ from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Predictors, spread
 from pyglm.margins.contrasts import MarginalMeans
 from pyglm.margins.grid import Grid
-from pyglm.margins.reference import Reference
+from pyglm.margins.reference import Reference, columns_of
 from pyglm.margins.scales import Scale, link_scale
 from pyglm.margins.table import Undetermined
 from pyglm.rformat import format_number
@@ -119,7 +119,7 @@ class _Averager:
         return Estimand.stacked(estimands)
 
     def diverges(self, grid: Grid, directions: Floats | None) -> Bools | None:
-        """The means of a bounded response that rest on separation. Their own slopes vanish there."""
+        """The means that rest on separation, judged by their cells: their own slopes vanish."""
         if directions is None or self.kind == "link":
             return None
         others = self._written_out(grid)
@@ -141,11 +141,12 @@ class _Averager:
 
     def _check_size(self, cells: int) -> None:
         problem = limits.shortfall(4.0 * cells * self.predictors.size)
-        if cells > limits.GRID_CELLS or problem:
+        if cells > limits.GRID_CELLS:
+            problem = f"the limit is {limits.GRID_CELLS:,}"
+        if problem:
             why = "" if self.kind == "link" else " These means are not linear, so all are needed."
             raise DataError(
-                f"the grid has {cells:,} cells, and "
-                f"{problem or f'the limit is {limits.GRID_CELLS:,}'}.{why} "
+                f"the grid has {cells:,} cells, and {problem}.{why} "
                 "Choose fewer values with at=, or use avg_predictions()."
             )
 
@@ -181,8 +182,14 @@ class _Plan:
         if kind == "link":
             self.scale = link_scale(outcome, values[model.predictors.first_extra :], self.response)
 
-    def notes(self) -> list[str]:
+    def notes(self, replaces_offset: bool = False) -> list[str]:
         others = [name for name in self.grid.values if name not in self.average.kept]
+        if replaces_offset:
+            schemas = self.model.spec.schemas
+            nodes = [v.node for s in schemas for v in s.variables.values()]
+            others = columns_of(
+                [*nodes, *(n for s in schemas[1:] for n in s.formula.offsets)], others
+            )
         held = [
             f"{name} = {'its column means' if isinstance(value, list) else _short(value)}"
             for name in others
@@ -200,7 +207,7 @@ class _Plan:
         scale: Scale,
         is_back: bool,
         what: str,
-        notes: Sequence[str] = (),
+        notes: Sequence[str],
     ) -> MarginalMeans:
         """Puts the classes where the specs name them."""
         names, kept = [*self.compared, *self.by], self.average.kept
@@ -221,7 +228,7 @@ class _Plan:
             scale,
             is_back,
             what,
-            [*self.notes(), *notes],
+            notes,
             diverges,
         )
 
@@ -257,7 +264,10 @@ def marginal_means(
     is_number = isinstance(offset, numbers.Real) and not isinstance(offset, bool)
     if offset is not None and not (is_number and math.isfinite(offset)):
         raise PyglmError(f"offset must be one finite number, such as 0, not {offset!r:.60}.")
-    plan, notes = _Plan(model, reference, request), list(model.response_notes)
+    plan = _Plan(model, reference, request)
+    notes = [*plan.notes(offset is not None), *model.response_notes]
+    if is_back and model.outcome.is_ordered and not plan.classes:
+        notes.append("For the probability of each class, use mode='prob'.")
     shift = reference.offset if offset is None else float(offset)
     if offset is not None:
         notes.append(f"The offset is {_short(shift)}.")
@@ -298,4 +308,4 @@ def marginal_trends(
     change = after.less(before)
     estimand = Estimand.of(change.values / step, change.gradient / step)
     what = f"slopes of {plan.subject} in {variable}"
-    return plan.table(estimand, covariance, Scale(plan.scale.name), False, what)
+    return plan.table(estimand, covariance, Scale(plan.scale.name), False, what, plan.notes())

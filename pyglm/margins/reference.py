@@ -135,7 +135,8 @@ def _survey_column(vector: Vector, is_coerced: bool) -> _Survey:
     if is_coerced:
         distinct = vectors.distinct_values(vector)[: limits.GRID_VALUES + 1].tolist()
     elif all(((rows == low) | (rows == high)).all() for rows in (data[:100], data)):
-        distinct = [low, high] if len(data) else []
+        is_whole = vector.data.dtype.kind in "iu"
+        distinct = [int(end) if is_whole else end for end in (low, high) if len(data)]
     return _Survey(vector.kind, distinct, float(data.sum()), len(data), low, high)
 
 

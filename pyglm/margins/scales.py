@@ -1,14 +1,13 @@
 """The scale that marginal means are formed on, and the way back to that of the response."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.interface.outcome import Outcome
-from pyglm.margins.table import BackTransform
+from pyglm.margins.table import EXP, BackTransform
 from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node
 
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
@@ -21,6 +20,8 @@ class Scale(NamedTuple):
     ratio: str = ""
     """What a difference becomes when it is taken back, if it becomes a ratio."""
     log_base: float = math.e
+    result: str = "response"
+    """The scale that `back` leads to."""
 
 
 class _Transformation(NamedTuple):
@@ -38,8 +39,8 @@ class _Transformation(NamedTuple):
 
 
 def _number(node: Node) -> float | None:
-    is_number = isinstance(node, Literal) and isinstance(node.value, float | int)
-    return float(node.value) if is_number else None  # type: ignore[attr-defined]
+    value = node.value if isinstance(node, Literal) else None
+    return float(value) if isinstance(value, float | int) else None
 
 
 def _transformation(response: Node | None) -> _Transformation | None:
@@ -93,16 +94,17 @@ def link_scale(outcome: Outcome, extras: Floats, response: Node | None) -> Scale
     if outcome.is_ordered:
         return Scale("latent")
     link, transformation = outcome.links[0], _transformation(response)
-    back = _Back(outcome, extras, transformation)
-    scale = partial(Scale, back=BackTransform(back.inverse, back.derivative, back.interval))
-    if link == "identity" and (response is None or isinstance(response, Name)):
-        return Scale("")
-    if link == "identity" and response is not None:
-        if transformation is None:
-            return Scale(response.label)
-        if transformation.base and not transformation.shift:
-            return scale(response.label, ratio="ratios", log_base=transformation.base)
-        return scale(response.label)
-    if transformation and response is not None:
-        return scale(f"{link} of {response.label}")
-    return scale(link, ratio={"log": "ratios", "logit": "odds ratios"}.get(link, ""))
+    ratio = {"log": "ratios", "logit": "odds ratios"}.get(link, "")
+    if "response" not in outcome.kinds:  # With no mean, only relative odds or rates remain.
+        return Scale(link, EXP if ratio else None, ratio, result=f"exp({link})")
+    undo = _Back(outcome, extras, transformation)
+    back = BackTransform(undo.inverse, undo.derivative, undo.interval)
+    if response is None or transformation is None:
+        if link != "identity":
+            return Scale(link, back, ratio)
+        return Scale(response.label if response and not isinstance(response, Name) else "")
+    if link != "identity":
+        return Scale(f"{link} of {response.label}", back)
+    if transformation.base and not transformation.shift:
+        return Scale(response.label, back, "ratios", transformation.base)
+    return Scale(response.label, back)

@@ -107,7 +107,7 @@ def test_means_need_no_rows():
     reference = pickle.dumps(FIT._reference)
     assert len(reference) < 1000
     request = Request("race", None, None, "proportional", None, 0.95)
-    arguments = pickle.loads(reference), FIT._covariance(None, None), request, "link", None  # noqa: S301
+    arguments = pickle.loads(reference), FIT._covariance(None, None), request, "link", None
     assert marginal_means(bare, *arguments).table.equals(
         FIT.emmeans("race", weights="proportional").table
     )
@@ -124,6 +124,12 @@ def test_dask_gives_the_same_means():
         for rows in (data, dd.from_pandas(data, npartitions=7, sort=False))
     ]
     pd.testing.assert_frame_equal(*tables, rtol=1e-7)
+
+
+def test_a_conditional_logit_gives_odds_ratios():
+    fit = pyglm.clogit("case ~ factor(spontaneous) + strata(stratum)", datasets.load("infert"))
+    ratios = fit.emmeans("spontaneous", "response").contrast("trt.vs.ctrl").table["estimate"]
+    assert_allclose(ratios, np.exp(fit.coefficients))
 
 
 def test_a_contrast_that_the_model_fixes_at_zero_has_no_test():
