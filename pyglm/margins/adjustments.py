@@ -125,7 +125,7 @@ def _correlation(gradient: Floats, covariance: Covariance) -> Floats:
     rows = covariance.bread.whiten(gradient)
     matrix = np.dot(rows, covariance.meat) @ rows.T
     sizes = np.sqrt(matrix.diagonal())
-    return np.nan_to_num(matrix / np.outer(sizes, sizes))
+    return np.asarray(np.nan_to_num(matrix / np.outer(sizes, sizes)))
 
 
 def _largest_t_tail(correlation: Floats, df: float) -> Callable[[Floats], Floats]:

@@ -59,7 +59,7 @@ class _Differentiator:
         self._values = parameters.masked(parameters.values)
 
     def __call__(self, node: Node) -> tuple[Any, Floats]:
-        gradient = np.zeros(len(self._values))
+        gradient: Floats = np.zeros(len(self._values))
         if (position := self._position(node)) is not None:
             gradient[position] = 1.0
             return self._values[position], gradient

@@ -123,9 +123,10 @@ class _Averager:
         if directions is None or self.kind == "link":
             return None
         others = self._written_out(grid)
-        designs, moved = self._designs(grid, [*self.kept, *others]), np.False_
+        designs = self._designs(grid, [*self.kept, *others])
+        moved: Bools = np.zeros(len(designs[0]), bool)
         for design, span in zip(designs, self.predictors.spans, strict=True):
-            moved = moved | Estimand.of(design.sum(axis=1), design).depends_on(directions[span])
+            moved |= Estimand.of(design.sum(axis=1), design).depends_on(directions[span])
         weights = grid.weights(others)
         moved = weights @ moved.reshape(len(weights), -1) > 0
         return np.tile(moved, len(self.outcome.columns(self.kind)) or 1)

@@ -83,7 +83,7 @@ def gather_reference(model: Model) -> Reference:
     trials = reader.variable.node if reader and len(reader.variable.suffixes) > 1 else None
     weights = list(filter(None, [sample.request.weights, trials]))
     tables = sample.scope.gather(partial(_count, varying, groups, weights, selection))
-    counts = [Counts(group, sum(part[k] for part in tables)) for k, group in enumerate(groups)]
+    counts = [Counts(g, np.sum([part[k] for part in tables], axis=0)) for k, g in enumerate(groups)]
     offset = sum(part[1] for part in parts) / sample.source.rows
     return Reference(values, factors, ranges, counts, offset, model.means_df())
 

@@ -153,7 +153,7 @@ class MarginalTable(Tabular):
         caption = f"{self._title or 'Estimate'}, with {canvas.percent(self._level)} intervals"
         guide = self._is_comparison
         return draw_forest(
-            frame, missing, textwrap.fill(caption, 55), as_ratios, ax, ", ".join(varying), guide
+            frame, missing, textwrap.fill(caption, 65), as_ratios, ax, ", ".join(varying), guide
         )
 
 
