@@ -52,7 +52,7 @@ def _ratio_axis(ax: "Axes") -> None:
     ax.set_xscale("log")
     low, high = ax.get_xlim()
     if high / low < 5:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(6))
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     elif high / low < 1e3:
         ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter("{x:g}")
