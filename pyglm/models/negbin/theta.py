@@ -14,8 +14,8 @@ from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block, Gram
 from pyglm.blocks.source import Extent, Source
 from pyglm.families import Family, negative_binomial
+from pyglm.families.counts import negative_binomial_loss
 from pyglm.families.links import Link
-from pyglm.families.stirling import stirling_remainder
 from pyglm.models.glm.irls.solution import RowValues
 from pyglm.optimize import least_squares
 from pyglm.optimize.loop import Point, State, Step
@@ -39,12 +39,7 @@ def _tally(block: Block) -> tuple[Floats, Floats]:
 def saturated_loss(theta: float, block: Block) -> Floats:
     """The saturated log likelihood of the Poisson less that at theta, and two derivatives."""
     y, weights = _tally(block)
-    shifted = y + theta
-    remainders = np.array([stirling_remainder(np.append(shifted, theta), k) for k in range(3)])
-    losses = remainders[:, -1:] - remainders[:, :-1]
-    share = 0.5 * y / (theta * shifted)
-    losses += [0.5 * np.log1p(y / theta), -share, share * (1 / theta + 1 / shifted)]
-    total: Floats = losses @ weights
+    total: Floats = negative_binomial_loss(theta, y) @ weights
     return total
 
 
