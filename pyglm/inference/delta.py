@@ -3,16 +3,13 @@
 Effects, marginal means and hypotheses are all values with a gradient, and all end here.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
-from pyglm.blocks.source import Source, quietly
 from pyglm.inference.covariance import Covariance
-from pyglm.interface.model import Model
 from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Predictors
 
@@ -77,26 +74,3 @@ def rows_depending_on(
     for derivatives in outcome.gradient("link", predictors.inputs(values, block)):
         moved |= _is_moved(predictors.along(derivatives, directions, block), size)
     return moved
-
-
-def _weighted_sums(
-    outcome: Outcome,
-    predictors: Predictors,
-    values: Floats,
-    kind: str,
-    weighted: bool,
-    block: Block,
-) -> tuple[float, Floats, Floats]:
-    block = block.weighted()
-    weights = block.prior_weights() if weighted else np.ones(block.rows)
-    inputs = predictors.inputs(values, block)
-    gradient = [predictors.gradient(d, weights, block) for d in outcome.gradient(kind, inputs)]
-    return float(weights.sum()), np.dot(outcome.predict(kind, inputs), weights), np.array(gradient)
-
-
-@quietly
-def average_prediction(model: Model, source: Source, kind: str, weighted: bool) -> Estimand:
-    """Of each column of a prediction. Rows count equally, or by their weights."""
-    about = model.outcome, model.predictors, model.parameters.values
-    weight, totals, gradient = source.total(partial(_weighted_sums, *about, kind, weighted))
-    return Estimand.of(totals / weight, gradient / weight)
