@@ -51,6 +51,14 @@ class Averaged(NamedTuple):
     incomplete: int
 
 
+def has_response_changes(model: Model) -> bool:
+    """Whether the model says how the mean changes. Under the identity link, its level cancels."""
+    outcome = model.outcome
+    return "response" in outcome.kinds and (
+        model.has_whole_predictor or set(outcome.links) == {"identity"}
+    )
+
+
 @quietly
 def averages(
     model: Model,

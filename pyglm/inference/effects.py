@@ -11,7 +11,7 @@ from pyglm.arrays import Floats
 from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, FitError, SeparationWarning, warn
 from pyglm.frames.vectors import label_of
-from pyglm.inference.averaging import averages
+from pyglm.inference.averaging import averages, has_response_changes
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
 from pyglm.inference.population import Population
@@ -49,7 +49,7 @@ def effect(
     covariance: Covariance,
     weighted: bool,
 ) -> Frame:
-    outcome, kinds = model.outcome, ("link", "response")
+    outcome, kinds = model.outcome, ["link", *["response"] * has_response_changes(model)]
     if at is not None and not isinstance(at, Mapping):
         raise DataError(f"at must be a dict such as {{'lwt': 120}}, not a {type(at).__name__}.")
     for column in (name, *(at := at or {})):
@@ -57,7 +57,7 @@ def effect(
     population = Population(model, weights=weighted)
     move = _move(model, population, name, delta, at)
     before, after = averages(model, population, [move.before, move.after], kinds).cases.values()
-    link, response = (after[kind].less(before[kind]) for kind in kinds)
+    link, *responses = (after[kind].less(before[kind]) for kind in kinds)
     _require_determined(model, link)
     links = link.intervals(covariance, level)
     parts = outcome.columns("link") or [""]
@@ -66,9 +66,9 @@ def effect(
     for part, link_name, ends in zip(parts, outcome.links, links, strict=True):
         if link_name in RATIOS:
             rows["ratio", part], ratios[RATIOS[link_name]] = np.exp(ends), None
-    columns = outcome.columns("response") or [""]
-    means = response.intervals(covariance, level)
-    rows |= {("response", column): ends for column, ends in zip(columns, means, strict=True)}
+    for response in responses:
+        columns, means = outcome.columns("response") or [""], response.intervals(covariance, level)
+        rows |= {("response", column): ends for column, ends in zip(columns, means, strict=True)}
     note = " ".join([_note(move, at, weighted, list(ratios)), *model.response_notes])
     return _table(rows, bool(outcome.classes)).with_note(note)
 

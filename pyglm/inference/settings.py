@@ -23,11 +23,14 @@ _MAKE_FACTORS = ("factor", "ordered", "as.factor", "as.ordered", "as.character")
 
 
 def require_variable(sample: Sample, name: str) -> None:
-    require_column(sample.spec, sample.scope, name)
+    grouping = [column for node in sample.request.groups for column in node.names()]
+    require_column(sample.spec, sample.scope, name, grouping)
 
 
-def require_column(spec: DesignSpec, scope: Scope, name: str) -> None:
-    """Refuses what is not a single column that the model reads."""
+def require_column(spec: DesignSpec, scope: Scope, name: str, grouping: Sequence[str]) -> None:
+    """Refuses what is not a single column that only the design reads."""
+    if name in grouping:
+        raise DataError(f"{name} is absorbed or makes the strata, so it cannot be moved or held.")
     known = spec.columns
     if not isinstance(name, str) or name not in known:
         raise DataError(
@@ -119,8 +122,7 @@ def _factor_levels(spec: DesignSpec, population: Population, name: str) -> list[
     variables = [v for s in spec.schemas for v in s.variables.values() if name in v.node.names()]
     for variable in variables:
         if variable.levels and is_relevelled(variable.node):
-            values = [_number_or_text(v) if kind == "number" else v for v in variable.levels]
-            return values
+            return [_number_or_text(v) if kind == "number" else v for v in variable.levels]
     calls = (node for variable in variables for node in variable.node.walk())
     if kind == "number" and not any(_is_factor_of(name, node) for node in calls):
         return []

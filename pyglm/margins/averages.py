@@ -11,7 +11,7 @@ import pandas as pd
 from pyglm.arrays import Bools, Floats
 from pyglm.errors import DataError, PyglmError, listing, one_of, warn
 from pyglm.frames.vectors import label_of
-from pyglm.inference.averaging import Averaged, Case, Slope, averages
+from pyglm.inference.averaging import Averaged, Case, Slope, averages, has_response_changes
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
 from pyglm.inference.population import Partition, Population
@@ -36,12 +36,16 @@ class AverageEffects:
     def __init__(
         self, model: Model, covariance: Covariance, level: float, by: Any, newdata: Any, wts: Any
     ) -> None:
+        model.outcome.require("response")
+        if not has_response_changes(model):
+            model.require_whole_predictor("an average on the response scale")
         covariance.cutoff(level)  # A bad level is refused before the work.
         self._model, self._covariance, self._level = model, covariance, level
         self._population = Population(model, newdata, False if wts is None else wts)
         self._by, self._is_new, self._wts = _names("by", by), newdata is not None, wts
 
     def predictions(self, variables: Any) -> MarginalTable:
+        self._model.require_whole_predictor("an average prediction")
         given = self._variables(variables) if variables is not None else {}
         levels = self._levels(given)
         values = [
@@ -60,6 +64,8 @@ class AverageEffects:
 
     def comparisons(self, variables: Any, comparison: str) -> MarginalTable:
         is_ratio = one_of("comparison", comparison, ("difference", "ratio")) == "ratio"
+        if is_ratio:
+            self._model.require_whole_predictor("a ratio of averages")
         given = self._variables(variables)
         levels, quantities = self._levels(given), []
         for name in sorted(given):
@@ -85,16 +91,18 @@ class AverageEffects:
     def _variables(self, variables: Any) -> dict[str, Any]:
         """Each column with what was asked of it, or None. The default is all that can move."""
         spec, scope = self._model.spec, self._population.scope
+        groups = () if self._model.has_whole_predictor else self._model.formula.groups
+        absorbed = [name for node in groups for name in node.names()]
         if variables is None:
             nodes = [n for s in spec.schemas for n in (*s.formula.predictors, *s.formula.offsets)]
-            named = {name for node in nodes for name in node.names()}
+            named = {name for node in nodes for name in node.names()} - set(absorbed)
             variables = [n for n in spec.columns if n in named and not is_matrix(scope, n)]
         if not isinstance(variables, Mapping):
             variables = dict.fromkeys(_names("variables", variables))
         if not variables:
             raise DataError("there is no variable to move: name a column that the model uses.")
         for name in variables:
-            require_column(spec, scope, name)
+            require_column(spec, scope, name, absorbed)
         return dict(variables)
 
     def _levels(self, given: Mapping[str, Any]) -> dict[str, list[Any]]:

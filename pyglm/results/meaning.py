@@ -1,4 +1,4 @@
-"""What a fit means: effects, and pictures of its curve and coefficients. No plot calls `show()`."""
+"""What a fit means: effects, its table for a paper, and pictures. No plot calls `show()`."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,6 +17,8 @@ from pyglm.plots import canvas
 from pyglm.plots.curve import draw_curve
 from pyglm.plots.forest import draw_forest
 from pyglm.plots.sweep import Sweep
+from pyglm.results.regression import regression_table
+from pyglm.results.regression_table import RegressionTable
 from pyglm.results.rows import Rows
 from pyglm.rformat import Frame
 
@@ -48,6 +50,29 @@ class Meaning(Rows):
         """
         covariance, weighted = self._covariance(vcov, cluster), flag("weighted", weighted)
         return effects.effect(self._model, variable, delta, at, level, covariance, weighted)
+
+    @quietly
+    def regression_table(
+        self,
+        crude: bool = False,
+        per: Mapping[str, float] | None = None,
+        labels: Mapping[str, str] | None = None,
+        *,
+        level: float = 0.95,
+        vcov: Vcov = None,
+        cluster: Any = None,
+    ) -> RegressionTable:
+        """The table for a paper: ratios or coefficients by variable, with references and counts.
+
+        `crude` adds each variable's unadjusted estimate, `per` gives a number another unit, and
+        `labels` renames variables. Levels are against the reference whatever the contrasts.
+
+        >>> fit.regression_table(per={"age": 10})
+        Variable      Events  N    OR (95% CI)        p
+        age (per 10)  59      189  0.60 (0.32, 1.09)  0.10
+        ...
+        """
+        return regression_table(self, flag("crude", crude), per, labels, level, vcov, cluster)
 
     @quietly
     def plot_curve(
