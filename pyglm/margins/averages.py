@@ -1,7 +1,7 @@
 """Average predictions, comparisons and slopes on the response scale, after R's marginaleffects."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from pyglm.inference.population import Partition, Population
 from pyglm.inference.settings import Move, Setting, is_matrix, levels_of, moves_of, require_column
 from pyglm.interface.model import Model
 from pyglm.margins.table import EXP, MarginalTable, Undetermined
+from pyglm.rlang.quantiles import quantiles
 
 _COMPARED = ("term", "contrast")
 
@@ -115,14 +116,15 @@ class AverageEffects:
 
     def _five_numbers(self, name: str) -> list[float]:
         """Tukey's minimum, hinges, median and maximum, without repeats."""
-        if not self._population.scope.is_whole:
-            raise DataError(f"on a Dask frame, give the values: variables={{{name!r}: [...]}}.")
-        (values,) = self._population.gather(partial(_sorted_values, name))
-        if not len(values):
+
+        def gather(summarize: Callable[[Floats], Any]) -> list[Any]:
+            return self._population.gather(partial(_of_values, name, summarize))
+
+        if (last := sum(gather(len)) - 1) < 0:
             raise DataError(f"{name} has no values in these rows. Give some: {{{name!r}: [...]}}.")
-        last, hinge = len(values) - 1, (len(values) - 1) // 2 / 2
-        places = np.array([0, hinge, last / 2, last - hinge, last])
-        return list(np.unique(np.interp(places, np.arange(len(values)), values)).tolist())
+        hinge = last // 2 / 2 / max(last, 1)
+        found = quantiles(gather, np.array([0, hinge, 0.5, 1 - hinge, 1]))
+        return sorted({float(f"{value:.13g}") for value in found})
 
     def _compared(self, name: str, change: Any, is_ratio: bool) -> list[_Quantity]:
         is_number = self._population.scope.type_of(name).kind == "number"
@@ -172,8 +174,8 @@ class AverageEffects:
             if directions is None:
                 return np.zeros(len(order), bool)
             links = [_estimand(found, q, "link").depends_on(directions) for q in quantities]
-            moves = np.reshape(links, (len(quantities), -1, len(groups))).any(axis=1)
-            return np.asarray(moves[quantity, group])
+            moves = np.reshape(links, (len(quantities), -1, len(groups)))
+            return np.asarray(moves[quantity, :, group].any(axis=1))
 
         is_aliased = depends_on(undetermined.aliased) | estimand.depends_on(undetermined.aliased)
         return MarginalTable(
@@ -223,9 +225,9 @@ def _contrast(move: Move, is_ratio: bool) -> str:
     return f"mean({step})" if is_ratio else step
 
 
-def _sorted_values(name: str, part: Partition) -> Floats:
+def _of_values(name: str, summarize: Callable[[Floats], Any], part: Partition) -> Any:
     values = part.column(name).floats
-    return np.sort(values[~np.isnan(values)])
+    return summarize(values[~np.isnan(values)])
 
 
 def _names(what: str, given: Any) -> list[str]:

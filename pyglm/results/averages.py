@@ -13,10 +13,7 @@ Names: TypeAlias = str | Sequence[str] | None
 
 
 class Averages(Rows):
-    """Each averages over the fitted rows or `newdata`, within the groups of the columns `by`.
-
-    Rows count equally unless `wts` is a column, a value for each row, or True for the fit's weights.
-    """
+    """Each averages over the fitted rows or over `newdata`."""
 
     @quietly
     def avg_predictions(

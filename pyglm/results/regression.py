@@ -58,7 +58,7 @@ def regression_table(
     choices = _Choices(_units(fit._model, per), level, vcov, cluster)
     labels = _by_variable("labels", labels, fit._model)
     model = against_references(fit._model)
-    if np.ndim(vcov) and (crude or model is not fit._model):
+    if not isinstance(vcov, str | None) and (crude or model is not fit._model):
         raise PyglmError(
             "a covariance matrix is for this fit's own coefficients, and the table needs other "
             "fits: crude ones, or one with treatment contrasts. Name a type, as in vcov='HC1'."
@@ -197,12 +197,14 @@ def _notes(
     outcome = model.outcome
     if outcome.classes and set(outcome.parts) <= set(outcome.classes):
         notes.append(
-            f"{outcome.parts[0] if len(outcome.parts) == 1 else 'Each class'} is compared with {outcome.classes[0]}."
+            f"The odds are of {listing(outcome.parts)}, each against {outcome.classes[0]}."
         )
     elif outcome.classes:
         notes.append(f"Larger estimates mean higher classes, towards {outcome.classes[-1]}.")
     if crude:
-        notes.append("A crude estimate is from a model with that variable alone, on the same rows.")
+        kept = listing([node.label for node in (*model.spec.offsets, *model.formula.groups)])
+        company = f"with only {kept} beside it" if kept else "alone"
+        notes.append(f"A crude estimate is of that variable {company}, on the same rows.")
     if crossed := {n.label: n for row in rows if len(row.cell) > 1 for n in row.term.variables}:
         names = listing([_name(node, labels, {}) for node in crossed.values()])
         notes.append(
@@ -216,7 +218,7 @@ def _notes(
     }
     if shared:
         notes.append(
-            f"The rows that share {listing(sorted(shared))} move together, so none can be read alone."
+            f"Rows that share {listing(sorted(shared))} move together: none can be read alone."
         )
     if any(len(row.positions) > 1 for row in rows):
         notes.append(

@@ -107,7 +107,8 @@ def columns_of(term: Term) -> frozenset[str]:
 
 def is_binary(model: Model) -> bool:
     outcome = model.outcome
-    return outcome.is_discrete and outcome.response_range == (0, 1) and not outcome.classes
+    is_share = outcome.response_range == (0, 1) or list(outcome.links) == ["logit"]
+    return outcome.is_discrete and is_share and not outcome.classes
 
 
 def counts_of(model: Model, rows: Sequence[Row]) -> dict[str, list[float]]:
