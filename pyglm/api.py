@@ -55,6 +55,12 @@ from pyglm.results.generics import (
 )
 from pyglm.results.means import delta_method, dose_p, emmeans, emtrends
 from pyglm.results.model_matrix import model_matrix
+from pyglm.results.paper_functions import (
+    avg_comparisons,
+    avg_predictions,
+    avg_slopes,
+    regression_table,
+)
 from pyglm.results.result import Result
 from pyglm.results.side_by_side import compare
 
@@ -80,6 +86,9 @@ __all__ = [
     "TwoPartResult",
     "add1",
     "anova",
+    "avg_comparisons",
+    "avg_predictions",
+    "avg_slopes",
     "binomial",
     "clogit",
     "coef",
@@ -114,6 +123,7 @@ __all__ = [
     "quasi",
     "quasibinomial",
     "quasipoisson",
+    "regression_table",
     "residuals",
     "step",
     "summary",
