@@ -88,8 +88,8 @@ def family_response(
     if vector.data.ndim == 2:
         if not family.is_binomial or vector.data.shape[1] != 2:
             raise DataError(
-                f"the response {node.label} has {vector.data.shape[1]} columns. Give one, or for "
-                "the binomial families two: cbind(successes, failures)."
+                f"the response {node.label} has {vector.data.shape[1]} columns. Fit one at a "
+                "time, or for glm()'s binomial families give cbind(successes, failures)."
             )
         return FamilyResponse(Variable(node, None, ("1", "2")), family)
     if not vector.is_coded:
@@ -103,7 +103,8 @@ def family_response(
         stray = next((level for level in levels if math.isnan(parsed(level))), levels[0])
         raise DataError(
             f"the response {node.label} is text or a factor (it holds {stray!r}), but the "
-            f"{family.name} family needs numbers. Convert it, or use family=binomial or multinom()."
+            f"{family.name} family needs numbers. Convert it, or use glm() with family=binomial, "
+            "multinom() or polr()."
         )
     if vector.kind == "text" and len(levels) > 2:
         raise DataError(

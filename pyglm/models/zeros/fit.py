@@ -16,7 +16,7 @@ from pyglm.models.zeros.model import TwoPartModel
 from pyglm.models.zeros.printing import TwoPartSummary, TwoPartTests, printed_fit
 from pyglm.models.zeros.two_part import BINARY_LINKS, DISTRIBUTIONS, TwoPart
 from pyglm.optimize.control import Control
-from pyglm.results.model_type import ModelType
+from pyglm.results.model_type import ModelType, optim_shortfall
 from pyglm.results.registry import register
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest
@@ -50,7 +50,11 @@ class TwoPartType(ModelType):
     def r_call(self, common: RCall, call: Call, model: Any) -> RCall:
         own = {name: call.spelled(name) for name in _DEFAULTS if name in call.arguments}
         # By default pscl stops when about four digits are right.
-        return common._replace(arguments=common.arguments | own | {"reltol": "1e-14"})
+        arguments = common.arguments | own | {"reltol": "1e-14"}
+        return common._replace(arguments=arguments, takes_contrasts=False)
+
+    def r_shortfall(self, model: TwoPartModel) -> float:
+        return optim_shortfall(model)
 
 
 class TwoPartResult(Result):

@@ -26,8 +26,8 @@ class Hurdle(TwoPart):
         """Minus the log probability that the count distribution gives to the positive counts."""
         log_zero, score, hessian = self.count_terms(np.zeros(len(inputs[COUNT])), inputs)
         odds = 1 / np.expm1(-log_zero)
-        first = [odds * by_row for by_row in score]
-        second = {
+        first: list[Floats] = [odds * by_row for by_row in score]
+        second: dict[tuple[int, int], Floats] = {
             (i, j): odds * by_row + first[i] * (score[j] + first[j])
             for (i, j), by_row in hessian.items()
         }

@@ -23,7 +23,7 @@ def _unexplained(
     log_zero = likelihood.count_terms(np.zeros(block.rows), inputs)[0]
     positive = -np.expm1(log_zero) * likelihood.scale(inputs)[0]
     by_row = [weights * (positive - (block.y > 0)), weights**2 * positive * (1 - positive)]
-    return np.dot(by_row, predictors.designs(block)[ZERO].times(tilts) > 1)
+    return np.array(by_row) @ (predictors.designs(block)[ZERO].times(tilts) > 1)
 
 
 def zero_part_moves(

@@ -62,10 +62,18 @@ def test_summary(name):
     assert re.sub(" +", " ", number.sub("#", ours)) == re.sub(" +", " ", number.sub("#", theirs))
     for got, expected in zip(number.findall(ours), number.findall(theirs), strict=True):
         last_digit = 1.01 * 10.0 ** Decimal(expected).as_tuple().exponent
-        assert float(got) == pytest.approx(float(expected), rel=2e-3, abs=max(last_digit, 1e-8))
+        # pscl's errors are good to 1e-3, and a p-value magnifies that by the square of its z.
+        assert float(got) == pytest.approx(float(expected), rel=1e-2, abs=max(last_digit, 1e-8))
 
 
 def test_r_code_names_the_distribution_and_the_link():
     code = fitted("hurdle geometric").to_r("d")
     assert code.startswith("library(pscl)")
     assert 'dist = "geometric", link = "probit"' in " ".join(code.split())
+
+
+def test_r_code_puts_contrasts_on_the_columns():
+    """pscl has no argument for them, and would pass one on to optim."""
+    code = pyglm.hurdle("art ~ fem", ARTICLES, contrasts={"fem": "contr.sum"}).to_r("d")
+    assert "contrasts(d$fem) <- " in code
+    assert "contrasts =" not in code
