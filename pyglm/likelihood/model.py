@@ -124,9 +124,11 @@ class LikelihoodModel(Model):
     def _each_design(self, free: Bools) -> list[Design]:
         """The `free` columns of each linear predictor. The last few are kept for reuse."""
         numbers = spread(range(len(self.sample.schemas)), len(self._schemas))
+        # An intercept would move an extra that is being held.
+        shifts = self._lacks_intercept and bool(free[self.predictors.first_extra :].all())
         designs = []
         for number, span in zip(numbers, self.predictors.spans, strict=True):
-            columns, centred = free[span].copy(), self._lacks_intercept and number == 0
+            columns, centred = free[span].copy(), shifts and number == 0
             columns[:1] |= centred
             if (key := (number, columns.tobytes())) not in self._designs:
                 if len(self._designs) > 3 * len(numbers):
