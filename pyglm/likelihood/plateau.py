@@ -51,7 +51,8 @@ class _Rows:
     def counts(self, moves: Floats, block: Block) -> Floats:
         """The rows that move, and those whose response is predicted with certainty."""
         block = block.weighted()
-        is_moved = self.constraints(moves, block).any(axis=1).reshape(-1, block.rows).any(axis=0)
+        shape = len(self.basis.predictors.spans), block.rows
+        is_moved = self.constraints(moves, block).any(axis=1).reshape(shape).any(axis=0)
         inputs = self.basis.predictors.inputs(self.parameters, block)
         is_certain = self.likelihood.rows(block.y, inputs).log_lik > -1e-6
         return np.array([is_moved.sum(), (is_moved & is_certain).sum()])

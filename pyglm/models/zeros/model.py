@@ -73,11 +73,9 @@ class TwoPartModel(LikelihoodModel):
                 f"the response {label} has no zeros in the rows used, so there is nothing for "
                 "the zero part to model. Use glm() with family=poisson, or glm_nb()."
             )
-        largest = int(max(every.high, 0))
+        likelihood = type(likelihood)(likelihood.dist, likelihood.link, int(max(every.high, 0)))
         self._theta_limit: float | None = None
-        super().__init__(
-            sample, type(likelihood)(likelihood.dist, likelihood.link, largest), control
-        )
+        super().__init__(sample, likelihood, control)
         self.parameters = self.parameters._replace(tabulated=self.parameters.coefficients)
 
     @property

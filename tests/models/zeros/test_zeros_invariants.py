@@ -226,3 +226,15 @@ def test_bad_input(model, arguments, error, message):
 def test_probabilities_of_huge_counts_are_refused():
     with pytest.raises(DataError, match="a probability for each of"):
         hurdle("I(y * 1e12) ~ x", DATA, "negbin").predict(type="prob")
+
+
+@BOTH
+def test_a_block_may_have_no_weight_or_no_positive_count(model):
+    data = DATA.assign(y=DATA.y * (DATA.f != "b"), w=1.0 * (DATA.index >= 100))
+    data = data.sort_values(["w", "y"])
+    with pytest.warns(SeparationWarning):
+        whole = model("y ~ x | f", data, "geometric", weights="w")
+    with pytest.warns(SeparationWarning):
+        in_blocks = whole.update(control={"block_rows": 50})
+    assert in_blocks.separation == whole.separation
+    assert in_blocks.log_lik == pytest.approx(whole.log_lik)
