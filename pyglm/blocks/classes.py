@@ -40,7 +40,7 @@ class ClassResponse(NamedTuple):
             )
         totals = y.sum(axis=1)
         y /= np.where(totals > 0, totals, 1.0)[:, None]
-        return Response(y, totals if weights is None else weights * totals)
+        return Response(y, totals) if weights is None else Response(y, weights * totals, totals)
 
 
 def refuse_measurement(classes: int, rows: int) -> None:

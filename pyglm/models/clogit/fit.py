@@ -97,11 +97,6 @@ class MatchedResult(Result):
         visit = partial(case_probabilities, self._model.parameters.values)
         return as_series(self._model.source.per_row(visit))
 
-    def predict(self, newdata: Any = None, type: str | None = None, **options: Any) -> Any:  # type: ignore[override]
-        if type == "response":
-            self._model.outcome.require(type)
-        return super().predict(newdata, type, **options)  # type: ignore[arg-type]
-
     @quietly
     def _covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
         """The independent unit is the set, or a cluster of whole sets."""
@@ -143,15 +138,4 @@ def clogit(
     >>> fit.coefficients.round(3).to_dict()
     {'spontaneous': 1.986, 'induced': 1.409}
     """
-    return MatchedResult.of(
-        _TYPE,
-        formula,
-        data,
-        env,
-        weights=weights,
-        offset=offset,
-        subset=subset,
-        na_action=na_action,
-        contrasts=contrasts,
-        control=control,
-    )
+    return MatchedResult.of(_TYPE, **locals())

@@ -57,11 +57,12 @@ def set_sums(basis: Basis, parameters: Floats, block: Block) -> tuple[float, Flo
     counts, x = block.y.reshape(shape).sum(axis=0).astype(np.intp), design.dense.reshape(-1, *shape)
     if counts.max() == 1:
         logs, probabilities = _one_case(eta)
-        squares = design.gram(probabilities.ravel()).dense
+        pairs = np.zeros(())
     else:
         logs, probabilities, earlier = _several_cases(eta, counts, x)
         pairs = design.dense @ earlier.reshape(design.dense.shape).T
-        squares = design.gram(probabilities.ravel()).dense + pairs + pairs.T
+    scaled = design.dense * np.sqrt(probabilities.ravel())  # Its own transpose halves the work.
+    squares = scaled @ scaled.T + pairs + pairs.T
     means = np.einsum("jms,ms->js", x, probabilities)
     hessian = matrix.T @ (means @ means.T - squares) @ matrix
     return -float(logs.sum()), -means.sum(axis=1) @ matrix, hessian

@@ -244,7 +244,7 @@ class ConditionalModel(Model):
     def for_clusters(self) -> Model:
         """This fit, with scores that stay right however its blocks are split."""
         sample, scored = self.sample, object.__new__(_ScoredModel)
-        own = {"strata": sample.request.groups, "values": self.parameters.values}
+        own: dict[str, Any] = {"strata": sample.request.groups, "values": self.parameters.values}
         recipe = _ResidualRecipe(**vars(sample.recipe) | own)
         vars(scored).update(vars(self), sample=replace(sample, recipe=recipe), nobs=self.sets)
         return scored

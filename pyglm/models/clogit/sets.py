@@ -130,7 +130,7 @@ class _Sum:
 def _visit_each(
     derive: Callable[[Block], Iterator[Block]], visit: Callable[[Block], Any], block: Block
 ) -> _Sum:
-    return reduce(add, (_Sum([visit(derived)]) for derived in derive(block)), _Sum([]))  # type: ignore[no-any-return]
+    return reduce(add, (_Sum([visit(derived)]) for derived in derive(block)), _Sum([]))
 
 
 class Derived:

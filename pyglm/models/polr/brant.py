@@ -13,6 +13,7 @@ from pyglm.blocks.source import quietly
 from pyglm.errors import FitError, listing, warn
 from pyglm.families.tails import TAILS
 from pyglm.inference.covariance import Covariance
+from pyglm.inference.delta import Estimand
 from pyglm.inference.probabilities import chi_squared_tail
 from pyglm.inference.tables import AnovaTable
 from pyglm.interface.parameters import Derivatives, Inputs
@@ -41,7 +42,7 @@ class _Splits(RowLikelihood):
         return list(units * expit(inputs) * expit(np.negative(inputs)))
 
     def start(self, average: Average) -> Sequence[float]:
-        return list(logit(average(self._above)))
+        return [logit(share) for share in average(self._above)]
 
     def rows(self, y: Floats, inputs: Inputs) -> RowTerms:
         cost = TAILS["logit"].cost(self._above(y), np.array(inputs))
@@ -71,7 +72,7 @@ def brant(model: CumulativeModel) -> AnovaTable:
     if splits.separation:
         warn(
             f"the logits at the cut points have no finite estimate for "
-            f"{listing(splits.separation.coefficients)}, so the test is unreliable. Merge classes "
+            f"{listing(splits.separation.coefficients)}, so some tests are missing. Merge classes "
             "or levels, or compare the fit with multinom() by AIC."
         )
     values, root = splits.parameters.values, splits.bread.root
@@ -84,6 +85,9 @@ def brant(model: CumulativeModel) -> AnovaTable:
     tested = [slopes, *slopes[:, None]]
     changes = [np.vstack(list(np.diff(units[:, columns], axis=0))) for columns in tested]
     statistics = np.array([covariance.wald(rows, rows @ values) for rows in changes])
+    for k, rows in enumerate(changes):
+        if Estimand.of(rows @ values, rows).depends_on(splits.divergent_directions).any():
+            statistics[k] = np.nan
     df = np.array([len(rows) for rows in changes], float)
     return AnovaTable(
         "Brant test of proportional odds\n\nH0: each slope is the same at every cut point",

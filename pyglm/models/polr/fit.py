@@ -17,6 +17,7 @@ from pyglm.inference.covariance import Covariance
 from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Tests
 from pyglm.interface.call import Call, NaAction
+from pyglm.interface.model import Model
 from pyglm.interface.parameters import Parameters
 from pyglm.models.polr.brant import brant
 from pyglm.models.polr.latent import LATENT
@@ -58,7 +59,10 @@ class OrdinalFormula(ModelFormula):
 
 
 class OrdinalTests(Tests):
-    title, noun = "ordinal regression", "models"
+    def between(self, models: Sequence[Model], test: str | bool | None) -> AnovaTable:
+        table = super().between(models, test)
+        table.heading = table.heading.replace("Models", "ordinal regression models", 1)
+        return table
 
 
 def _totals(deviance: float, aic: float, incomplete: int) -> str:
@@ -109,9 +113,13 @@ class OrdinalType(ModelType):
     formula_type, tests, summary_type = OrdinalFormula, OrdinalTests, OrdinalSummary
 
     def estimate(self, call: Call) -> CumulativeModel:
-        method = call.arguments.get("method", "logistic")
-        method = one_of("method", method, list(LATENT))
+        method = one_of("method", call.arguments.get("method", "logistic"), list(LATENT))
         return CumulativeModel(call.sample(ordered_response), method, call.control)
+
+    def shown_call(self, call: Call, model: CumulativeModel) -> str:
+        """Without the default method."""
+        given = {k: v for k, v in call.arguments.items() if k != "method" or v != "logistic"}
+        return str(replace(call, arguments=given))
 
     def printed(self, model: CumulativeModel, call: str) -> str:
         parameters = model.parameters
@@ -203,16 +211,4 @@ def polr(
     >>> fit.zeta.round(3).to_dict()
     {'Low|Medium': -0.58, 'Medium|High': 0.513}
     """
-    return OrdinalResult.of(
-        _TYPE,
-        formula,
-        data,
-        env,
-        method=None if isinstance(method, str) and method == "logistic" else method,
-        weights=weights,
-        offset=offset,
-        subset=subset,
-        na_action=na_action,
-        contrasts=contrasts,
-        control=control,
-    )
+    return OrdinalResult.of(_TYPE, **locals())

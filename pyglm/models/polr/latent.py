@@ -1,7 +1,6 @@
 """The distributions of the latent error, and the probability that it falls in an interval."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +59,7 @@ class Latent(NamedTuple):
     def _cost(self, x: Floats, flip: Bools) -> Cost:
         if self.mirrored is self.below:
             return self.below(x)
-        return Cost(*map(partial(np.where, flip), self.mirrored(x), self.below(x)))
+        return Cost(*np.where(flip, self.mirrored(x), self.below(x)))
 
 
 def _logistic_interval(lower: Floats, upper: Floats) -> Interval:

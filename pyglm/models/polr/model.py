@@ -54,7 +54,8 @@ class Cumulative(RowLikelihood):
 
     @quietly
     def mean_gradient(self, inputs: Inputs) -> Sequence[Derivatives]:
-        densities = [0.0, *(LATENT[self.method].density(c - inputs[0]) for c in inputs[1:]), 0.0]
+        density = LATENT[self.method].density
+        densities: list[Floats | float] = [0.0, *(density(c - inputs[0]) for c in inputs[1:]), 0.0]
         gradients: list[Derivatives] = []
         for k, (lower, upper) in enumerate(pairwise(densities)):
             by_cut = {k: -lower, k + 1: upper}
@@ -103,7 +104,8 @@ class OrderedResponse(NamedTuple):
     success: str | None = None
 
     def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
-        return Response(np.where(self.kept, np.cumsum(self.kept) - 1.0, -1.0)[values], weights)
+        numbers = np.where(self.kept, np.cumsum(self.kept) - 1.0, -1.0)
+        return Response(numbers[values.astype(np.intp)], weights)
 
 
 def ordered_response(node: Node, scope: Scope, survey: LevelSurvey) -> OrderedResponse:
@@ -115,11 +117,11 @@ def ordered_response(node: Node, scope: Scope, survey: LevelSurvey) -> OrderedRe
         )
     variable, classes, *_ = class_response(node, scope, survey)
     if vector.kind == "text" and len(classes) > 2:
-        shown = ", ".join(map(repr, classes[:6])) + ", ..." * (len(classes) > 6)
         raise DataError(
-            f"the response {label} is text, which does not say how its classes are ordered. "
-            f"List them from the lowest to the highest, as in factor({label}, c({shown})), "
-            "or make it an ordered Categorical. If they have no order, use multinom()."
+            f"the response {label} is text ({listing([repr(c) for c in classes])}), which does not "
+            f"say how its classes are ordered. List them from the lowest, as in factor({label}, "
+            "c('low', 'middle', 'high')), or make it an ordered Categorical. If they have no "
+            "order, use multinom()."
         )
     return OrderedResponse(variable, (True,) * len(classes))
 
