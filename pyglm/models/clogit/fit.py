@@ -61,6 +61,10 @@ class MatchedType(ModelType):
     def measures(self, model: ConditionalModel) -> dict[str, float]:
         return {"Rows": model.rows - model.dropped_rows, "Sets": model.sets}
 
+    def r_shortfall(self, model: ConditionalModel) -> float:
+        """survival stops when the likelihood changes by less than 1e-9 of itself."""
+        return 1e-7
+
     def r_call(self, common: RCall, call: Call, model: ConditionalModel) -> RCall:
         """survival reads a factor as the states of a multi-state model, so name the cases."""
         common, response = common.with_offset_as_term(), model.sample.recipe.response

@@ -24,7 +24,7 @@ from pyglm.models.polr.latent import LATENT
 from pyglm.models.polr.model import CumulativeModel, ordered_response
 from pyglm.optimize.control import Control
 from pyglm.results.classes import ClassResult
-from pyglm.results.model_type import ModelType
+from pyglm.results.model_type import ModelType, optim_shortfall
 from pyglm.results.registry import register
 from pyglm.results.summary import Summary, deleted_rows, paragraphs
 from pyglm.rformat import (
@@ -132,6 +132,9 @@ class OrdinalType(ModelType):
 
     def glance(self, model: CumulativeModel) -> dict[str, float]:
         return {"edf": model.parameters.rank} | super().glance(model) | {"nobs": model.cases}
+
+    def r_shortfall(self, model: CumulativeModel) -> float:
+        return optim_shortfall(model)
 
     def r_call(self, common: RCall, call: Call, model: CumulativeModel) -> RCall:
         """MASS needs a factor with no empty level, and by default stops short of the maximum."""
