@@ -89,9 +89,10 @@ def _theta_held(fit):
 
 NO_LEVERAGES = frozenset({"vcov HC3"})
 PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "add1", "step"}
-NO_MEAN = {"predict response", "predict interval", "emmeans response", "plot_curve"}
+AVERAGES = {"avg_predictions", "avg_comparisons", "avg_slopes"}
+NO_MEAN = AVERAGES | {"predict response", "predict interval", "plot_curve"}
 ABSORBED = NO_LEVERAGES | {"Dask", "predict se_fit", "predict interval", "plot_curve"}
-ABSORBED |= {"emmeans", "emmeans pairs", "emmeans response"}
+ABSORBED |= {"emmeans", "emmeans pairs", "emmeans response", "avg_predictions"}
 TIGHT = {"control": {"epsilon": 1e-14}}
 """As in R, a GLM's scores have the weights of the step before the last, which must be close."""
 CASES = {
@@ -128,12 +129,12 @@ CASES = {
         nobs=DATA.event.sum(),
     ),
     "feols": Case("feols", "number ~ x + f | g", refuses=ABSORBED),
-    "fepois": Case("fepois", "count ~ x + f | g", refuses=ABSORBED),
+    "fepois": Case("fepois", "count ~ x + f | g", refuses=ABSORBED | AVERAGES),
     "feglm": Case(
         "feglm",
         "amount ~ x + f | g",
         {"family": pyglm.Gamma("log"), **TIGHT},
-        ABSORBED,
+        ABSORBED | AVERAGES,
         information="expected",
     ),
     "betareg": Case("betareg", "share ~ x + f", refuses=NO_LEVERAGES),

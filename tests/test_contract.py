@@ -4,6 +4,7 @@ import inspect
 import pickle
 from functools import cache
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -65,6 +66,9 @@ ESTIMATES = {
     "emmeans pairs": lambda fit: fit.emmeans(specs(fit)).pairs(),
     "emmeans response": lambda fit: fit.emmeans(specs(fit), type="response"),
     "emtrends": lambda fit: fit.emtrends(specs(fit), var="x"),
+    "avg_predictions": lambda fit: fit.avg_predictions("f"),
+    "avg_comparisons": lambda fit: fit.avg_comparisons(),
+    "avg_slopes": lambda fit: fit.avg_slopes("x", by="f"),
     "update": lambda fit: smaller(fit).coefficients,
     "tidy": lambda fit: fit.tidy(),
     "glance": lambda fit: fit.glance(),
@@ -86,6 +90,7 @@ TEXTS = {
     "print": repr,
     "summary printed": lambda fit: str(fit.summary()),
     "compare": lambda fit: str(pyglm.compare(smaller(fit), fit)),
+    "regression_table": lambda fit: str(fit.regression_table()),
     "to_r": lambda fit: fit.to_r(),
     "to_markdown": lambda fit: fit.to_markdown(),
     "to_latex": lambda fit: fit.to_latex(),
@@ -104,6 +109,9 @@ WITH_ERRORS = {
     "predict se_fit": lambda fit, **robust: fit.predict(NEW, "link", se_fit=True, **robust),
     "delta_method": lambda fit, **robust: fit.delta_method(f"exp(`{slope(fit)}`)", **robust),
     "emmeans": lambda fit, **robust: fit.emmeans(specs(fit), **robust),
+    "avg_predictions": lambda fit, **robust: fit.avg_predictions(**robust),
+    "avg_comparisons": lambda fit, **robust: fit.avg_comparisons("x", **robust),
+    "avg_slopes": lambda fit, **robust: fit.avg_slopes("x", **robust),
     "effect": lambda fit, **robust: fit.effect("x", **robust),
 }
 FACTS = {"call", "formula", "rank", "df_residual", "deviance", "iter", "converged", "separation"}
@@ -224,6 +232,13 @@ def test_the_order_of_the_rows_is_irrelevant(case):
         assert_same(found.sort_index() if name in BY_ROW else found, expected, name)
 
 
+@pytest.fixture
+def _one_thread():
+    with dask.config.set(scheduler="sync"):
+        yield
+
+
+@pytest.mark.usefixtures("_one_thread")
 @EVERY_CASE
 def test_dask_equals_memory(case):
     frame = dd.from_pandas(DATA, npartitions=4)  # No group is split.
@@ -233,7 +248,8 @@ def test_dask_equals_memory(case):
         return
     fit = case.fit(frame)
     for name, expected in answers(case).items():
-        assert_same(USES[name](fit), expected, name)
+        if name not in ("confint", "anova 2", "anova 3", "step"):  # They repeat others' refits.
+            assert_same(USES[name](fit), expected, name)
     for use in IN_MEMORY.values():
         with pytest.raises(PyglmError):
             use(fit)

@@ -5,7 +5,6 @@ import pytest
 from contract_cases import CASES, DATA
 from numpy.testing import assert_allclose
 
-from pyglm.inference.delta import average_prediction
 from pyglm.inference.prediction import Prediction
 
 EVERY_CASE = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -57,14 +56,21 @@ def test_the_bread_inverts_the_curvature_of_the_likelihood(case):
 def test_a_prediction_has_the_gradient_that_it_claims(case):
     model = case.fitted._model
     parameters, outcome = model.parameters, model.outcome
+    (block,), predictors = model.source.blocks, model.predictors
+    inputs, shares = (
+        predictors.inputs(parameters.values, block),
+        np.full(block.rows, 1 / block.rows),
+    )
     kinds = set(outcome.kinds) - {"class", "probs", "terms", "odds"}
     assert "link" in kinds and ("response" in kinds or "predict response" in case.refuses)
     for kind in kinds:
 
         def average(values, kind=kind):
-            by_row = Prediction(outcome, model.predictors, values, kind).on(model.source)
+            by_row = Prediction(outcome, predictors, values, kind).on(model.source)
             return np.atleast_1d(by_row.mean())
 
-        claimed = average_prediction(model, model.source, kind, False).gradient
+        claimed = np.array(
+            [predictors.gradient(d, shares, block) for d in outcome.gradient(kind, inputs)]
+        )
         expected = differences(average, parameters).T
         assert_allclose(claimed[:, parameters.estimated], expected, atol=1e-7, err_msg=kind)
