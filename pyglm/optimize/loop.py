@@ -103,9 +103,9 @@ class Run(NamedTuple):
     was_halved: bool
 
 
-def iterate(objective: Objective, point: Point, rule: Rule) -> Run | None:
-    """None where no valid coefficients were reached."""
-    state = objective.evaluate(point, True)
+def iterate(objective: Objective, point: Point, rule: Rule, state: State | None = None) -> Run | None:
+    """None where no valid coefficients were reached. Give the point's `state` if it is known."""
+    state = state or objective.evaluate(point, True)
     run, was_halved = None, False
     for iteration in range(1, rule.most + 1):
         if state.score is None:

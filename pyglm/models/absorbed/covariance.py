@@ -63,7 +63,7 @@ def _whitened_scores(model: AbsorbedModel) -> Floats:
     """A column for each row, in the coordinates that make the bread the identity."""
     by_row = model.scores()
     scores = collected(model.source, lambda block: np.asarray(by_row(block)[0]))
-    whitened: Floats = _root(model).T @ model.regressors.within
+    whitened: Floats = _root(model).T @ model.within
     return np.multiply(whitened, scores, out=whitened)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Node
 
 
-class Factor(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Factor:
     codes: Ints
     """Every code from 0 up occurs."""
     counts: Ints
@@ -32,7 +33,20 @@ class Factor(NamedTuple):
     def size(self) -> int:
         return len(self.counts)
 
+    @cached_property
+    def short_codes(self) -> Ints:
+        """In the type that sparse arrays multiply quickest."""
+        return self.codes.astype(np.int32 if len(self.codes) < 2**31 else np.intp)
+
+    @cached_property
+    def starts(self) -> Ints | None:
+        """The first row of each level, if the rows are sorted by level, as a panel's often are."""
+        is_sorted = (self.codes[1:] >= self.codes[:-1]).all()
+        return np.cumsum(self.counts) - self.counts if is_sorted else None
+
     def sums(self, by_row: Floats) -> Floats:
+        if self.starts is not None:
+            return np.add.reduceat(by_row, self.starts, dtype=float)
         return np.bincount(self.codes, by_row, self.size)  # type: ignore[return-value]
 
     def is_within(self, other: "Factor") -> bool:

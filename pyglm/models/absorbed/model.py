@@ -25,7 +25,7 @@ from pyglm.models.absorbed.factors import Dropped, informative_sample
 from pyglm.models.absorbed.formula import AbsorbedFormula
 from pyglm.models.absorbed.projection import Dummies, Projection
 from pyglm.models.absorbed.separation import Separated, find_separation
-from pyglm.models.absorbed.steps import EXACT, AbsorbedDeviance, Regressors
+from pyglm.models.absorbed.steps import EXACT, NEAR, AbsorbedDeviance, Regressors
 from pyglm.models.glm import faults
 from pyglm.models.glm.irls.solution import Solution
 from pyglm.models.glm.model import GLM
@@ -113,7 +113,7 @@ class AbsorbedModel(GLM):
         self.regressors, bread = objective.regressors, run.step.factorization
         if not (self.family.is_canonical and run.converged):  # The steps had other weights.
             weights = objective.working(run.state)[0]
-            bread = self.regressors.factorized(Projection(self.dummies, weights), weights, EXACT)
+            bread = self.regressors.factorized(Projection(self.dummies, weights), NEAR)
         coefficients = self.regressors.without_aliased(run.point.coefficients, bread)
         slopes, self._effects = self.regressors.uncentred(coefficients)
         self._null_space = bread.null_space
@@ -122,6 +122,17 @@ class AbsorbedModel(GLM):
         state = State(run.state.deviance, run.state.predictors)
         step = Step(np.zeros(len(free)), 0.0, _widened(bread, free))
         return Solution(objective.family, Run(point, state, step, point, state, *run[-3:]))
+
+    @cached_property
+    @quietly
+    def within(self) -> Floats:
+        """The regressors less what the effects explain, as exactly as robust errors need them."""
+        if self.family.is_linear:
+            return self.regressors.within
+        regressors = self.regressors.afresh()
+        weights = collected(self.source, self.solution.rows.last_weights)
+        regressors.project(Projection(self.dummies, weights), EXACT)
+        return regressors.within
 
     @property
     def source(self) -> Source:

@@ -5,6 +5,8 @@ along one link in each iteration, so they crawl where paths are long. Solving al
 coarser graphs, whose nodes are clumps of levels, carries it everywhere at once.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
@@ -14,6 +16,9 @@ from pyglm.arrays import Floats, Ints
 from pyglm.models.absorbed.tables import Matrix
 
 _COARSEST = 300
+_DAMPING = 0.9
+_OVERSHOOT = 1.5
+"""A correction that is constant on each clump falls short of the smooth one that is needed."""
 _SHIFT = 1e-12
 """This share is added to the coarsest diagonal, lest a very faint link leave it singular."""
 
@@ -23,53 +28,74 @@ def reciprocals(values: Floats, floor: Floats | float = 0.0) -> Floats:
     return np.divide(1.0, values, out=np.zeros(len(values)), where=values > floor)
 
 
+class _Graph(NamedTuple):
+    links: Matrix
+    """The strength of each link. The Laplacian is diag(degrees) - links."""
+    degrees: Floats
+
+    @classmethod
+    def of(cls, links: Matrix) -> "_Graph":
+        """Takes over `links`, and sets its diagonal aside."""
+        links = sparse.csr_array(links)
+        links.data[links.indices == _rows_of_entries(links)] = 0.0
+        links.eliminate_zeros()
+        return cls(links, links @ np.ones(links.shape[0]))
+
+    def times(self, values: Floats) -> Floats:
+        product: Floats = self.degrees * values - self.links @ values
+        return product
+
+    def merged(self) -> tuple[Ints, "_Graph"]:
+        """Each node joins its strongest neighbour. Those that have none are set aside together."""
+        links, size = self.links, len(self.degrees)
+        counts, rows = np.diff(links.indptr), _rows_of_entries(links)
+        partners, strongest = np.full(size, np.argmin(counts)), np.zeros(size)
+        # Ties would chain far-apart nodes into one clump, so they are broken at random.
+        strengths = links.data * np.random.default_rng(0).uniform(1, 1.01, links.nnz)
+        np.maximum.at(strongest, rows, strengths)
+        chosen = np.flatnonzero(strengths == strongest.take(rows))
+        partners[rows[chosen]] = links.indices[chosen]
+        count, clumps = connected_components(_indicators(partners, size), directed=False)
+        to_clumps = sparse.csr_array(
+            (links.data, clumps[links.indices], links.indptr), (size, count)
+        )
+        return clumps.astype(np.intp), _Graph.of(_indicators(clumps, count).T.tocsr() @ to_clumps)
+
+
+def _rows_of_entries(matrix: Matrix) -> Ints:
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def _indicators(codes: Ints, size: int) -> Matrix:
+    starts = np.arange(len(codes) + 1, dtype=codes.dtype)
+    return sparse.csr_array((np.ones(len(codes)), codes, starts), (len(codes), size))
+
+
 class Multilevel:
-    def __init__(self, laplacian: Matrix) -> None:
-        links = sparse.coo_array(laplacian)
-        size = links.shape[0]
-        self._levels: list[tuple[Floats, Ints]] = []
-        while True:
-            is_link = (links.row != links.col) & (links.data < 0)
-            places = links.row[is_link], links.col[is_link]
-            graph = sparse.csr_array((-links.data[is_link], places), (size, size))
-            degrees = graph.sum(axis=1)
-            if size <= _COARSEST:
-                break
-            clumps, size = _clumps(graph)
-            self._levels.append((reciprocals(degrees), clumps))
-            places = clumps[places[0]], clumps[places[1]]
-            links = sparse.coo_array((links.data[is_link], places), (size, size))
+    def __init__(self, links: Matrix) -> None:
+        self.graph = graph = _Graph.of(links)
+        self._levels: list[tuple[_Graph, Floats, Ints]] = []
+        while len(graph.degrees) > _COARSEST:
+            clumps, coarser = graph.merged()
+            self._levels.append((graph, _DAMPING * reciprocals(graph.degrees), clumps))
+            graph = coarser
         # A Laplacian is singular, so one node of each component is held at zero.
-        components = connected_components(graph, directed=False)[1]
-        heaviest_first = np.argsort(-degrees)
+        components = connected_components(graph.links, directed=False)[1]
+        heaviest_first = np.argsort(-graph.degrees)
         held = heaviest_first[np.unique(components[heaviest_first], return_index=True)[1]]
-        self._free = np.delete(np.arange(size), held)
-        coarsest = np.diag(degrees * (1 + _SHIFT)) - graph.toarray()
+        self._free = np.delete(np.arange(len(components)), held)
+        coarsest = np.diag(graph.degrees * (1 + _SHIFT)) - graph.links.toarray()
         self._root = lapack.dpotrf(coarsest[np.ix_(self._free, self._free)])[0]
 
     def __call__(self, residual: Floats, depth: int = 0) -> Floats:
-        """Roughly solves the system, by adding up a correction from each graph."""
+        """Roughly solves the system: a Jacobi step, a correction by clump, and a Jacobi step."""
         if depth == len(self._levels):
             solution = np.zeros(len(residual))
             if len(self._free):
                 solution[self._free] = lapack.dpotrs(self._root, residual[self._free])[0]
             return solution
-        inverse, clumps = self._levels[depth]
-        coarse = self(np.bincount(clumps, residual * (inverse > 0)), depth + 1)  # type: ignore[arg-type]
-        return (inverse * residual + coarse.take(clumps)) * (inverse > 0)
-
-
-def _clumps(graph: Matrix) -> tuple[Ints, int]:
-    """Each node joins its strongest neighbour. Those that have none are set aside together."""
-    size, degrees = graph.shape[0], np.diff(graph.indptr)
-    linked = np.flatnonzero(degrees)
-    partners = np.full(size, np.argmin(degrees))
-    if len(linked):
-        # Ties would chain far-apart nodes into one clump, so they are broken at random.
-        strengths = graph.data * np.random.default_rng(0).uniform(1, 1.01, graph.nnz)
-        strongest = np.maximum.reduceat(strengths, graph.indptr[linked])
-        chosen = np.flatnonzero(strengths == np.repeat(strongest, degrees[linked]))
-        partners[np.repeat(np.arange(size), degrees)[chosen]] = graph.indices[chosen]
-    pairs = sparse.csr_array((np.ones(size), partners, np.arange(size + 1)), (size, size))
-    count, clumps = connected_components(pairs, directed=False)
-    return clumps.astype(np.intp), int(count)
+        graph, inverse, clumps = self._levels[depth]
+        solution = inverse * residual
+        coarse = self(np.bincount(clumps, residual - graph.times(solution)), depth + 1)  # type: ignore[arg-type]
+        solution += _OVERSHOOT * coarse.take(clumps)
+        return solution + inverse * (residual - graph.times(solution))

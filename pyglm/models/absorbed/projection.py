@@ -7,7 +7,7 @@ on the sparse tables of weights between factors.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate, combinations, combinations_with_replacement, pairwise
+from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +19,7 @@ from pyglm.models.absorbed.multilevel import Multilevel, reciprocals
 from pyglm.models.absorbed.tables import Matrix, Table, entries_by_row, scaled_product
 
 _MOST_ITERATIONS = 10_000
+_STRIP = 2**15
 _PATIENCE = 12
 """A solve that needs more iterations than this is worth a better preconditioner."""
 _ROUNDING = 1e-26
@@ -33,13 +34,16 @@ class Dummies:
         ends = [0, *accumulate(factor.size for factor in factors)]
         self.spans, self.size = [slice(*pair) for pair in pairwise(ends)], ends[-1]
         self.order = sorted(range(len(factors)), key=lambda j: -factors[j].size)
+        self.strips = [slice(start, start + _STRIP) for start in range(0, rows, _STRIP)]
+        """Work on one strip of rows at a time stays in the processor's cache."""
         pairs = combinations(self.order, 2)
         self.tables = {(i, j): Table(factors[i], factors[j]) for i, j in pairs}
 
     def add_to(self, values: Floats, effects: Floats) -> Floats:
         """Adds each row's effects to `values`, in place."""
-        for factor, span in zip(self.factors, self.spans, strict=True):
-            values += effects[span].take(factor.codes)
+        for rows in self.strips:
+            for factor, span in zip(self.factors, self.spans, strict=True):
+                values[rows] += effects[span].take(factor.codes[rows])
         return values
 
     def times(self, effects: Floats) -> Floats:
@@ -53,7 +57,7 @@ class Projection:
     """The normal equations of the effects under one set of weights."""
 
     def __init__(self, dummies: Dummies, weights: Floats) -> None:
-        self._dummies = dummies
+        self._dummies, self.weights = dummies, weights
         if not dummies.factors:
             return
         first, *self._others = dummies.order
@@ -68,7 +72,8 @@ class Projection:
             (a, b): (table := tables[self._others[a], self._others[b]], table.T)
             for a, b in combinations(range(len(self._others)), 2)
         }
-        self._reduced: dict[tuple[int, int], tuple[Matrix, Matrix]] | None = None
+        self._own: list[Callable[[Floats], Floats]] = []
+        """Once the reduced system is written out, its diagonal blocks. `_blocks` has the others."""
         scale = reciprocals(self._totals)
         self._preconditioners: list[Callable[[Floats], Floats]] = [
             partial(np.multiply, scale[span]) for span in self._spans
@@ -83,29 +88,22 @@ class Projection:
             [np.empty(0), *(by_level[self._dummies.spans[j]] for j in self._others)]
         )
 
-    def _reduced_block(self, a: int, b: int) -> Matrix:
-        """Of the system that is left when the first factor is eliminated."""
-        through = scaled_product(self._links[a][0], self._inverse, self._links[b][0])
-        if a != b:
-            return self._blocks[a, b][0] - through
-        return sparse.diags_array(self._totals[self._spans[a]]) - through
+    def _through_first(self, a: int, b: int) -> Matrix:
+        """How the first factor links the levels of two others."""
+        return scaled_product(self._links[a][0], self._inverse, self._links[b][0])
 
     def _improve(self) -> None:
         """Writes out whatever part of the reduced system is about as small as the data."""
-        self._is_improved, own = True, {}
+        self._is_improved, own = True, []
         for a, (table, _) in enumerate(self._links):
-            is_dense = isinstance(table, np.ndarray)
-            if (
-                np.square(entries_by_row(table)).sum()
-                <= (200 if is_dense else 12) * self._dummies.rows
-            ):
-                own[a] = self._reduced_block(a, a)
-                self._preconditioners[a] = Multilevel(own[a])
+            most = 200 if isinstance(table, np.ndarray) else 12
+            if np.square(entries_by_row(table)).sum() <= most * self._dummies.rows:
+                self._preconditioners[a] = multilevel = Multilevel(self._through_first(a, a))
+                own.append(multilevel.graph.times)
         if len(own) == len(self._links):
-            self._reduced = {
-                (a, b): (block := own[a] if a == b else self._reduced_block(a, b), block.T)
-                for a, b in combinations_with_replacement(own, 2)
-            }
+            self._own = own
+            for pair, (table, _) in self._blocks.items():
+                self._blocks[pair] = (reduced := table - self._through_first(*pair)), reduced.T
 
     def _to_first(self, effects: Floats) -> Floats:
         """The weighted mean of the other factors' effects, in each level of the first."""
@@ -119,42 +117,51 @@ class Projection:
 
     def _times(self, effects: Floats) -> Floats:
         """The reduced system times some effects."""
-        if self._reduced:
-            product, blocks = np.zeros(len(effects)), self._reduced
+        if self._own:
+            pairs = zip(self._own, self._spans, strict=True)
+            product = np.concatenate([times(effects[span]) for times, span in pairs])
         else:
             product = self._totals * effects - self._from_first(self._to_first(effects))
-            blocks = self._blocks
-        for (a, b), (block, transposed) in blocks.items():
+        for (a, b), (block, transposed) in self._blocks.items():
             product[self._spans[a]] += block @ effects[self._spans[b]]
-            if a != b:
-                product[self._spans[b]] += transposed @ effects[self._spans[a]]
+            product[self._spans[b]] += transposed @ effects[self._spans[a]]
         return product
 
     def _preconditioned(self, residual: Floats) -> Floats:
         pairs = zip(self._preconditioners, self._spans, strict=True)
         return np.concatenate([solve(residual[span]) for solve, span in pairs])
 
-    def solve(self, weighted: Floats, squares: float, tolerance: float) -> Floats:
+    def solve(
+        self, weighted: Floats, squares: float, tolerance: float, forcing: float = 0.0
+    ) -> Floats:
         """The effects that best fit a variable, given times the weights, with its sum of squares.
 
-        What the effects could still explain is at most about `tolerance` of what they leave.
+        What the effects could still explain is at most about `tolerance` of what they leave, or
+        `forcing` of what they have explained.
         """
         effects = self._dummies.sums(weighted)
         if not len(effects):
             return effects
         means = effects[self._first] * self._inverse
         if self._others:
-            left = squares - means @ effects[self._first]
+            explained = float(means @ effects[self._first])
             residual = self._rest(effects) - self._from_first(means)
-            rest = self._iterated(residual, left, tolerance**2, _ROUNDING * squares)
+
+            def is_enough(size: float, further: float) -> bool:
+                done = explained + further
+                shares = tolerance**2 * (squares - done), forcing**2 * done, _ROUNDING * squares
+                return size <= max(shares)
+
+            rest = self._iterated(residual, is_enough)
             means -= self._to_first(rest)
             for j, span in zip(self._others, self._spans, strict=True):
                 effects[self._dummies.spans[j]] = rest[span]
         effects[self._first] = means
         return effects
 
-    def _iterated(self, residual: Floats, left: float, share: float, floor: float) -> Floats:
-        """Conjugate gradients. `left` is the sum of squares that is not yet explained."""
+    def _iterated(self, residual: Floats, is_enough: Callable[[float, float], bool]) -> Floats:
+        """Conjugate gradients. `is_enough` is given the squares still to explain, and those done."""
+        explained = 0.0
         solution, direction, previous = np.zeros(len(residual)), np.zeros(len(residual)), math.inf
         for iteration in range(_MOST_ITERATIONS):
             if iteration == _PATIENCE and not self._is_improved:
@@ -162,7 +169,7 @@ class Projection:
                 previous = math.inf
             gradient = self._preconditioned(residual)
             size = float(gradient @ residual)
-            if size <= max(share * left, floor):
+            if is_enough(size, explained):
                 return solution
             direction = gradient + size / previous * direction
             product = self._times(direction)
@@ -170,7 +177,7 @@ class Projection:
                 break
             solution += size / curvature * direction
             residual -= size / curvature * product
-            left, previous = left - size * size / curvature, size
+            explained, previous = explained + size * size / curvature, size
         raise FitError(
             "the absorbed effects did not converge, so there is no fit. Their levels are too "
             "weakly linked, or the weights too uneven. Absorb fewer factors, or merge levels."

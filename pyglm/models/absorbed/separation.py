@@ -1,21 +1,32 @@
 """Separation that is left once the perfectly fitted groups are gone.
 
-At a finite maximum the last step moves no row. Otherwise the rows that it still moves towards
-their edge are suspects, and the others are anchors. A direction that leaves every anchor where it
-is, and improves every suspect, proves that the suspects can be predicted perfectly.
+Rows at an edge that are fitted almost exactly, or that the last step still moved, are suspects.
+The others are anchors. A direction that moves no anchor and worsens no suspect proves that the
+suspects which it improves can be predicted perfectly. The way that the fit was going is tried
+first, and then linear programs over a basis of the directions that the anchors leave free.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pyglm.arrays import Bools, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.source import MemorySource, Tuning
+from pyglm.design.selection import Rows
 from pyglm.models.absorbed.projection import Projection
-from pyglm.models.absorbed.steps import EXACT, AbsorbedDeviance, Regressors
+from pyglm.models.absorbed.steps import AbsorbedDeviance, Regressors
+from pyglm.optimize.cone import Cone, strictly_met, unit_rows
 from pyglm.optimize.loop import Run
 
 _MOVING = 1e-2
 _FITTED = 1e-5
+_NEGLIGIBLE = 1e-5
+"""Of a move in the linear predictor, along a direction whose largest move is about 1."""
+_MOST_DIRECTIONS = 60
+_TOLERANCE = 1e-12
+"""The linear programs tell 1e-9 from zero, so their constraints must be more exact than that."""
 
 
 class Separated(NamedTuple):
@@ -26,50 +37,86 @@ class Separated(NamedTuple):
     """Of the slopes and the effects."""
 
 
+class _Anchors:
+    def __init__(self, regressors: Regressors, is_loose: Bools) -> None:
+        self.regressors = regressors.afresh()
+        self._projection = Projection(regressors.dummies, 1.0 - is_loose)
+        self.factorization = self.regressors.factorized(self._projection, _TOLERANCE)
+
+    def freed(self, heading: Floats) -> Floats:
+        """`heading`, less whatever in it moves an anchor."""
+        moves = self.regressors.times(heading)
+        size = np.abs(moves).max() or 1.0
+        moves *= self._projection.weights / size
+        step = self.regressors.fit(self._projection, self.factorization, moves, _TOLERANCE)
+        direction: Floats = heading / size - step.increment
+        return direction
+
+    def undetermined(self, estimated: Bools) -> Bools:
+        """Those of the estimated slopes that the anchors alone do not determine."""
+        lost, null_space = ~self.factorization.estimated, self.factorization.null_space
+        if null_space is not None:
+            scale = np.abs(self.regressors.columns).max(axis=1, keepdims=True)
+            sizes = np.abs(null_space[:, estimated[lost]]) * scale
+            lost |= (sizes > 1e-6 * sizes.max(axis=0, initial=0)).any(axis=1)
+        return lost & estimated
+
+
 def find_separation(objective: AbsorbedDeviance, run: Run) -> Separated | None:
     regressors, y = objective.regressors, objective.rows.y
     if not objective.family.unreachable_edges:
         return None
-    mu, sides = run.state.information.mu, np.zeros(len(y))
-    is_fitted = np.abs(y - mu) < _FITTED
-    if run.converged and run.step.decrement < 1e-4 * _least_weight(objective, run):
-        return None
+    sides, gaps = np.zeros(len(y)), np.abs(y - run.state.information.mu)
     for edge, sign in objective.family.unreachable_edges:
         sides[y == edge] = sign
-    moves = sides * regressors.times(run.step.increment)
-    if not (moves > _MOVING).any():
+    suspects = (gaps < _FITTED * max(gaps.mean(), 1.0)) & (sides != 0)
+    suspects |= sides * regressors.times(run.step.increment) > _MOVING
+    if not suspects.any():
         return None
-    suspects = (moves > _MOVING) | (is_fitted & (sides != 0))
-    for heading in (run.step.increment, run.point.coefficients):
-        if found := _proved(regressors, heading, sides, suspects, run.step.factorization.estimated):
-            return found
-    return None
+
+    def gains(direction: Floats) -> Floats:
+        return (sides * regressors.times(direction))[suspects]
+
+    anchors, separated = _Anchors(regressors, suspects), suspects
+    direction = anchors.freed(run.step.increment)
+    if not (gains(direction) > _NEGLIGIBLE).all():
+        directions = [direction, anchors.freed(run.point.coefficients)]
+        columns, rng = list(map(gains, directions)), np.random.default_rng(0)
+        sizes = np.abs(regressors.columns).max(axis=1)
+        sizes = np.append(np.where(sizes > 0, sizes, 1.0), np.ones(regressors.dummies.size))
+        # Random directions span the free ones as soon as one of them adds nothing new.
+        while len(directions) < _MOST_DIRECTIONS:
+            directions.append(anchors.freed(rng.normal(size=len(sizes)) / sizes))
+            columns.append(gains(directions[-1]))
+            if _rank(columns) == _rank(columns[:-1]):
+                break
+        mixture, improved = _best_mixture(np.transpose(columns), objective.rows)
+        if not improved.any():
+            return None
+        direction, separated = mixture @ np.array(directions), suspects.copy()
+        direction /= np.abs(gains(direction)).max()
+        separated[suspects] = improved
+        anchors = _Anchors(regressors, separated)
+    slopes = anchors.undetermined(run.step.factorization.estimated)
+    return Separated(int(np.count_nonzero(separated)), slopes, direction)
 
 
-def _least_weight(objective: AbsorbedDeviance, run: Run) -> float:
-    """A row's squared move in a step is at most the step's decrement over the row's weight."""
-    return float(objective.working(run.solved_state)[0].min())
+def _rank(columns: list[Floats]) -> int:
+    return int(np.linalg.matrix_rank(np.transpose(columns), _NEGLIGIBLE))
 
 
-def _proved(
-    regressors: Regressors, heading: Floats, sides: Floats, suspects: Bools, estimated: Bools
-) -> Separated | None:
-    """Takes out of `heading` whatever moves an anchor. Suspects that it then fails are anchors."""
-    moves = regressors.times(heading)
-    while suspects.any():
-        anchored, weights = (
-            Regressors(regressors.dummies, regressors.columns, regressors.centres),
-            1.0 - suspects,
-        )
-        step = anchored.fit(Projection(anchored.dummies, weights), weights, moves * weights, EXACT)
-        direction = heading - step.increment
-        improved = suspects & (sides * anchored.times(direction) > 1e-4)
-        if np.array_equal(improved, suspects):
-            undetermined = ~step.factorization.estimated
-            if (null_space := step.factorization.null_space) is not None:
-                null_space = null_space[:, estimated[undetermined]]
-                sizes = np.abs(null_space) * regressors.columns.std(axis=1)[:, None]
-                undetermined |= (sizes > 1e-6 * sizes.max(axis=0, initial=0)).any(axis=1)
-            return Separated(int(suspects.sum()), undetermined & estimated, direction)
-        suspects = improved
-    return None
+def _best_mixture(gains: Floats, like: Block) -> tuple[Floats, Bools]:
+    """The mixture of the columns that is positive in most rows and negative in none."""
+    _, singular, axes = np.linalg.svd(gains, full_matrices=False)
+    basis = axes[singular > _NEGLIGIBLE].T / singular[singular > _NEGLIGIBLE]
+    count, size = len(gains), basis.shape[1]
+    if not size:
+        return np.zeros(gains.shape[1]), np.zeros(count, bool)
+    moves = np.abs(gains).max(axis=1, keepdims=True) > _NEGLIGIBLE
+    constraints = unit_rows(gains @ basis * moves)
+    block = Block(like.layout, constraints.T, (), np.zeros(count), None, None)
+    source = MemorySource(
+        [block], pd.RangeIndex(count), Rows(None, None, count, 0), False, Tuning()
+    )
+    found = Cone(source, lambda part: part.dense.T, size).strict_directions()
+    return basis @ sum(found, np.zeros(size)), strictly_met(constraints, found)

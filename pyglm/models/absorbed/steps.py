@@ -5,12 +5,12 @@ the regressors less what the factors explain of them, which gives the joint regr
 """
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, Ints
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Extent
 from pyglm.families import Family
@@ -22,8 +22,12 @@ from pyglm.optimize.control import Control
 from pyglm.optimize.least_squares import MOST_INFLATION
 from pyglm.optimize.loop import Point, Rule, Run, State, Step, iterate
 
-ROUGH, EXACT = 1e-2, 1e-8
-"""Tolerances of the projections: far from the maximum, and for the steps that end a fit."""
+EXACT = 1e-8
+"""The tolerance of a projection whose error would show in the results."""
+NEAR = 1e-4
+"""Enough for a step and for the information, which err only by its square."""
+_ROUGH = 2e-2
+"""Enough for the first steps, and for the effects' share of any step that another follows."""
 _ALIASED = 1e-7
 """As in R's `lm`: a regressor is aliased if less than this share of its norm is its own."""
 _CENTRE_SHARE = 1e-4
@@ -39,27 +43,37 @@ class Regressors:
         self.dummies, self.columns, self.centres = dummies, columns, centres
         self.within, self.effects = columns.copy(), np.zeros((len(columns), dummies.size))
 
-    def project(self, projection: Projection, weights: Floats, tolerance: float) -> None:
+    def afresh(self) -> "Regressors":
+        """The same columns, to be projected under other weights."""
+        return Regressors(self.dummies, self.columns, self.centres)
+
+    @cached_property
+    def _work(self) -> Floats:
+        return np.empty(self.dummies.rows)
+
+    def project(self, projection: Projection, tolerance: float) -> None:
         """Continues from the last projection, which other weights leave nearly right."""
         for within, effects in zip(self.within, self.effects, strict=True):
-            weighted = within * weights
+            weighted = np.multiply(within, projection.weights, out=self._work)
             change = projection.solve(weighted, weighted @ within, tolerance)
             effects += change
             self.dummies.add_to(within, -change)
 
-    def factorized(
-        self, projection: Projection, weights: Floats, tolerance: float
-    ) -> Factorization:
-        """Of the projected regressors. They are projected more exactly if little is left of one."""
-        self.project(projection, weights, tolerance)
-        width, every = len(self.columns), np.arange(len(self.columns))
-        products = CrossProducts(width, every, (self.within * weights) @ self.within.T)
-        found = cholesky(products, MOST_INFLATION)
-        sizes = np.einsum("ij,ij,j->i", self.columns, self.columns, weights)
-        sizes += np.square(_CENTRE_SHARE * self.centres) * weights.sum()
-        if found and (found.inverse_diagonal() * sizes < min(0.1 / tolerance**2, 1e8)).all():
+    def factorized(self, projection: Projection, tolerance: float) -> Factorization:
+        """Of the projected regressors, which are projected more exactly if little is left."""
+        self.project(projection, tolerance)
+        weights, width, every = projection.weights, len(self.columns), np.arange(len(self.columns))
+        products = np.zeros((width, width))
+        sizes = np.square(_CENTRE_SHARE * self.centres) * weights.sum()
+        for rows in self.dummies.strips:
+            products += (self.within[:, rows] * weights[rows]) @ self.within[:, rows].T
+            sizes += np.square(self.columns[:, rows]) @ weights[rows]
+        # What a loose projection leaves over could pass for a collinear regressor's own variation.
+        most = MOST_INFLATION if tolerance <= EXACT else 1 / NEAR
+        found = cholesky(CrossProducts(width, every, products), most)
+        if found and (found.inverse_diagonal() * sizes < 1 / EXACT).all():
             return found
-        self.project(projection, weights, 1e-2 * EXACT)
+        self.project(projection, 1e-2 * EXACT)
         # Aliasing is judged without the weights' sizes, which separation takes towards zero.
         counted = weights > 0
         norms = column_norms((self.columns * counted).T)
@@ -69,20 +83,26 @@ class Regressors:
         found = self._triangle(np.sqrt(weights), kept).solve(width, kept, None, 0.0)[0]
         return found._replace(null_space=aliasing.null_space)
 
-    def _triangle(self, scale: Floats | Bools, kept: np.ndarray) -> Triangle:
+    def _triangle(self, scale: Floats | Bools, kept: Ints) -> Triangle:
         return Triangle(np.vstack([self.within[kept] * scale, np.zeros(len(scale))]).T)
 
     def fit(
-        self, projection: Projection, weights: Floats, scores: Floats, tolerance: float
+        self,
+        projection: Projection,
+        factorization: Factorization,
+        scores: Floats,
+        tolerance: float = EXACT,
+        forcing: float = 0.0,
     ) -> Step:
-        """The regression of `scores` over `weights` on the regressors and the factors."""
-        factorization = self.factorized(projection, weights, tolerance)
-        squares = scores @ np.divide(scores, weights, out=np.zeros(len(scores)), where=weights > 0)
-        effects = projection.solve(scores, float(squares), tolerance)
-        explained = self.dummies.times(effects)
-        decrement = explained @ scores
-        explained *= weights
-        score = self.within @ np.subtract(scores, explained, out=explained)
+        """The regression of `scores` over the weights on the regressors and the factors."""
+        weights = projection.weights
+        work = np.maximum(weights, np.finfo(float).tiny, out=self._work)
+        squares = float(scores @ np.divide(scores, work, out=work))
+        effects = projection.solve(scores, squares, tolerance, forcing)
+        work.fill(0.0)
+        decrement = self.dummies.add_to(work, effects) @ scores
+        work *= weights
+        score = self.within @ np.subtract(scores, work, out=work)
         slopes = factorization.solve(score)
         increment = np.concatenate([slopes, effects - slopes @ self.effects])
         return Step(increment, float(decrement + slopes @ score), factorization)
@@ -130,9 +150,12 @@ class AbsorbedDeviance:
         if point.guess:
             excess = point.share * (point.guess(rows) - eta)
             eta += excess
-        mu, extent, (low, high) = family.link.inverse(eta), Extent(eta), family.predictors
-        is_valid = low < extent.low and extent.high < high
-        deviance = family.deviance(rows.y, mu, rows.weights) if is_valid else math.inf
+        mu, deviance = eta if family.is_linear else np.empty(len(eta)), 0.0
+        for strip in self.regressors.dummies.strips:
+            mu[strip], part = family.link.inverse(eta[strip]), rows.take(strip)
+            deviance += family.deviance(part.y, mu[strip], part.weights)
+        extent, (low, high) = Extent(eta), family.predictors
+        deviance = deviance if low < extent.low and extent.high < high else math.inf
         return State(deviance, extent, np.empty(0), Evaluated(eta, mu, excess))
 
     def working(self, state: State) -> tuple[Floats, Floats]:
@@ -152,8 +175,10 @@ class AbsorbedDeviance:
         if not math.isfinite(weights.sum() + scores.sum()):
             return None
         regressors = self.regressors
-        tolerance = self.tolerance if excess is None else min(self.tolerance, 1e-4)
-        step = regressors.fit(Projection(regressors.dummies, weights), weights, scores, tolerance)
+        forcing = _ROUGH if excess is None and not self.family.is_linear else 0.0
+        projection = Projection(regressors.dummies, weights)
+        factorization = regressors.factorized(projection, self.tolerance)
+        step = regressors.fit(projection, factorization, scores, forcing=forcing)
         if step.factorization.null_space is None:
             return step
         target = regressors.without_aliased(point.coefficients + step.increment, step.factorization)
@@ -195,15 +220,14 @@ class AbsorbedDeviance:
         mean = np.full(rows.rows, np.average(rows.y, weights=rows.weights))
         floor = 0.1 * float(rows.prior_weights().mean()) if family.unreachable_edges else 0.0
         null = family.deviance(rows.y, mean, rows.weights) + floor
-        self.tolerance = ROUGH
-        rough = iterate(self, point, Rule(most, decrement=1e-5 * null, trace=trace))
+        self.tolerance = _ROUGH
+        rough = iterate(self, point, Rule(most, decrement=1e-3 * null, trace=trace))
         if rough is None or rough.iterations == most:
             return rough and rough._replace(converged=False)
-        self.tolerance = EXACT
+        self.tolerance = NEAR
         least = 1e-2 * control.epsilon * (rough.state.deviance + floor) + 1e-20 * null
-        exact = iterate(
-            self, rough.point, Rule(most - rough.iterations, decrement=least, trace=trace)
-        )
+        rule = Rule(most - rough.iterations, decrement=least, trace=trace)
+        exact = iterate(self, rough.point, rule, rough.state)
         if exact is None:
             return rough._replace(converged=False)
         return exact._replace(iterations=rough.iterations + exact.iterations)

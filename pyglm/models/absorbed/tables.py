@@ -23,10 +23,11 @@ class Table:
             self._cells = first.codes * second.size
             self._cells += second.codes
             return
-        index = np.int32 if rows < 2**31 else np.intp
-        self._places = first.codes.astype(index), second.codes.astype(index)
+        self._places = first.short_codes, second.short_codes
         if not _has_many_repeats(first, second):
-            self._pattern = sparse.coo_array((np.empty(rows), self._places), self._shape)
+            self._pattern = sparse.coo_array(
+                (np.broadcast_to(0.0, rows), self._places), self._shape
+            )
 
     def weighted(self, weights: Floats) -> Matrix:
         if self._cells is not None:

@@ -9,7 +9,7 @@ from pyglm.errors import FitError
 from pyglm.interface.model import Model
 from pyglm.models.absorbed.model import AbsorbedModel
 from pyglm.models.absorbed.projection import Projection
-from pyglm.models.absorbed.steps import EXACT, Regressors
+from pyglm.models.absorbed.steps import EXACT
 from pyglm.models.glm.tests import DevianceTests
 
 
@@ -37,9 +37,9 @@ class AbsorbedTests(DevianceTests):
         for model, sign in ((smaller, 1), (larger, -1)):
             zeros = np.zeros(model.schema.width)
             probe += sign * collected(model.sample.source, lambda b, z=zeros: b.predictor(z))  # type: ignore[misc]
-        other, ones = larger.regressors, np.ones(len(probe))
-        other = Regressors(other.dummies, other.columns, other.centres)
-        step = other.fit(Projection(other.dummies, ones), ones, probe, EXACT)
+        other, ones = larger.regressors.afresh(), np.ones(len(probe))
+        projection = Projection(other.dummies, ones)
+        step = other.fit(projection, other.factorized(projection, EXACT), probe)
         return bool(
             np.abs(probe - other.times(step.increment)).max() < 1e-6 * np.abs(probe).max() + 1e-12
         )
