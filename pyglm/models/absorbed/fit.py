@@ -113,6 +113,10 @@ class AbsorbedType(ModelType):
     def measures(self, model: AbsorbedModel) -> dict[str, float]:
         return {f"Levels of {name}": size for name, size in model.levels.items()}
 
+    def r_shortfall(self, model: AbsorbedModel) -> float:
+        """fixest takes its errors from the weights of the last step but one."""
+        return 0.0 if model.family.is_linear else 1e-4
+
     def r_call(self, common: RCall, call: Call, model: AbsorbedModel) -> RCall:
         """fixest takes what varies by row as formulas, and has no contrasts or na.action."""
         given = common.arguments
