@@ -15,7 +15,7 @@ from pyglm.errors import FitError, FormulaError, one_of, suggestion
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.probabilities import chi_squared_tail, f_tail
 from pyglm.inference.tables import AnovaTable
-from pyglm.interface.model import Model
+from pyglm.inference.tests import Tests
 from pyglm.rformat import Frame, Report, Tabular, format_number, wrap_formula
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -135,12 +135,12 @@ def _matrix(given: Any, names: Sequence[str]) -> Floats:
 
 @quietly
 def linear_hypothesis(
-    model: Model, hypotheses: Any, rhs: Any, covariance: Covariance, test: str | None
+    tests: Tests, hypotheses: Any, rhs: Any, covariance: Covariance, test: str | None
 ) -> HypothesisTest:
     if test is None:
         test = "Chisq" if math.isinf(covariance.df) else "F"
     one_of("test", test, ["Chisq", "F"])
-    parameters = model.parameters
+    model, parameters = tests.model, tests.model.parameters
     names = parameters.names[parameters.tabulated]
     equations = _equations(hypotheses, rhs, names)
     df, left = len(equations), np.zeros((len(equations), len(parameters.names)))
@@ -150,13 +150,13 @@ def linear_hypothesis(
     sizes = np.abs(left).max(axis=1, keepdims=True, initial=0.0)
     if not sizes.all() or np.linalg.matrix_rank(left / sizes) < df:
         raise FitError("a hypothesis is empty or follows from the others. Leave it out.")
-    statistic = covariance.wald(left, left @ parameters.values - equations[:, -1])
-    if np.isnan(statistic):
+    chi_squared = covariance.wald(left, left @ parameters.values - equations[:, -1])
+    if np.isnan(chi_squared):
         raise FitError(
             "the hypotheses cannot be tested: the fit is perfect, or there are too few clusters "
             "or residual degrees of freedom for so many. Test fewer at once."
         )
-    statistic /= df if test == "F" else 1
+    statistic = chi_squared / df if test == "F" else chi_squared
     p_value = (
         f_tail(np.asarray(statistic), df, min(covariance.df, model.df_residual))
         if test == "F"
@@ -175,8 +175,7 @@ def linear_hypothesis(
         ]
     )
     columns: dict[str, list[float]] = {
-        "Res.Df": [model.df_residual + df, model.df_residual],
-        "Df": [np.nan, df],
+        **tests.hypothesis_columns(chi_squared, df, covariance),
         test: [np.nan, float(statistic)],
         f"Pr(>{test})": [np.nan, float(p_value)],
     }

@@ -149,6 +149,13 @@ class Tests:
         heading = f"Analysis of Deviance Table (Type {numeral} tests)\n\n{self.response_line}"
         return AnovaTable(heading, labels, columns)
 
+    def hypothesis_columns(
+        self, chi_squared: float, df: int, covariance: Covariance
+    ) -> dict[str, list[float]]:
+        """What a table of a linear hypothesis shows before its test."""
+        residual_df = self.model.df_residual
+        return {"Res.Df": [residual_df + df, residual_df], "Df": [np.nan, df]}
+
     def selection_aic(self, k: float) -> float:
         """R's `extractAIC`, with a penalty of `k` for each parameter."""
         return -2 * self.model.log_lik + k * self.model.parameter_count

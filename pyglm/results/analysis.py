@@ -224,4 +224,4 @@ class Analysis(Estimates):
         A matrix has a column for each coefficient, and each of its rows is tested against `rhs`.
         """
         covariance = self._covariance(vcov, cluster)
-        return hypotheses.linear_hypothesis(self._model, hypothesis, rhs, covariance, test)
+        return hypotheses.linear_hypothesis(self._tests, hypothesis, rhs, covariance, test)

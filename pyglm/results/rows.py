@@ -38,6 +38,7 @@ class PredictionRequest(NamedTuple):
     covariance: Covariance | None
     interval: str
     level: float
+    weights: Any = None
 
 
 class Rows(Analysis):
@@ -50,12 +51,28 @@ class Rows(Analysis):
         """The fitted mean of each row."""
         return as_series(Prediction.of(self._model, "response").on(self._model.source))
 
-    def residuals(self, type: ResidualType | None = None) -> "pd.Series[float]":
-        """The residuals of this `type`, or of the one that R gives by default."""
-        model = self._model
-        kinds, classes = model.residual_kinds, model.outcome.classes
-        visit = model.residuals(kinds[0] if type is None else one_of("type", type, kinds))
-        return as_series(model.source.per_row(visit, classes or None, len(classes)))
+    @overload
+    def residuals(
+        self, type: ResidualType | None = None, *, seed: Any = None
+    ) -> "pd.Series[float]": ...
+
+    @overload
+    def residuals(self, type: Literal["partial"]) -> pd.DataFrame: ...
+
+    def residuals(self, type: str | None = None, *, seed: Any = None) -> Any:
+        """The residuals of this `type`, or of the one that R gives by default.
+
+        "quantile" residuals of counts are drawn at random, and `seed` makes them repeatable.
+        """
+        kinds = self._model.residual_kinds
+        kind = kinds[0] if type is None else one_of("type", type, kinds)
+        if seed is not None and kind != "quantile":
+            raise PyglmError(f"{kind} residuals are not random. Leave out seed=.")
+        return self._residuals(kind, seed)
+
+    def _residuals(self, kind: str, seed: Any) -> Any:
+        model, classes = self._model, self._model.outcome.classes
+        return model.source.per_row(model.residuals(kind), classes or None, len(classes))
 
     @overload
     def predict(
@@ -82,6 +99,7 @@ class Rows(Analysis):
         vcov: Vcov = None,
         cluster: Any = None,
         dispersion: float | None = None,
+        weights: Any = None,
     ) -> pd.DataFrame: ...
 
     def predict(
@@ -96,12 +114,14 @@ class Rows(Analysis):
         vcov: Vcov = None,
         cluster: Any = None,
         dispersion: float | None = None,
+        weights: Any = None,
     ) -> Any:
         """A prediction for each row, of R's default `type` or on the "link" or "response" scale.
 
         `se_fit=True` gives a frame with `fit` and `se_fit`, and `interval="confidence"` adds
         `lower` and `upper`. `offset` stands in for the `offset=` of the fit; an offset() term is
-        always computed from `newdata`.
+        always computed from `newdata`. For `lm`, `interval="prediction"` covers a new response,
+        whose variance is divided by the `weights` of `newdata`.
 
         >>> fit.predict({"age": [20, 30]}, type="response").round(3).tolist()
         [0.346, 0.24]
@@ -113,12 +133,14 @@ class Rows(Analysis):
         interval = one_of("interval", "none" if interval is None else interval, self._intervals)
         if newdata is None and offset is not None:
             raise DataError("offset= is for the rows of newdata: give that too, or leave it out.")
+        if weights is not None and (newdata is None or interval != "prediction"):
+            raise PyglmError('weights= is for the rows of newdata, with interval="prediction".')
         covariance = None
         if flag("se_fit", se_fit) or interval != "none":
             covariance = fit._covariance(vcov, cluster)
         elif vcov is not None or cluster is not None:
             raise PyglmError("vcov and cluster change only errors: ask for se_fit or an interval.")
-        request = PredictionRequest(newdata, offset, kind, covariance, interval, level)
+        request = PredictionRequest(newdata, offset, kind, covariance, interval, level, weights)
         return fit._predicted(request)
 
     def _predicted(self, request: PredictionRequest) -> Any:
@@ -129,7 +151,9 @@ class Rows(Analysis):
     @quietly
     def _rows_to_predict(self, request: PredictionRequest) -> Source:
         model, is_new = self._model, request.newdata is not None
-        source = model.spec.rows(request.newdata, request.offset) if is_new else model.source
+        source = model.source
+        if is_new:
+            source = model.spec.rows(request.newdata, request.offset, weights=request.weights)
         warn_of_undetermined(model, source, is_new)
         return source
 

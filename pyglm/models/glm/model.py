@@ -61,7 +61,14 @@ class GLM(Model):
 
     likelihood_type = Likelihood
     outcome_type = FamilyOutcome
-    residual_kinds: Sequence[str] = ("deviance", "pearson", "working", "response")
+    residual_kinds: Sequence[str] = (
+        "deviance",
+        "pearson",
+        "working",
+        "response",
+        "partial",
+        "quantile",
+    )
     _is_dispersion_given = False
 
     def __init__(

@@ -13,11 +13,13 @@ from pyglm.errors import PyglmError, one_of
 from pyglm.families import Family
 from pyglm.inference.prediction import Prediction
 from pyglm.inference.sandwich import Vcov
+from pyglm.inference.simulation import random_generator
 from pyglm.models.glm.diagnostics import classification, collinearity
 from pyglm.models.glm.diagnostics.calibration import draw_calibration, draw_roc
 from pyglm.models.glm.diagnostics.classification import HosmerLemeshow
 from pyglm.models.glm.diagnostics.panels import GENERALIZED, diagnostic_panels
 from pyglm.models.glm.model import GLM
+from pyglm.models.glm.quantile_residuals import quantile_residuals
 from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.terms import predict_terms
 from pyglm.results.result import Result
@@ -52,7 +54,7 @@ class GLMResult(Result):
     """A fitted generalized linear model.
 
     `predict` has the types "link" (the default), "response", "odds" and "terms". `residuals` has
-    "deviance" (the default), "pearson", "working" and "response".
+    "deviance" (the default), "pearson", "working", "response", "partial" and "quantile".
     """
 
     _model: GLM
@@ -110,6 +112,13 @@ class GLMResult(Result):
         if request.interval != "none":
             raise PyglmError('type="terms" has no intervals: ask for se_fit=True.')
         return predict_terms(self._model, request.newdata, request.covariance)
+
+    def _residuals(self, kind: str, seed: Any) -> Any:
+        if kind == "partial":
+            return predict_terms(self._model, None, None, self._model.residuals("working"))
+        if kind == "quantile":
+            return quantile_residuals(self._model, random_generator(seed))
+        return super()._residuals(kind, seed)
 
     @property
     def _augmented_residuals(self) -> Sequence[str]:

@@ -11,7 +11,7 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
 from pyglm.frames.tables import is_dask
 from pyglm.inference.covariance import Covariance
-from pyglm.interface.model import Model
+from pyglm.interface.model import ByRow, Model
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,13 @@ class _Terms:
     coefficients: Floats
     means: Floats
     covariance: Covariance | None
+    residuals: ByRow | None
 
     def __call__(self, block: Block) -> Floats:
         parts = self.belongs * self.coefficients[:, None]
         values = block.times(parts) - self.means @ parts
+        if self.residuals:
+            values += self.residuals(block)[:, None]
         if self.covariance is None:
             return values
         errors = [np.sqrt(self._variances(self.covariance, own, block)) for own in self.belongs.T]
@@ -53,8 +56,13 @@ def _column_sums(block: Block) -> Floats:
 
 
 @quietly
-def predict_terms(model: Model, newdata: Any, covariance: Covariance | None) -> Any:
-    """Centred on their means in the fitted rows. A missing value blanks only its own terms."""
+def predict_terms(
+    model: Model, newdata: Any, covariance: Covariance | None, residuals: ByRow | None = None
+) -> Any:
+    """Centred on their means in the fitted rows. A missing value blanks only its own terms.
+
+    With working `residuals` added to each, they are the partial residuals.
+    """
     schema, coefficients, terms = model.sample.schema, model.parameters.values, model.terms
     means = np.zeros(schema.width)
     if schema.formula.has_intercept:
@@ -66,7 +74,7 @@ def predict_terms(model: Model, newdata: Any, covariance: Covariance | None) -> 
             source = model.spec.rows(newdata, terms=[entry.term for entry in chosen])
         belongs = np.array([model.parameters_of([entry]) for entry in chosen], float)
         visit = _Terms(
-            belongs.reshape(len(chosen), schema.width).T, coefficients, means, covariance
+            belongs.reshape(len(chosen), schema.width).T, coefficients, means, covariance, residuals
         )
         width = len(chosen) + (covariance.row_width if covariance else 0)
         return source.per_row(visit, labels_of(chosen), width)

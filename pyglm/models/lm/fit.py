@@ -93,8 +93,11 @@ class LinearResult(GLMResult):
         if request.interval != "prediction" or request.kind == "terms":
             return super()._predicted(request)
         model = self._model
-        if request.newdata is not None and model.sample.request.weights:
-            warn("the fit is weighted, and the intervals take each new row to have a weight of 1.")
+        if request.newdata is not None and request.weights is None and model.sample.request.weights:
+            warn(
+                "the fit is weighted, and these intervals take each new row to have a weight of 1. "
+                "Give theirs as predict(newdata, weights=...)."
+            )
         prediction = Prediction.of(model, request.kind, request.covariance, request.level)
         return replace(prediction, noise=model.dispersion).on(self._rows_to_predict(request))
 

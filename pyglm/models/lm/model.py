@@ -73,7 +73,7 @@ class LinearOutcome(FamilyOutcome):
 
 class LinearModel(GLM):
     likelihood_type, outcome_type = LeastSquares, LinearOutcome
-    residual_kinds = ("response", "working", "deviance", "pearson")
+    residual_kinds = ("response", "working", "deviance", "pearson", "partial", "quantile")
     interval_method, cluster_type = "wald", "HC1"
     description = "linear"
 

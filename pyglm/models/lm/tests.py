@@ -87,6 +87,20 @@ class VarianceTests(DevianceTests):
         heading = f"{title} (Type {numeral} tests)\n\n{self.response_line}"
         return AnovaTable(heading, [*labels, "Residuals"], columns)
 
+    def hypothesis_columns(
+        self, chi_squared: float, df: int, covariance: Covariance
+    ) -> dict[str, list[float]]:
+        columns = super().hypothesis_columns(chi_squared, df, covariance)
+        if covariance.description:
+            return columns
+        squares, rise = self.model.deviance, chi_squared * self.model.dispersion
+        return {
+            "Res.Df": columns["Res.Df"],
+            "RSS": [squares + rise, squares],
+            "Df": columns["Df"],
+            "Sum of Sq": [np.nan, rise],
+        }
+
     def selection_aic(self, k: float) -> float:
         """R's `extractAIC` leaves out the constants of the likelihood, so it is not `aic`."""
         model = self.model
