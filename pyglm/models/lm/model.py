@@ -15,7 +15,6 @@ from pyglm.models.glm.model import GLM
 from pyglm.models.glm.outcome import FamilyOutcome
 from pyglm.optimize.loop import Point, Rule, Run, State, iterate
 
-
 _MOST_CANCELLATION = 1e3
 """How much larger than the residual sum of squares its terms may be. This keeps 12 digits."""
 

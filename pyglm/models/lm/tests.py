@@ -110,7 +110,7 @@ class VarianceTests(DevianceTests):
     def single_terms(self, fits: Iterable[Refit], way: int, test: str, k: float) -> Columns:
         columns = super().single_terms(fits, way, test, k)
         df, squares = columns.pop("Df"), columns.pop("Deviance")
-        gains = np.where(df >= 0, np.maximum(way * (squares[0] - squares), 0.0), np.nan)
+        gains = np.maximum(way * (squares[0] - squares), 0.0) * np.sign(df)  # 0 where aliased.
         others = {name: columns[name] for name in columns if name not in ("LRT", "scaled dev.")}
         return {"Df": df, "Sum of Sq": gains, "RSS": squares} | others
 

@@ -58,7 +58,7 @@ class Influence(NamedTuple):
         """The residual standard deviation without each row."""
         hat, residuals, _, _ = _read(block)
         share = np.where(hat < 1, residuals * residuals / (1 - hat), 0.0)
-        return np.sqrt((self.deviance - share) / (self.df_residual - 1))
+        return np.sqrt((self.deviance - share) / (self.df_residual - 1 or np.nan))
 
     def rstandard(self, kind: str, block: Block) -> Floats:
         hat, deviance, pearson, _ = _read(block)

@@ -73,7 +73,7 @@ def is_plainly_finite(source: Source, solution: Solution, totals: Totals) -> boo
     # A row's squared move, as a share of its residual, is at most decrement / Pearson statistic.
     mu = family.link.inverse(np.array([predictors.low, predictors.high]))
     pearson = min(
-        (mean - edge) ** 2 / (variance or 1e-300)
+        (mean - edge) * (mean - edge) / (variance or 1e-300)
         for mean, variance in zip(mu.tolist(), family.variance(mu).tolist(), strict=True)
         for edge, _ in family.unreachable_edges
     )
