@@ -46,6 +46,11 @@ def _run(options: Namespace, owns_process: bool) -> None:
     if options.list_datasets or options.describe:
         console.show(console.catalogue(options.describe))
         return
+    if options.list_models:
+        from pyglm.cli.fitting import catalogue
+
+        console.show(catalogue())
+        return
     # The libraries make many lasting objects. Searching them for garbage, as they load and
     # again at exit, takes longer than a small fit does.
     if owns_process:

@@ -10,7 +10,7 @@ from typing import Any
 from pyglm.cli import console
 from pyglm.cli.answers import answers, predictions, save_plot
 from pyglm.cli.extras import require
-from pyglm.cli.fitting import fit_model
+from pyglm.cli.fitting import fit_model, request_of
 from pyglm.cli.output import rendered
 from pyglm.cli.reading import Data, Needs, Settings, load, name_of
 from pyglm.errors import PyglmError, PyglmWarning
@@ -34,14 +34,16 @@ def run(options: Namespace) -> None:
 
 
 def _analyse(options: Namespace) -> tuple[Any, dict[str, Any]]:
+    request = request_of(options)
     settings = Settings(**{field.name: getattr(options, field.name) for field in fields(Settings)})
     by_row = [text for text in (options.weights, options.offset, options.subset) if text]
-    data = load(options.data, Needs(options.formula, by_row, options.cluster), settings)
+    syntax = request.model.kind.formula_type
+    data = load(options.data, Needs(options.formula, by_row, options.cluster, syntax), settings)
     with _rows_named(data):
-        fit = fit_model(Named(data.frame, name_of(options.data)), options)
+        fit = fit_model(request, options.formula, Named(data.frame, name_of(options.data)))
         sections = answers(fit, options)
     if options.predict:
-        needs = Needs.to_predict(fit.formula, options.offset, data.frame.dtypes)
+        needs = Needs.to_predict(fit._model.formula, options.offset, data.frame.dtypes)
         new = load(options.predict, needs, settings.for_another_file())
         with _rows_named(new, f"{options.predict}: "):
             sections["predictions"] = predictions(fit, new.frame, needs, options)

@@ -20,6 +20,7 @@ _AS_OPTIONS = {
     r"\b(with|in|or|give|[Pp]ass) (weights|offset|subset|cluster)=(?=[\s.,;:]|$)": r"\1 --\2",
     r" Use effect\(\)\.": "",
     r"in memory for it: frame\.sample\(.*": "in one file for it.",
+    r"Bring the model's columns into memory: frame.*": "Give the data as one file.",
     r"(?<=; )confint\(\)": "--confint",
 }
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -37,7 +38,10 @@ def replaced(pattern: str, change: Callable[[re.Match[str]], str], message: str)
 
 
 def reworded(message: str) -> str:
-    for pattern, template in _AS_OPTIONS.items():
+    from pyglm.results.registry import MODELS
+
+    functions = rf"\b({'|'.join(['glm', *MODELS])})\((?:'[^']*', data)?\)"
+    for pattern, template in (_AS_OPTIONS | {functions: r"--model \1"}).items():
         message = replaced(pattern, methodcaller("expand", template), message)
     return message
 

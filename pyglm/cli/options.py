@@ -1,6 +1,7 @@
 """The options. Nothing here imports NumPy or pandas, so that `--help` answers at once."""
 
 import argparse
+import contextlib
 import math
 import os
 import time
@@ -13,15 +14,16 @@ from pyglm.errors import PyglmError, one_of, suggestion
 
 FAMILIES = (
     *("gaussian", "binomial", "poisson", "Gamma", "inverse_gaussian", "quasibinomial"),
-    *("quasipoisson", "quasi", "negative_binomial", "multinomial"),
+    *("quasipoisson", "quasi", "tweedie", "negative_binomial", "multinomial"),
 )
 FORMATS = ("text", "markdown", "latex", "html", "json")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_NOT_FOR_MULTINOMIAL = ("link", "offset", "method", "vcov", "cluster", "rate_ratios", "plot")
 _EXAMPLES = """examples:
   pyglm "low ~ age" birthwt --family binomial
   pyglm "low ~ age + smoke" births.csv --family binomial --odds-ratios
   pyglm "Claims ~ Age" Insurance --family poisson --offset "log(Holders)"
+  pyglm "Sat ~ Infl" housing --model polr --weights Freq --method probit
+  pyglm "art ~ fem | ment" bioChemists --model zeroinfl --dist negbin
 """
 
 
@@ -31,7 +33,7 @@ class UsageError(CommandError):
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message.rstrip('.')}. See pyglm --help.")
+        raise UsageError(f"{message}{'.' * (message[-1] not in '.?')} See pyglm --help.")
 
 
 def _family(text: str) -> str:
@@ -41,6 +43,18 @@ def _family(text: str) -> str:
         return one_of("the family", by_folded.get(folded, text), FAMILIES)
     except PyglmError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _vcov(text: str) -> str:
+    return text.upper() if text.upper().startswith("HC") else text.lower()
+
+
+def _value(text: str) -> object:
+    """A number or a logical value if it reads as one."""
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _count(text: str) -> int:
@@ -77,22 +91,21 @@ def _date_format(text: str) -> str:
 
 def _add_model(parser: _Parser) -> None:
     add = parser.add_argument_group("the model").add_argument
-    add(
-        "--family",
-        type=_family,
-        default="gaussian",
-        help=f"{', '.join(FAMILIES)}; by default the first",
-    )
+    add("--model", metavar="NAME", help="glm (default), lm, polr, ...; see --list-models")
+    add("--family", type=_family, help=f"{', '.join(FAMILIES)}; by default the first")
     add("--link", help="logit, probit, cloglog, log, identity, inverse, sqrt, ...")
     add("--variance", help="of quasi: constant, mu(1-mu), mu, or a power such as mu^1.5")
     add("--theta", type=float, help="of negative_binomial; estimated if not given")
+    add("--var-power", type=float, metavar="P", help="of tweedie: the variance is mu^P")
+    add("--link-power", type=float, metavar="Q", help="of tweedie: 0 is the log link")
+    add("--method", help="of glm: firth stays finite under separation; of polr: probit, ...")
+    add("--dist", help="of zeroinfl and hurdle: poisson, negbin or geometric")
     add("--weights", metavar="EXPR", help="a column, or an R expression over the columns")
     add("--offset", metavar="EXPR", help='as in "log(time)"')
     add("--subset", metavar="EXPR", help='the rows to use, as in "age > 17"')
-    add("--method", choices=["irls", "firth"], help="firth stays finite under separation")
     add("--maxit", type=_count, metavar="N", help="the most iterations")
-    add("--vcov", type=str.upper, metavar="TYPE", help="robust errors: HC0, HC1, HC2 or HC3")
-    add("--cluster", metavar="EXPR", help="errors clustered by a column, or by a:b")
+    add("--vcov", type=_vcov, metavar="TYPE", help="robust errors: HC0 to HC4")
+    add("--cluster", metavar="EXPR", help="errors clustered by a column, by a:b, or two ways: a+b")
     add("--scheduler", metavar="ADDRESS", help="the Dask cluster on which to fit a folder")
 
 
@@ -104,7 +117,11 @@ def _add_output(parser: _Parser) -> None:
     add("--anova", action="store_true", help="the sequential analysis of deviance")
     add("--predict", metavar="FILE", help="predictions for the rows of another file")
     add("--level", type=float, default=0.95, help="of every interval (default: 0.95)")
-    add("--plot", metavar="FILE", help="save the diagnostic plots as .png, .pdf or .svg")
+    add(
+        "--plot",
+        metavar="FILE",
+        help="save diagnostics, or else the estimates, as .png, .pdf or .svg",
+    )
     add("--curve", metavar="COLUMN", help="have --plot draw the fitted curve along this column")
     add("--format", choices=FORMATS, default="text", help="default: text")
 
@@ -126,7 +143,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="pyglm",
         usage="pyglm FORMULA DATA [options]",
-        description="Fit a generalized linear model and print R's summary of it.",
+        description="Fit a regression model and print R's summary of it.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -140,6 +157,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="a CSV, TSV, Excel, Parquet, Stata or .rds file, a folder of Parquet files, "
         "- for standard input, or a bundled data set",
     )
+    add("--list-models", action="store_true", help="list the models and their own options")
     add("--list-datasets", action="store_true", help="list the bundled data sets")
     add("--describe", metavar="NAME", help="show the columns and source of one")
     add("--version", action="version", version=f"pyglm {__version__}")
@@ -152,9 +170,18 @@ def build_parser() -> argparse.ArgumentParser:
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = build_parser()
     options, extra = parser.parse_known_intermixed_args(arguments)
+    own = []
+    if extra and options.model:  # Only the model knows its options, and it is slow to import.
+        from pyglm.cli.fitting import own_arguments
+
+        own = [name for name in own_arguments(options.model) if name not in options]
+        for name in own:
+            parser.add_argument(flag_of(name), type=_value)
+        options, extra = parser.parse_known_intermixed_args(arguments)
     if extra:
         parser.error(_about_extra(extra, options))
-    is_fit = not (options.list_datasets or options.describe)
+    options.own = own
+    is_fit = not (options.list_datasets or options.list_models or options.describe)
     if is_fit and (problem := _conflict(options) or _plot_problem(options)):
         parser.error(problem)
     return options
@@ -162,30 +189,21 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 def _about_extra(extra: Sequence[str], options: argparse.Namespace) -> str:
     if unknown := next((word for word in extra if word.startswith("--")), None):
-        return f"there is no option {unknown}.{suggestion(unknown, map(_flag, vars(options)))}"
+        return f"there is no option {unknown}.{suggestion(unknown, map(flag_of, vars(options)))}"
     return f"unexpected {extra[0]!r}. Put quotes around the formula and any name with spaces"
 
 
-def _flag(name: str) -> str:
+def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
 def _conflict(options: argparse.Namespace) -> str | None:
     if options.data is None:
         return 'give a formula and data, as in: pyglm "low ~ age" birthwt --family binomial'
-    family = options.family
-    unusable = [_flag(name) for name in _NOT_FOR_MULTINOMIAL if getattr(options, name)]
-    estimates_theta = family == "negative_binomial" and options.theta is None
     problems = {
         "the formula comes first, then the data": "~" in options.data
         and "~" not in options.formula,
-        "--variance needs --family quasi": options.variance and family != "quasi",
-        "--theta needs --family negative_binomial": (
-            options.theta is not None and family != "negative_binomial"
-        ),
         "--theta must be above 0": options.theta is not None and not 0 < options.theta < math.inf,
-        "--method firth cannot estimate theta": estimates_theta and options.method == "firth",
-        f"--family multinomial has no {', '.join(unusable)}": family == "multinomial" and unusable,
         "--level must be between 0 and 1, as in 0.95": not 0 < options.level < 1,
         "--curve needs --plot FILE": options.curve and not options.plot,
         "only one of DATA and --predict can be standard input": options.data

@@ -16,7 +16,6 @@ _TITLES = {
     "confint": "{}% confidence intervals",
     "odds_ratios": "Odds ratios with {}% intervals",
     "rate_ratios": "Rate ratios with {}% intervals",
-    "predictions": "Predicted means with {}% intervals",
 }
 
 
@@ -45,7 +44,7 @@ def rendered(
     if options.format == "json":
         return as_json(fit, sections, notes, options)
     tables = [
-        section if isinstance(section, Tabular) else _Titled(_title(key, options), section)
+        section if isinstance(section, Tabular) else _Titled(_title(key, section, options), section)
         for key, section in sections.items()
     ]
     if options.format == "text":
@@ -53,7 +52,6 @@ def rendered(
     return "\n\n".join(getattr(table, f"to_{options.format}")() for table in tables)
 
 
-def _title(key: str, options: Namespace) -> str:
-    if key == "predictions" and options.family == "multinomial":
-        return "Predicted probabilities"
-    return _TITLES[key].format(as_character(100 * options.level))
+def _title(key: str, frame: pd.DataFrame, options: Namespace) -> str:
+    title = _TITLES.get(key) or frame.attrs["title"]
+    return title.format(as_character(100 * options.level))

@@ -1,6 +1,7 @@
 """A fit and its tables as strict JSON, with every digit."""
 
 import dataclasses
+import inspect
 import json
 import math
 from argparse import Namespace
@@ -10,25 +11,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_STATISTICS = (
-    *("nobs", "rank", "df_residual", "df_null", "deviance", "null_deviance", "dispersion"),
-    *("log_lik", "aic", "bic", "theta", "theta_se", "iter", "converged"),
-)
+from pyglm.cli.answers import errors_asked
 
 
 def as_json(fit: Any, sections: Mapping[str, Any], notes: Sequence[str], options: Namespace) -> str:
-    is_glm = options.family != "multinomial"
-    separation = fit.separation
+    model, separation = fit._model, fit.separation
     document = {
         "call": fit.call,
         "formula": fit.formula,
-        "family": options.family,
-        "link": fit.family.link.name if is_glm else "logit",
-        "vcov": options.vcov or ("HC0" if options.cluster else None),
+        "model": fit._type.name,
+        "family": options.family or ("gaussian" if "family" in fit._call.known else None),
+        "link": model.outcome.links[0],
+        "vcov": options.vcov or (model.cluster_type if options.cluster else None),
         "cluster": options.cluster,
         "level": options.level,
-        "coefficients": _coefficients(fit, options).to_dict("records"),
-        **{name: getattr(fit, name) for name in _STATISTICS if hasattr(fit, name)},
+        "coefficients": fit.tidy(**errors_asked(options)).to_dict("records"),
+        **_statistics(fit),
         **{key: _rows(key, table) for key, table in sections.items() if key != "summary"},
         "separation": separation and dataclasses.asdict(separation),
         "warnings": list(notes),
@@ -36,10 +34,14 @@ def as_json(fit: Any, sections: Mapping[str, Any], notes: Sequence[str], options
     return json.dumps(_plain(document), indent=2, allow_nan=False)
 
 
-def _coefficients(fit: Any, options: Namespace) -> Any:
-    if options.family == "multinomial":
-        return fit.tidy()
-    return fit.tidy(vcov=options.vcov, cluster=options.cluster)
+def _statistics(fit: Any) -> dict[str, Any]:
+    """Every property of the fit that is declared to be one number or one logical value."""
+    return {
+        name: getattr(fit, name)
+        for name, member in inspect.getmembers(type(fit))
+        if isinstance(member, property) and member.fget and not name.startswith("_")
+        if inspect.get_annotations(member.fget).get("return") in (int, float, float | None, bool)
+    }
 
 
 def _rows(key: str, table: Any) -> Any:

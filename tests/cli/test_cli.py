@@ -59,7 +59,7 @@ def test_prints_the_summary_and_nothing_else():
 
 
 def test_offers_every_family():
-    assert set(options.FAMILIES) == {*FAMILIES, "multinomial"}
+    assert set(options.FAMILIES) == {*FAMILIES, "tweedie", "multinomial"}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_json_has_every_table(robust):
         return [row[name] for row in result[table]]
 
     errors = fit.summary(**robust).coefficients["Std. Error"]
-    predicted = fit.predict(BIRTHWT, "response", interval="confidence", level=0.9)
+    predicted = fit.predict(BIRTHWT, "response", interval="confidence", level=0.9, **robust)
     assert column("coefficients", "std_error") == errors.tolist()
     assert column("confint", "upper") == fit.confint(0.9, **robust)["95 %"].tolist()
     assert column("odds_ratios", "lower") == fit.odds_ratios(0.9, **robust)["lower"].tolist()
@@ -142,7 +142,7 @@ def test_markup_escapes_levels_in_every_table(style, escaped, tmp_path):
         ([*LECTURE, "--theta", "2"], 2, "negative_binomial"),
         ([*LECTURE, "--encoding", "ansi-ish"], 2, "--encoding"),
         ([*LECTURE, "--date-format", "dd/mm/yyyy"], 2, "%d/%m/%Y"),
-        ([*LECTURE, "--family", "multinomial", "--vcov", "HC0"], 2, "has no --vcov"),
+        ([*LECTURE, "--family", "multinomial", "--link", "log"], 2, "has no --link"),
         ([*LECTURE, "--plot", "out.txt"], 2, ".png"),
         ([*LECTURE, "--link", "logti"], 1, "Did you mean 'logit'"),
         ([*LECTURE, "--subset", "age >"], 1, "column 6 of 'age >'"),

@@ -31,7 +31,7 @@ def test_long_ids_stay_exact_beside_a_missing_one(name, tmp_path):
     assert list(estimates("age ~ factor(id)", path).values()) == pytest.approx(by_level)
 
 
-@pytest.mark.parametrize("cluster", ["interaction(id, smoke)"])
+@pytest.mark.parametrize("cluster", ["interaction(id, smoke)", "id^smoke", "id:smoke"])
 def test_combined_clusters_read_both_columns(cluster, tmp_path):
     BIRTHS.assign(id=15 * 10**17 + BIRTHS.race).to_csv(path := tmp_path / "a.csv")
     fit = glm("bwt ~ age", BIRTHS.assign(both=2 * BIRTHS.race + BIRTHS.smoke))

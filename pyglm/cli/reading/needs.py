@@ -11,7 +11,7 @@ from typing import Literal as OneOf
 
 import pandas as pd
 
-from pyglm.design.formula import Formula, parse_formula
+from pyglm.design.parts import ModelFormula
 from pyglm.errors import FormulaError
 from pyglm.rlang.reader import read
 from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node, Prefix
@@ -44,14 +44,17 @@ class Needs:
     formula: str
     expressions: Sequence[str] = ()
     cluster: str | None = None
+    syntax: type[ModelFormula] = ModelFormula
     fixed: Mapping[str, Role] = field(default_factory=dict)
 
     @classmethod
-    def to_predict(cls, formula: str, offset: str | None, types: "pd.Series[Any]") -> "Needs":
+    def to_predict(
+        cls, formula: ModelFormula, offset: str | None, types: "pd.Series[Any]"
+    ) -> "Needs":
         """What predicts under a fitted formula, with each column of the type it had in fitting."""
-        entering = [node.label for node in _entering(parse_formula(formula, ()))]
+        entering = [node.label for node in _entering(formula)]
         fixed = {str(name): _role_of(dtype) for name, dtype in types.items()}
-        return cls(f"~ {' + '.join(entering) or 1}", [offset] if offset else [], None, fixed)
+        return cls(f"~ {' + '.join(entering) or 1}", [offset] if offset else [], fixed=fixed)
 
     @cached_property
     def _by_row(self) -> list[str]:
@@ -94,15 +97,16 @@ class Needs:
 
     def roles(self, header: Sequence[str]) -> dict[str, Role]:
         """The columns of a header that the model uses."""
-        formula = parse_formula(self.formula, [name for name in header if name])
+        formula = self.syntax.parse(self.formula, [name for name in header if name])
         others = [*_readable(text for text in self._by_row if text not in header)]
-        computed = [*filter(None, [formula.response]), *_entering(formula), *others]
+        computed = [*filter(None, [formula.main.response]), *_entering(formula), *others]
         roles: dict[str, Role] = dict.fromkeys(_names_in(formula.variables), "text")
         roles |= dict.fromkeys([*_names_in(computed), *self._by_row], "any")
         nodes = [node for root in computed for node in root.walk()]
         clusters = [self.cluster] if self.cluster else []
+        groups = [*_readable(clusters), *formula.groups]
         declared = [name for node in nodes for name in _declared(node)]
-        declared += [name for node in _readable(clusters) for name in _combined(node)]
+        declared += [name for node in groups for name in _combined(node)]
         role: Role = "code" if any(map(_is_padded_text, nodes)) else "category"
         roles |= dict.fromkeys([*declared, *clusters], role)
         spelled = [n for n in nodes if isinstance(n, Call) and n.function in _READ_SPELLING]
@@ -118,8 +122,9 @@ def _role_of(dtype: Any) -> Role:
     return "any" if dtype.kind in "bM" or str(dtype).startswith("date") else "text"
 
 
-def _entering(formula: Formula) -> list[Node]:
-    return [*formula.predictors, *formula.offsets]
+def _entering(formula: ModelFormula) -> list[Node]:
+    offsets = [node for part in formula.parts for node in part.offsets]
+    return [*formula.predictors, *offsets, *formula.groups]
 
 
 def _names_in(nodes: Iterable[Node]) -> list[str]:
@@ -145,8 +150,8 @@ def _arguments(node: Node) -> list[str]:
 
 
 def _combined(node: Node) -> list[str]:
-    """The columns whose values name the clusters, as in `a`, `~a`, `a:b` and `a^b`."""
-    is_combination = isinstance(node, Chain) and {*node.operators} <= {":", "^"}
+    """The columns whose values name groups, as in `a`, `~a + b`, `a:b` and `a^b`."""
+    is_combination = isinstance(node, Chain) and {*node.operators} <= {":", "^", "+"}
     if is_combination or (isinstance(node, Prefix) and node.operator in "~("):
         return [name for child in node.children for name in _combined(child)]
     return [node.name] if isinstance(node, Name) else []
