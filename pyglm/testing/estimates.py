@@ -1,10 +1,13 @@
 """Coefficients, their tests, intervals and covariances, as R prints them."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
+from scipy import special
 
 from pyglm.arrays import Floats
 from pyglm.interface.model import IntervalMethod
@@ -19,18 +22,21 @@ from pyglm.testing.printed import (
     by_name,
     number,
     scientific_digits,
+    squeezed,
     words,
 )
-from pyglm.testing.subject import Fit, Subject, cell_name
+from pyglm.testing.subject import Entries, Fit, Subject, cell_name, exponentiated
 
-_TEST_COLUMN = r"Estimate|Values|Value/SE|Std\. Err(?:or|\.)|[zt] value|Pr\(>\|[zt]\|\)"
+_TEST_COLUMN = r"Estimate|Values|Value/SE|Value|Std\. Err(?:or|\.)|[zt] value|Pr\(>\|[zt]\|\)"
 _INTERVAL_HEADER = re.compile(r"(?:(\S.*?) )??(?:([\d.]+ %) )?([\d.]+ %)")
-_EXCERPT = re.compile(r"[\w)]\[|\b(?:head|tail)\(|\bparm\b|confint[.\w]*\([\w.]+, *(?:[\"'\d]|c\()")
+_EXCERPT = re.compile(
+    r"[\w)]\[|\$zeta|\b(?:head|tail)\(|\bparm\b|confint[.\w]*\([\w.]+, *(?:[\"'\d]|c\()"
+)
 
 
 def _is_excerpt(paste: Paste) -> bool:
-    """Whether the command asked for only some of the coefficients."""
-    return bool(_EXCERPT.search(paste.preamble))
+    """Whether R shows only some of the coefficients."""
+    return bool(paste.full_names or _EXCERPT.search(paste.preamble))
 
 
 def _scales(paste: Paste, function: str) -> list[bool]:
@@ -40,27 +46,20 @@ def _scales(paste: Paste, function: str) -> list[bool]:
     return [False] if function in paste.preamble else [False, True]
 
 
-def _exponentiated(entries: list[tuple[str, Expected]]) -> list[tuple[str, Expected]]:
-    ratios = np.exp([entry.value for _, entry in entries])
-    return [
-        (name, Expected(ratio, slack=entry.slack * ratio))
-        for (name, entry), ratio in zip(entries, ratios, strict=True)
-    ]
-
-
 def _estimates(
     fit: Fit, printed: list[tuple[str, str]], is_ratio: bool, is_excerpt: bool
 ) -> list[Comparison]:
-    ours = _exponentiated(fit.estimates()) if is_ratio else fit.estimates()
+    ours = fit.shown(exponentiated(fit.estimates()) if is_ratio else fit.estimates(), printed)
     return by_name(
         "exp(Estimate)" if is_ratio else "Estimate", printed, ours, is_excerpt=is_excerpt
     )
 
 
 def _name_header(fit: Fit, line: str) -> list[str]:
-    names = split_names(line, fit.names)
-    is_header = not set(names).isdisjoint([*fit.names, "(Intercept)"])
-    return names if is_header and not any(map(numbers_in, set(names) - set(fit.names))) else []
+    known = {*fit.names, *fit.parameters}
+    names = split_names(line, known)
+    is_header = not set(names).isdisjoint([*known, "(Intercept)"])
+    return names if is_header and not any(map(numbers_in, set(names) - known)) else []
 
 
 def printed_coefficients(paste: Paste, fit: Fit) -> list[tuple[str, str]]:
@@ -84,7 +83,10 @@ def starts_with_names(paste: Paste, subject: Subject) -> bool:
     if not subject.fits or not (names := _name_header(subject.fit, paste.peek())):
         return False
     below = paste.peek(1).split()[-len(names) :]
-    if set(names) <= set(subject.fit.names):  # Then damaged numbers must be reported too.
+    if set(names) <= {
+        *subject.fit.names,
+        *subject.fit.parameters,
+    }:  # Then damaged numbers must be reported too.
         return any(re.match(r"-?\d|NA", cell) for cell in below)
     return bool(numbers_in(" ".join(below)))
 
@@ -92,23 +94,34 @@ def starts_with_names(paste: Paste, subject: Subject) -> bool:
 def untitled(paste: Paste, subject: Subject) -> list[Comparison]:
     """`coef`, `exp(coef())` or `vcov`."""
     fit = subject.fit
-    if not fit.is_multinomial and not numbers_in(paste.peek(1)):
+    is_by_level = fit.levels and set(_name_header(fit, paste.peek())).isdisjoint(fit.parameters)
+    if not is_by_level and not numbers_in(paste.peek(1)):
         return _covariances(paste, fit)
+    if re.search(r"\bse\(|sqrt\(diag\(", paste.preamble):
+        return _titled("Std. Error", paste, fit, fit.errors())
     printed = printed_coefficients(paste, fit)
     return best(_estimates(fit, printed, r, _is_excerpt(paste)) for r in _scales(paste, "coef"))
 
 
-def _by_pair(fit: Fit, matrix: Floats, noise: Floats) -> list[tuple[str, Expected]]:
+def _by_pair(names: list[str], matrix: Floats, scales: Floats, shortfall: float) -> Entries:
+    sizes = np.nan_to_num(np.outer(scales, scales)).ravel().tolist()
     return [
-        (cell_name(fit.names[i], fit.names[j]), Expected(float(value), float(noise[i, j])))
-        for (i, j), value in np.ndenumerate(matrix)
+        (cell_name(*pair), Expected(value, NOISE * size, slack=shortfall * size))
+        for pair, value, size in zip(
+            product(names, names), matrix.ravel().tolist(), sizes, strict=True
+        )
     ]
 
 
+def _covariance(fit: Fit) -> tuple[list[str], Floats, Floats]:
+    """The names, the matrix and the standard errors."""
+    frame = fit.result.vcov(fit.robust.get("vcov"), fit.robust.get("cluster"))
+    return list(map(squeezed, frame.index)), frame.to_numpy(), np.sqrt(np.diag(frame))
+
+
 def _covariances(paste: Paste, fit: Fit) -> list[Comparison]:
-    printed = _cells(paste.table(partial(_name_header, fit), fit.names))
-    errors = fit.glm.standard_errors.to_numpy()
-    ours = _by_pair(fit, fit.glm.vcov().to_numpy(), NOISE * np.outer(errors, errors))
+    printed = _cells(paste.table(partial(_name_header, fit), fit.parameters))
+    ours = _by_pair(*_covariance(fit), 2 * fit.shortfall)
     return by_name("Covariance", printed, ours, is_excerpt=_is_excerpt(paste))
 
 
@@ -126,10 +139,10 @@ def correlations(paste: Paste, subject: Subject) -> list[Comparison]:
                 paste.take()
     if not printed:
         raise paste.unreadable()
-    errors = fit.glm.standard_errors.to_numpy()
-    matrix = fit.glm.vcov().to_numpy() / np.outer(errors, errors)
+    names, matrix, errors = _covariance(fit)
+    matrix = matrix / np.outer(errors, errors)
     below = (np.tri(len(matrix), k=-1, dtype=bool) & ~np.isnan(matrix)).ravel()
-    pairs = _by_pair(fit, matrix, np.zeros_like(matrix))
+    pairs = _by_pair(names, matrix, np.ones(len(names)), fit.shortfall)
     return by_name(
         "Correlation", printed, [p for p, kept in zip(pairs, below, strict=True) if kept]
     )
@@ -140,58 +153,92 @@ def tests_header(line: str) -> list[str]:
     return re.findall(_TEST_COLUMN, line) if is_header else []
 
 
-def _tested(
-    fit: Fit, column: str, texts: list[str], is_summary: bool
-) -> list[tuple[str, Expected]]:
-    if column in ("Estimate", "Values"):
+def _tested(fit: Fit, column: str, texts: list[str], is_summary: bool, df: float | None) -> Entries:
+    if column in ("Estimate", "Values", "Value"):
         return fit.estimates()
     if column.startswith("Std"):
         return fit.errors()
     if column == "Value/SE":
         return fit.ratios()
-    ratios, table = fit.ratios(), fit.glm.tidy()
+    values = fit.tests[:, 2]
     if column.startswith("Pr"):
+        if df is None:
+            return fit.p_values()
+        tails = 2 * special.stdtr(df if "t" in column else math.inf, -abs(values))
         return [
-            (name, Expected(p, slack=p * (1 + abs(z.value)) * z.slack if z.slack else 0.0))
-            for (name, z), p in zip(ratios, table["p_value"], strict=True)
+            (name, Expected(p, slack=z.slack and p * (1 + abs(z.value)) * z.slack))
+            for (name, z), p in zip(fit.ratios(), tails, strict=True)
         ]
-    values = table["statistic"].to_numpy()
     # A summary rounds its statistics to a few decimals first. `coef(summary())` does not.
     forms = [round_to(values, min(5, max(1, d - 1))) for d in scientific_digits(texts, 4)]
     forms += [values] * (not is_summary)
     return [
-        (name, z._replace(value=values[k], rounded=[form[k] for form in forms]))
-        for k, (name, z) in enumerate(ratios)
+        (name, z._replace(rounded=[form[k] for form in forms]))
+        for k, (name, z) in enumerate(fit.ratios())
     ]
 
 
-def tests(paste: Paste, subject: Subject, is_summary: bool = False) -> list[Comparison]:
-    """The table of a summary, or `coef(summary())`, which leaves out the aliased rows."""
+def tests(
+    paste: Paste, subject: Subject, is_summary: bool = False, df: float | None = None
+) -> list[Comparison]:
+    """The table of a summary, or `coef(summary())`, which leaves out the aliased rows.
+
+    With `df`, the p-values are lmtest's, whatever the fit's own summary would give.
+    """
     fit, found = subject.fit, []
     aliased = {name for name, entry in fit.estimates() if np.isnan(entry.value)}
-    for part in paste.table(tests_header, fit.names):
+    for part in paste.table(tests_header, fit.parameters):
         for position, column in enumerate(part.columns):
             printed = part.column(position)
-            ours = _tested(fit, column, [text for _, text in printed], is_summary)
+            ours = _tested(fit, column, [text for _, text in printed], is_summary, df)
             omitted = set() if is_summary else aliased - {name for name, _ in printed}
-            ours = [entry for entry in ours if entry[0] not in omitted]
+            ours = [entry for entry in fit.shown(ours, printed) if entry[0] not in omitted]
             found += by_name(
                 column, printed, ours, is_excerpt=not is_summary and _is_excerpt(paste)
             )
-            if column.endswith(" value"):
-                found.append(words("statistic", column, fit.summary.coefficients.columns[2]))
+            if column.endswith(" value") and df is None:
+                found.append(words("statistic", column, fit.summary.columns[2]))
     return found
+
+
+def coeftest(paste: Paste, subject: Subject) -> list[Comparison]:
+    paste.take()
+    if subject.given_errors and not re.search(r"coeftest\([\w.]+\)", paste.command):
+        subject.use(subject.given_errors)
+    asked = re.search(r"\bdf *= *(\d+)", paste.command)
+    found = tests(paste, subject, df=int(asked[1]) if asked else subject.fit.model.df_residual)
+    subject.use({})
+    return found
+
+
+def one_part(paste: Paste, subject: Subject) -> list[Comparison]:
+    """An entry of a list or a slice of an array, whose rows lack the name of their part."""
+    part = re.compile(rf"{re.escape(paste.take().lstrip('$, '))}[_:](.+)")
+    names = (part.fullmatch(name) for name in subject.fit.parameters)
+    paste.full_names = {name[1]: name[0] for name in names if name}
+    found = (intervals if intervals_header(paste.peek()) else tests)(paste, subject)
+    paste.full_names = {}
+    return found
+
+
+def starts_part(line: str, fit: Fit) -> bool:
+    return any(line in (f"${part}", f", , {part}") for part in fit.model.outcome.parts)
+
+
+def _titled(what: str, paste: Paste, fit: Fit, ours: Entries) -> list[Comparison]:
+    printed = printed_coefficients(paste, fit)
+    return by_name(what, printed, fit.shown(ours, printed))
 
 
 def coefficients(paste: Paste, subject: Subject) -> list[Comparison]:
     """Whatever stands under `Coefficients:`."""
     fit = subject.fit
     count = paste.expect(r"Coefficients:(?: \(# not defined because of singularities\))?")[1]
-    aliased = sum(np.isnan(entry.value) for _, entry in fit.estimates())
+    aliased = int(np.isnan(np.ravel(fit.result.coefficients)).sum())
     found = [number("coefficients not defined", count, aliased)] if count else []
     if tests_header(paste.peek()):
         return found + tests(paste, subject, is_summary=True)
-    return found + by_name("Estimate", printed_coefficients(paste, fit), fit.estimates())
+    return found + _titled("Estimate", paste, fit, fit.estimates())
 
 
 def no_coefficients(paste: Paste, subject: Subject) -> list[Comparison]:
@@ -201,12 +248,12 @@ def no_coefficients(paste: Paste, subject: Subject) -> list[Comparison]:
 
 def standard_errors(paste: Paste, subject: Subject) -> list[Comparison]:
     paste.take()
-    return by_name("Std. Error", printed_coefficients(paste, subject.fit), subject.fit.errors())
+    return _titled("Std. Error", paste, subject.fit, subject.fit.errors())
 
 
 def wald_ratios(paste: Paste, subject: Subject) -> list[Comparison]:
     paste.take()
-    return by_name("Value/SE", printed_coefficients(paste, subject.fit), subject.fit.ratios())
+    return _titled("Value/SE", paste, subject.fit, subject.fit.ratios())
 
 
 def intervals_header(line: str) -> list[str]:
@@ -243,11 +290,16 @@ def _level(paste: Paste, label: str) -> float:
     return float(asked[1]) if asked and abs(float(asked[1]) - from_label) < 2e-3 else from_label
 
 
-def _methods(paste: Paste) -> list[IntervalMethod]:
-    if "confint.default" in paste.preamble:
-        return ["wald"]
-    is_profile = re.search(r"Waiting for profiling|confint\(", paste.preamble)
-    return ["profile"] if is_profile else ["profile", "wald"]
+def _limits(paste: Paste, fit: Fit, level: float) -> Iterator[Floats]:
+    """By each method that the text leaves open."""
+    if "confint.default" not in paste.preamble:
+        is_wald = fit.robust or "coefci" in paste.preamble
+        method: IntervalMethod = "wald" if is_wald else fit.model.interval_method
+        method = "profile" if "Waiting for profiling" in paste.preamble else method
+        yield fit.result.confint(level, method, **fit.robust).to_numpy()
+    if not re.search(r"Waiting for profiling|confint\(|coefci", paste.preamble):
+        tests = fit.tests[fit.model.parameters.coefficients]
+        yield tests[:, :1] + tests[:, 1:2] * special.ndtri([(1 - level) / 2, (1 + level) / 2])
 
 
 def intervals(paste: Paste, subject: Subject) -> list[Comparison]:
@@ -255,7 +307,8 @@ def intervals(paste: Paste, subject: Subject) -> list[Comparison]:
     fit, is_excerpt = subject.fit, _is_excerpt(paste)
     columns = _interval_columns(paste, fit)
     ends = [name for name in columns if name.endswith(" %")]
-    level = _level(paste, ends[0])
+    level, shown = _level(paste, ends[0]), fit.model.parameters.coefficients
+    about = fit.estimates()[shown], fit.errors()[shown]
 
     def reading(limits: Floats, is_ratio: bool) -> Iterator[Comparison]:
         for column, printed in columns.items():
@@ -264,12 +317,12 @@ def intervals(paste: Paste, subject: Subject) -> list[Comparison]:
                 continue
             values = limits[:, int(float(column.removesuffix("%")) > 50)]
             ours = [
-                (name, Expected(value, slack=estimate.slack))
-                for (name, estimate), value in zip(fit.estimates(), values, strict=True)
+                (name, Expected(value, slack=estimate.slack + 2 * error.slack))
+                for (name, estimate), (_, error), value in zip(*about, values, strict=True)
             ]
-            ours = _exponentiated(ours) if is_ratio else ours
+            ours = exponentiated(ours) if is_ratio else ours
             yield from by_name(f"{column} limit", printed, ours, is_excerpt=is_excerpt)
 
-    candidates = (fit.glm.confint(level, method).to_numpy() for method in _methods(paste))
+    candidates = _limits(paste, fit, level)
     scales = _scales(paste, "confint")
     return best(list(reading(limits, is_ratio)) for limits in candidates for is_ratio in scales)

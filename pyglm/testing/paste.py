@@ -1,5 +1,6 @@
 """Text from R's console, read line by line as vectors and tables."""
 
+import copy
 import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import islice, pairwise
@@ -9,8 +10,13 @@ from pyglm.errors import PyglmError
 from pyglm.testing.printed import NUMBER, squeezed
 
 _KNITTED = re.compile(r"\s*(?:##|#>)(?: |$)")
-_CODE = re.compile(r"```|.* <- |[\w.:]+\(.*\)$")
-_PROMPT = re.compile(r"R?>(?: ?[^\W\d]| [(#.`?]|$)")
+_FENCE = re.compile(r"\s*(?:`{3,}|~{3,})[ {.]*(\w*)")
+_CODE = re.compile(r".* <- |[\w.:]+\(.*[),\]]$")
+_PROMPT = re.compile(r"R?>(?= ?[^\W\d]| [(#.`?]|$)")
+_QUOTED = re.compile(r"""(["`])(?:\\.|.)*?\1""")
+_POSITION = re.compile(r"\[\d+\] ")
+_ASSIGNMENT = re.compile(r"([\w.]+)(\S*) ?(?:<-|=) ?(.*)")
+_KEPT = re.compile(r"(?:\w+::)?(?:data\.frame|vcov\w+|sandwich)\(")
 _STARS = r"(?: (?:\*{1,3}|\.))?"
 _CELL = re.compile(rf"(?<!\S){NUMBER}(?!\S)")
 _ALL_NUMBERS = re.compile(rf"{NUMBER}(?: {NUMBER})*")
@@ -34,19 +40,43 @@ class Part(NamedTuple):
         return [(name, cells[position]) for name, cells in self.rows]
 
 
+def _is_open(code: str) -> bool:
+    code = _QUOTED.sub("", code)
+    return code.count("(") > code.count(")")
+
+
 def _lines(text: str) -> list[Line]:
+    """A command is one line, without its prompt. A document's fences and prose are left out."""
     pasted = text.replace("\N{MINUS SIGN}", "-").replace("\N{BYTE ORDER MARK}", "").splitlines()
     is_knitted = any(map(_KNITTED.match, pasted))
+    is_document = is_knitted and any(map(_FENCE.match, pasted))
+    has_prompts = any(_PROMPT.match(line.strip()) for line in pasted)
     lines: list[Line] = []
+    language = None  # Of the fenced block that is open.
     for whole in pasted:
+        if fence := _FENCE.match(whole):
+            language = fence[1].lower() if language is None else None
+            continue
         prefix = _KNITTED.match(whole)
         raw = whole[prefix.end() :] if prefix else whole
         plain = squeezed(raw)
-        continues = plain.startswith("+") and bool(lines) and lines[-1].is_command
-        is_code = is_knitted and not prefix and _CODE.match(plain)
-        if plain:
-            lines.append(Line(plain, raw, bool(continues or is_code or _PROMPT.match(plain))))
+        is_bare = not prefix and not has_prompts
+        is_chunk = language == "r" and (is_knitted or not has_number(plain))
+        is_code = not prefix and ((is_bare and is_chunk) or (is_knitted and _CODE.match(plain)))
+        last = lines[-1].text if lines and lines[-1].is_command else ""
+        if not plain or (is_document and is_bare and language is None and not is_code):
+            continue
+        if last and (plain.startswith("+") or (is_bare and _is_open(last))):
+            lines[-1] = Line(f"{last} {plain.removeprefix('+').strip()}", raw, True)
+        elif prompt := _PROMPT.match(plain):
+            lines.append(Line(plain[prompt.end() :].strip(), raw, True))
+        else:
+            lines.append(Line(plain, raw, bool(is_code)))
     return lines
+
+
+def is_complete(call: str) -> bool:
+    return "(" in call and not _is_open(call)
 
 
 def numbers_in(text: str) -> list[str]:
@@ -83,6 +113,24 @@ class Paste:
         self._lines, self._position = _lines(text), 0
         self.preamble = ""
         """The last command and the messages after it: they say what the next output is."""
+        self.command = ""
+        """The last command, with the frames and covariances that it names written out."""
+        self.full_names: dict[str, str] = {}
+        """Of the rows of the next table, where R shortens them."""
+        self._assigned: dict[str, str] = {}
+
+    def places(self, is_wanted: Callable[[str], object]) -> Iterator["Paste"]:
+        """A new cursor at each line that is wanted."""
+        for position, line in enumerate(self._lines):
+            if is_wanted(line.text):
+                place = copy.copy(self)
+                place._position = position
+                yield place
+
+    def headers(self) -> list[str]:
+        """The lines that may name columns: they are indented and have no values."""
+        lines = (line for line in self._lines if line.raw.startswith(" "))
+        return [line.text for line in lines if not has_number(line.text)]
 
     def __bool__(self) -> bool:
         return self._position < len(self._lines)
@@ -99,9 +147,18 @@ class Paste:
     def pass_over(self) -> None:
         """Take a line that is no part of an output."""
         line = self._lines[self._position]
-        if line.is_command and not line.text.startswith("+"):
-            self.preamble = ""
+        if line.is_command:
+            self.preamble, self.command = "", self._written_out(line.text)
         self.preamble += self.take() + "\n"
+
+    def _written_out(self, command: str) -> str:
+        if assignment := _ASSIGNMENT.fullmatch(command):
+            name, part, value = assignment.groups()
+            if "(" not in part:
+                self._assigned[name] = value if _KEPT.match(value) and not part else name
+                return ""
+        name = r"(?<![\w.$])[\w.]+(?= ?[,)]|$)"
+        return re.sub(name, lambda found: self._assigned.get(found[0], found[0]), command)
 
     def take_rest(self) -> None:
         self._position = len(self._lines)
@@ -135,6 +192,20 @@ class Paste:
         if not entries:
             raise self.unreadable(1)
         return entries
+
+    def values(self) -> list[str]:
+        """Those of a vector, whether they come under their names or after their position."""
+        texts: list[str] = []
+        while line := self.peek():
+            position = _POSITION.match(line)
+            values = numbers_in(line[position.end() :] if position else self.peek(1))
+            if not values or line.startswith("$"):
+                break
+            texts += values
+            self._position += 1 if position else 2
+        if not texts:
+            raise self.unreadable(1)
+        return texts
 
     def table(
         self,
@@ -174,7 +245,7 @@ class Paste:
                 return
             self.take()
             unseen.discard(name)
-            yield name, _CELL.findall(cells)
+            yield self.full_names.get(name, name), _CELL.findall(cells)
 
     def _take_stars(self, first: Part) -> None:
         """Where only the stars did not fit, they come as a last part without a header."""

@@ -49,14 +49,20 @@ def significant_digits(text: str) -> int:
     return len(re.sub(r"e.*|\D", "", text).lstrip("0"))
 
 
+def unit_of(text: str) -> float:
+    """Of the last printed place; zero for what is not a plain number."""
+    if not re.match(r"-?\d", text):
+        return 0.0
+    return float(Decimal(1).scaleb(int(Decimal(text).as_tuple().exponent)))
+
+
 def _is_printed_as(value: float, text: str, slack: float = 0.0) -> bool:
     shown = float(text)
     if math.isinf(shown) or not math.isfinite(value):
         return shown == value
-    unit = float(Decimal(1).scaleb(int(Decimal(text).as_tuple().exponent)))
     if significant_digits(text) > _MOST_DIGITS:
         slack += 1e-10 * abs(value)
-    return abs(value - shown) <= _HALF_UNIT * unit + slack
+    return abs(value - shown) <= _HALF_UNIT * unit_of(text) + slack
 
 
 def _is_below(value: float, bound: str) -> bool:

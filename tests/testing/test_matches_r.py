@@ -2,12 +2,12 @@
 
 import json
 import re
-from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pasted import changed_texts, failure
 from recorded_fits import MODELS, fitted
 
 import pyglm
@@ -18,20 +18,6 @@ RECORDED = Path(__file__).parents[1] / "recorded"
 SESSIONS = json.loads((RECORDED / "console.json").read_text("utf-8"))
 OUTPUTS = [(name, command) for name, session in SESSIONS.items() for command in session["outputs"]]
 OLD = "print(summary(fit), show.residuals = TRUE)"
-
-NUMBER = re.compile(r"(?:(?<=[ <])|^|(?<=^  \()|(?<=: \()|(?<=df=))-?\d[\d.]*(e[-+]\d+)?(?= |\)?$)")
-NOT_RESULTS = re.compile(
-    "|".join(
-        [
-            r"Call:(?s:.*?)\n\n|Signif\. codes:.*|.*~.*|Response:.*",
-            r"[\d.]+ %|\d vs \d|2 x log",
-            r"^\d +(?:1 (?= *\d\.))?",  # The number of a model, and the formula ~ 1.
-            r"^ +\d+(?: +\d+)* +$(?=\n *-?\d\.\d)",  # The rows of a short list of residuals.
-            r"\w+\((?:[^()\n]|\([^()\n]*\))*\)(?:[a-z]+ \d+)?",  # The name of a coefficient.
-        ]
-    ),
-    re.M,
-)
 
 
 @cache
@@ -55,29 +41,6 @@ def output(name, command="summary(fit)"):
 
 def typed(name, command):
     return f"> {command}\n{output(name, command)}\n"
-
-
-def changed_texts(text):
-    """`text` with each result in turn moved two units in its last place, up and down."""
-    masked = NOT_RESULTS.sub(lambda found: re.sub(r"\d", "x", found[0]), text)
-    start = 0
-    for line in masked.split("\n"):
-        for found in NUMBER.finditer(line):
-            old = Decimal(found[0])
-            unit = Decimal(1).scaleb(old.as_tuple().exponent)
-            mantissa, mark, exponent = found[0].partition("e")
-            for step in (2, -2):
-                moved = (old + step * unit).scaleb(-int(exponent or 0))
-                new = f"{moved.quantize(Decimal(mantissa)):f}{mark}{exponent}"
-                left, right = start + found.start(), start + found.end()
-                yield text[:left] + new + text[right:], new, text[start : start + len(line)]
-        start += len(line) + 1
-
-
-def failure(subject, text):
-    with pytest.raises(AssertionError) as caught:
-        assert_matches_r(subject, text)
-    return [line.strip() for line in str(caught.value).splitlines()[1:]]
 
 
 @pytest.mark.parametrize(("name", "command"), OUTPUTS)
@@ -166,7 +129,9 @@ def test_a_whole_session_however_it_was_pasted(name, paste):
     text = "".join(typed(name, command) for command in SESSIONS[name]["outputs"])
     assert_matches_r(fit_of(name), PASTES[paste](text))
     wrong = re.sub(r"(Residual [Dd]eviance: +)", r"\g<1>9", text)
-    assert all("residual deviance" in m for m in failure(fit_of(name), PASTES[paste](wrong)))
+    assert all(
+        "residual deviance" in m.lower() for m in failure(fit_of(name), PASTES[paste](wrong))
+    )
 
 
 @pytest.mark.parametrize("name", ["aliased", "wide", "missing", "classes", "theta"])
@@ -205,7 +170,7 @@ def test_another_family_is_a_mismatch():
             quasi, output("lecture", command)
         )
     assert failure(fit_of("null"), output("two_classes")) == [
-        "family: R has multinomial, pyglm has binomial"
+        "model: R has multinom, pyglm has glm"
     ]
 
 
