@@ -211,7 +211,11 @@ class _Averager:
     def _setting(
         self, setting: Setting, part: Partition
     ) -> Callable[[_Summer], tuple[Floats, ...]]:
-        moved = self._terms(setting.moves, setting(part.scope), part.rows)
+        scope = setting(part.scope)
+        try:
+            moved = self._terms(setting.moves, scope, part.rows)
+        except DataError as error:
+            raise DataError(f"with {setting}, {error}") from None
         offsets = {node for own in self._offsets() for node in own if setting.moves(node)}
         replaced = self._terms(offsets.__contains__, part.scope, part.rows) if offsets else None
 

@@ -10,12 +10,11 @@ import pandas as pd
 from pyglm.arrays import Floats
 from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, FitError, SeparationWarning, warn
-from pyglm.frames.vectors import label_of
 from pyglm.inference.averaging import averages, has_response_changes
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
 from pyglm.inference.population import Population
-from pyglm.inference.settings import Move, levels_of, moves_of, require_variable
+from pyglm.inference.settings import Move, Setting, levels_of, moves_of, require_variable
 from pyglm.interface.model import Model
 from pyglm.rformat import Frame, labels
 
@@ -81,7 +80,7 @@ def _table(rows: Mapping[tuple[str, str], Floats], is_by_class: bool) -> Frame:
 
 
 def _note(move: Move, at: Mapping[str, Any], weighted: bool, ratios: Sequence[str]) -> str:
-    held = ", ".join(f"{name} = {label_of(value)}" for name, value in at.items())
+    held = str(Setting(at))
     change = "from {} to {}".format(*move.ends) if move.ends else f"raised by {move.after.by:g}"
     note = f"Effect of {move.name} {change}{f' at {held}' if held else ''}, averaged over the rows"
     note += " by their weights." if weighted else "."

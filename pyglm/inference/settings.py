@@ -53,6 +53,10 @@ class Setting:
     shifted: str = ""
     by: float = 0.0
 
+    def __str__(self) -> str:
+        held = [f"{name} = {label_of(value)}" for name, value in self.values.items()]
+        return ", ".join([*held, *[f"{self.shifted} moved by {self.by:g}"] * bool(self.shifted)])
+
     def moves(self, node: Node) -> bool:
         return any(name in self.values or name == self.shifted for name in node.names())
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 from pyglm.arrays import Bools, Floats
 from pyglm.errors import DataError, PyglmError, listing, one_of, warn
-from pyglm.frames.vectors import label_of
+from pyglm.frames.vectors import label_of, labels_of_numbers
 from pyglm.inference.averaging import Averaged, Case, Slope, averages, has_response_changes
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
@@ -114,7 +115,7 @@ class AverageEffects:
         """A factor keeps the order of its levels."""
         return values if self._population.scope.type_of(name).kind == "factor" else sorted(values)
 
-    def _five_numbers(self, name: str) -> list[float]:
+    def _five_numbers(self, name: str) -> list[Any]:
         """Tukey's minimum, hinges, median and maximum, without repeats."""
 
         def gather(summarize: Callable[[Floats], Any]) -> list[Any]:
@@ -124,13 +125,18 @@ class AverageEffects:
             raise DataError(f"{name} has no values in these rows. Give some: {{{name!r}: [...]}}.")
         hinge = last // 2 / 2 / max(last, 1)
         found = quantiles(gather, np.array([0, hinge, 0.5, 1 - hinge, 1]))
-        return sorted({float(f"{value:.13g}") for value in found})
+        values, kind = (
+            np.unique([float(f"{v:.13g}") for v in found]),
+            self._population.scope.type_of(name),
+        )
+        return list(labels_of_numbers(kind, values) if kind.seconds else values.tolist())
 
     def _compared(self, name: str, change: Any, is_ratio: bool) -> list[_Quantity]:
         is_number = self._population.scope.type_of(name).kind == "number"
         change = _listed(name, change) if pd.api.types.is_list_like(change) else change
         moves = moves_of(name, change, is_number, {})
-        return [_Quantity((name, _contrast(m, is_ratio)), m.after, m.before) for m in moves]
+        quantities = (_Quantity((name, _contrast(m, is_ratio)), m.after, m.before) for m in moves)
+        return sorted(quantities, key=attrgetter("labels"))  # As marginaleffects sorts them.
 
     def _warn_of_steps(self, name: str) -> None:
         variables = (v for schema in self._model.spec.schemas for v in schema.variables.values())
@@ -236,7 +242,8 @@ def _names(what: str, given: Any) -> list[str]:
     names = list(given) if pd.api.types.is_list_like(given) else [given]
     if not all(isinstance(name, str) for name in names) or isinstance(given, Mapping | pd.Series):
         raise PyglmError(
-            f"{what} takes the name of a column or a list of names, not {given!r:.60}."
+            f"{what} takes the name of a column or a list of names, not values of its own. "
+            "Store those as a column of the data."
         )
     return list(dict.fromkeys(names))
 

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -163,6 +163,9 @@ def _by_variable(what: str, given: Any, model: Model) -> dict[str, Any]:
         raise PyglmError(f"{what} must be a dict with a variable for each key, not {given!r:.60}.")
     nodes = model.formula.predictors
     known = {_plain_name(node): node.label for node in nodes} | {n.label: n.label for n in nodes}
+    if what == "labels":  # A curve in one column may be renamed by that column, but not rescaled.
+        uses = Counter(name for node in nodes for name in node.names())
+        known = {name: n.label for n in nodes for name in n.names() if uses[name] == 1} | known
     for key in given:
         if key not in known:
             raise PyglmError(
@@ -205,23 +208,28 @@ def _notes(
         kept = listing([node.label for node in (*model.spec.offsets, *model.formula.groups)])
         company = f"with only {kept} beside it" if kept else "alone"
         notes.append(f"A crude estimate is of that variable {company}, on the same rows.")
-    if crossed := {n.label: n for row in rows if len(row.cell) > 1 for n in row.term.variables}:
-        names = listing([_name(node, labels, {}) for node in crossed.values()])
-        notes.append(
-            f"In an interaction ({names}), a variable's own row holds where the others are at 0 "
-            "or their reference, and the rows with * say how it changes from there."
-        )
-    singles = {(row.predictor, row.term.members): row.term for row in rows if len(row.cell) == 1}
-    uses = Counter((k, name) for (k, _), term in singles.items() for name in columns_of(term))
-    shared = {
-        name: None for (_, name), count in uses.items() if count > 1 and name in model.spec.columns
-    }
-    if shared:
-        notes.append(
-            f"Rows that share {listing(sorted(shared))} move together: none can be read alone."
-        )
-    if any(len(row.positions) > 1 for row in rows):
-        notes.append(
-            "A curve has no single estimate. Its p is a Wald test of all its coefficients."
-        )
+    notes += _cautions(model, rows, labels)
     return [*notes, *covariance_notes(covariance), *model.notes]
+
+
+def _cautions(model: Model, rows: Sequence[Row], labels: Mapping[str, Any]) -> Iterator[str]:
+    """Where a row does not mean what a reader would take it to."""
+    singles = {(row.predictor, row.term.label): row.term for row in rows if len(row.cell) == 1}
+    crossed = {
+        _name(node, labels, {}): None
+        for row in rows
+        for node in row.term.variables
+        if len(row.cell) > 1 and (row.predictor, node.label) in singles
+    }
+    if crossed:
+        yield (
+            f"The rows of {listing(list(crossed))} hold where what they interact with is at 0 or "
+            "its reference. Rows with * say how they change from there."
+        )
+    uses = Counter((k, name) for (k, _), term in singles.items() for name in columns_of(term))
+    if shared := {name for (_, name), count in uses.items() if count > 1} & {*model.spec.columns}:
+        yield f"Rows that share {listing(sorted(shared))} move together: none can be read alone."
+    if any(len(row.positions) > 1 for row in rows):
+        yield "A curve has no single estimate. Its p is a Wald test of all its coefficients."
+    if not all(model.parameters.estimated[j] for row in rows for j in row.positions):
+        yield "What is not estimable is aliased: other rows, or the intercept, include its effect."
