@@ -88,7 +88,7 @@ def _theta_held(fit):
 
 
 NO_LEVERAGES = frozenset({"vcov HC3"})
-PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "add1", "step"}
+PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "add1", "step", "own summary as R's"}
 AVERAGES = {"avg_predictions", "avg_comparisons", "avg_slopes"}
 NO_MEAN = AVERAGES | {"predict response", "predict interval", "plot_curve"}
 ABSORBED = NO_LEVERAGES | {"Dask", "predict se_fit", "predict interval", "plot_curve"}

@@ -9,11 +9,14 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import as_json
 from contract_cases import CASES, DATA, REGISTERED
 from numpy.testing import assert_allclose
 
 import pyglm
 from pyglm import DataError, FitError, PyglmError, Result
+from pyglm.extend import MODELS
+from pyglm.testing import assert_matches_r
 
 EVERY_CASE = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 NEW = DATA.iloc[:7]
@@ -184,7 +187,7 @@ def test_the_fit_is_sound(case):
     assert type(fit) is REGISTERED[case.model].result_type
     assert fit.converged is True and fit.separation is None
     assert (fit.formula, fit.nobs) == (case.formula, case.nobs)
-    assert case.refuses <= {*USES, *ARGUMENTS, "Dask"}
+    assert case.refuses <= {*USES, *ARGUMENTS, "Dask", "own summary as R's"}
 
 
 @pytest.mark.parametrize("name", USES)
@@ -318,3 +321,22 @@ def test_the_coding_of_the_design_changes_no_fitted_value(case):
     for fit in aliased, case.fit(contrasts={"f": "contr.sum"}):
         assert_same(fit.fitted_values, case.fitted.fitted_values)
         assert_same(fit.log_lik, case.fitted.log_lik)
+
+
+@takes("own summary as R's")
+def test_a_printed_summary_matches_its_own_fit_and_no_other(case):
+    text = str(case.fitted.summary())
+    assert_matches_r(case.fitted, text)
+    with pytest.raises(AssertionError):
+        assert_matches_r(case.fit(DATA.assign(x=1.1 * DATA.x)), text)
+
+
+@pytest.mark.parametrize("name", REGISTERED)
+def test_the_command_line_fits_the_same_model(name, tmp_path, monkeypatch):
+    monkeypatch.setitem(MODELS, name, REGISTERED[name])
+    formula = next(case.formula for case in CASES.values() if case.model == name)
+    formula = formula.replace("grade", "ordered(grade)")  # A file has no order of levels.
+    DATA.to_csv(path := tmp_path / "data.csv", index=False)
+    rows = as_json(formula, path, "--model", name)["coefficients"]
+    expected = REGISTERED[name].function(formula, DATA).tidy()
+    assert_same(pd.DataFrame(rows)["estimate"], expected["estimate"])
