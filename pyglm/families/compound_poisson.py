@@ -52,7 +52,7 @@ class CompoundPoisson(Distribution):
             return -falls - self._remainders(counts)
 
         total = self._log_sums(log_terms, peaks, _DEPTH / (1 + shape))
-        return total + 0.5 * (excess + math.log(shape)) - math.log(2 * math.pi)
+        return np.asarray(total + 0.5 * (excess + math.log(shape)) - math.log(2 * math.pi))
 
     def _remainders(self, counts: Floats) -> Floats:
         """What Stirling's formula leaves of a term's two factorials. Small counts use a table."""

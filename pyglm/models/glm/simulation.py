@@ -14,6 +14,7 @@ from pyglm.families.distributions import Distribution
 from pyglm.families.variances import Power
 from pyglm.inference.prediction import Prediction
 from pyglm.interface.model import Model
+from pyglm.models.glm.tweedie_likelihood import maximum_over_dispersion
 
 
 def distribution_of(family: Family) -> Distribution:
@@ -89,6 +90,9 @@ def simulated(model: Model, family: Family, rng: np.random.Generator, count: int
     source, dispersion = model.source, dispersion_of(model, family)
     if family.name == "Gamma":
         dispersion = _gamma_dispersion(model)
+    elif isinstance(tweedie := distribution_of(family), CompoundPoisson):
+        # With Pearson's dispersion the share of zeros can be far from that of the data.
+        dispersion = maximum_over_dispersion(source, tweedie.power, model.deviance)[1]
     uses_weights = family.is_binomial or distribution_of(family).has_scale
     if model.sample.request.weights is not None and not uses_weights:
         warn(f"{family.name} responses are drawn without regard to the weights.")

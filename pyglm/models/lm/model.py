@@ -40,10 +40,10 @@ class LeastSquares(Likelihood):
                 reached = point.moved(step.increment, 1.0)
                 run = Run(reached, State(deviance), step, point, state, 1, True, False)
                 return Solution(self.family, run, is_checked=True)
-        run = step and iterate(objective, point.moved(step.increment, 1.0), Rule(1, math.inf))
-        if run is None:
+        refined = step and iterate(objective, point.moved(step.increment, 1.0), Rule(1, math.inf))
+        if refined is None:
             raise FitError("the data has values too large to square. Rescale its columns.")
-        return Solution(self.family, run, is_checked=True)
+        return Solution(self.family, refined, is_checked=True)
 
 
 class FStatistic(NamedTuple):

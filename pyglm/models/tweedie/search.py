@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from pyglm.arrays import Floats
 from pyglm.blocks.sample import Sample
-from pyglm.errors import DataError, FitError
+from pyglm.errors import FitError
 from pyglm.families import Family
 from pyglm.models.glm.model import GLM
-from pyglm.models.tweedie.likelihood import maximum_over_dispersion
+from pyglm.models.glm.tweedie_likelihood import maximum_over_dispersion
 from pyglm.optimize.control import Control
 
 _TOLERANCE = 1e-5
@@ -75,7 +75,6 @@ class Search:
 
 
 def _require_spread(model: GLM) -> None:
-    if not model.totals.response:
-        raise DataError("the response is 0 in every row, which says nothing about the power.")
-    if model.df_residual < 1 or not model.deviance > 1e-12 * model.null_deviance > 0:
+    is_perfect = model.df_residual < 1 or not model.deviance > 1e-12 * model.null_deviance > 0
+    if is_perfect and model.totals.response:
         raise FitError("the fit is perfect, so it says nothing about the power. Use fewer terms.")

@@ -13,6 +13,7 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Source
+from pyglm.errors import DataError
 from pyglm.families.compound_poisson import CompoundPoisson
 
 _SPACING = 0.01
@@ -35,7 +36,7 @@ def _on_grid(power: float, spacing: float, block: Block) -> tuple[float, list[Fl
     cells, places = np.unique(cells, return_inverse=True)
     inner, outer = t * (t - 1) / 6, (t + 1) * (t - 2) / 2
     shares = (-inner * (t - 2), outer * (t - 1), -outer * t, inner * (t + 1))
-    totals = np.concatenate([np.bincount(places, share, len(cells)) for share in shares])
+    totals = np.array([np.bincount(places, share, len(cells)) for share in shares], float).ravel()
     return float(np.log(y).sum()), [_merged(np.add.outer([-1, 0, 1, 2], cells).ravel(), totals)]
 
 
@@ -46,6 +47,8 @@ def maximum_over_dispersion(source: Source, power: float, deviance: float) -> tu
     distribution, spacing = CompoundPoisson(power), _SPACING * (power - 1)
     log_y, parts = source.total(partial(_on_grid, power, spacing))
     nodes, weights = _merged(*np.hstack(parts))
+    if not len(nodes):
+        raise DataError("the response is 0 in every row, so it has no Tweedie distribution.")
 
     def negative_log_lik(log_dispersion: float) -> float:
         saturated = weights @ distribution.saturated(nodes * spacing - log_dispersion)
