@@ -17,9 +17,9 @@ from pyglm.blocks.recipe import Recipe
 from pyglm.blocks.source import Tuning, add, quietly
 from pyglm.blocks.spec import DesignSpec
 from pyglm.design.selection import Rows, Selection
-from pyglm.errors import DataError, held_warnings, warn
+from pyglm.errors import DataError
 from pyglm.inference.delta import Estimand
-from pyglm.inference.differentiation import derivative
+from pyglm.inference.differentiation import with_derivative
 from pyglm.inference.population import Key, Partition, Population
 from pyglm.inference.settings import Setting
 from pyglm.interface.model import Model
@@ -27,11 +27,9 @@ from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Derivatives, Inputs, Predictors, is_zero, spread
 from pyglm.linalg import one_blas_thread
 from pyglm.progress import tracked
-from pyglm.rlang import syntax
 from pyglm.rlang.contrasts import Coding
-from pyglm.rlang.evaluator import evaluate, per_row
 from pyglm.rlang.scope import Scope
-from pyglm.rlang.syntax import Name, Node
+from pyglm.rlang.syntax import Node
 
 
 class Slope(NamedTuple):
@@ -246,7 +244,7 @@ class _Averager:
         nodes += [node for own in self._offsets() for node in own]
         derived, undefined = [], np.zeros(part.rows.size)
         for node in {n.label: n for n in nodes if name in n.names()}.values():
-            scope, is_undefined = _with_derivative(node, name, part)
+            scope, is_undefined = with_derivative(node, name, part)
             derived.append(self._terms(partial(_is_same, node), scope, part.rows))
             undefined[is_undefined] = np.nan
 
@@ -300,37 +298,3 @@ class _Averager:
 
 def _is_same(node: Node, other: Node) -> bool:
     return node.label == other.label
-
-
-def _with_derivative(node: Node, name: str, part: Partition) -> tuple[Scope, Bools]:
-    """A scope in which a variable stands for its derivative, and the rows that have none."""
-    scope, column = part.scope.forked(), evaluate(syntax.name(name), part.scope)
-    vector = per_row(node, part.scope)
-    positions = slice(None) if part.rows.used is None else part.rows.used
-    x = column.floats[positions]
-    is_known = np.isfinite(x)  # A variable such as ifelse(is.na(x), 0, x) can do without it.
-
-    def values_at(moved: Floats) -> Floats:
-        data = column.floats.copy()
-        data[positions] = np.where(is_known, moved, x)
-        changed = scope.with_columns({name: column._replace(data=data, precision="float64")})
-        return np.atleast_2d(per_row(node, changed).floats[positions].T)
-
-    slopes = np.full(vector.data.shape, float(isinstance(node, Name)))
-    if not isinstance(node, Name) and is_known.any():
-        token = held_warnings.set([])  # A step may pass a spline's boundary, which would warn.
-        try:
-            found = derivative(values_at, np.where(is_known, x, x[is_known][0]))
-        finally:
-            held_warnings.reset(token)
-        slopes[positions] = found.T if slopes.ndim == 2 else found[0]
-    is_undefined = part.used(vector._replace(data=slopes).missing())
-    if is_undefined.any():
-        row = scope.table.row(part.rows.position(int(np.argmax(is_undefined))))
-        warn(
-            f"{node.label} has no finite slope in {row}, so the averages over that row are NaN. "
-            f"Use avg_comparisons for {name}, or leave such rows out of newdata."
-        )
-        slopes[np.isnan(slopes)] = 0.0
-    scope.cache[node.label] = vector._replace(data=slopes)
-    return scope, is_undefined

@@ -9,7 +9,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
+from pyglm.errors import held_warnings, warn
+from pyglm.inference.population import Partition
+from pyglm.rlang import syntax
+from pyglm.rlang.evaluator import evaluate, per_row
+from pyglm.rlang.scope import Scope
+from pyglm.rlang.syntax import Name, Node
 
 RowWise: TypeAlias = Callable[[Floats], Floats]
 """From a value for each row to a matrix, with a column for each row."""
@@ -20,7 +26,41 @@ _SIDES = (1, -1), (1, 0), (0, -1)
 """Central differences, and then one-sided ones for a row on the edge of the function's domain."""
 
 
-def derivative(function: RowWise, x: Floats) -> Floats:
+def with_derivative(node: Node, name: str, part: Partition) -> tuple[Scope, Bools]:
+    """A scope in which a variable stands for its derivative, and the rows that have none."""
+    scope, column = part.scope.forked(), evaluate(syntax.name(name), part.scope)
+    vector = per_row(node, part.scope)
+    positions = slice(None) if part.rows.used is None else part.rows.used
+    x = column.floats[positions]
+    is_known = np.isfinite(x)  # A variable such as ifelse(is.na(x), 0, x) can do without it.
+
+    def values_at(moved: Floats) -> Floats:
+        data = column.floats.copy()
+        data[positions] = np.where(is_known, moved, x)
+        changed = scope.with_columns({name: column._replace(data=data, precision="float64")})
+        return np.atleast_2d(per_row(node, changed).floats[positions].T)
+
+    slopes = np.full(vector.data.shape, float(isinstance(node, Name)))
+    if not isinstance(node, Name) and is_known.any():
+        token = held_warnings.set([])  # A step may pass a spline's boundary, which would warn.
+        try:
+            found = _derivative(values_at, np.where(is_known, x, x[is_known][0]))
+        finally:
+            held_warnings.reset(token)
+        slopes[positions] = found.T if slopes.ndim == 2 else found[0]
+    is_undefined = part.used(vector._replace(data=slopes).missing())
+    if is_undefined.any():
+        row = scope.table.row(part.rows.position(int(np.argmax(is_undefined))))
+        warn(
+            f"{node.label} has no finite slope in {row}, so the averages over that row are NaN. "
+            f"Use avg_comparisons for {name}, or leave such rows out of newdata."
+        )
+        slopes[np.isnan(slopes)] = 0.0
+    scope.cache[node.label] = vector._replace(data=slopes)
+    return scope, is_undefined
+
+
+def _derivative(function: RowWise, x: Floats) -> Floats:
     """NaN for the rows in which it is infinite or undefined."""
     size = np.abs(x)
     first_step = np.maximum(x.std() or np.maximum(size, 1.0), _FIRST_STEP * size) * _FIRST_STEP

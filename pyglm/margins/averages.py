@@ -74,6 +74,7 @@ class AverageEffects:
             change = levels.get(name, 1) if given[name] is None else given[name]
             quantities += self._compared(name, change, is_ratio)
         title = "Ratios of average predictions" if is_ratio else "Average differences"
+        title += f" for {listing(list(given))}" * (len(given) == 1)
         notes = ["Tests are of a ratio of 1, and intervals are formed on the log scale."] * is_ratio
         return self._table(title, _COMPARED, quantities, notes, is_ratio)
 
@@ -88,7 +89,8 @@ class AverageEffects:
             else:
                 self._warn_of_steps(name)
                 quantities.append(_Quantity((name, "dY/dX"), Slope(name)))
-        return self._table("Average slopes", _COMPARED, quantities, [])
+        title = "Average slopes" + f" for {listing(list(given))}" * (len(given) == 1)
+        return self._table(title, _COMPARED, quantities, [])
 
     def _variables(self, variables: Any) -> dict[str, Any]:
         """Each column with what was asked of it, or None. The default is all that can move."""

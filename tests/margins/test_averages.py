@@ -75,15 +75,14 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("name", ASKED)
 def test_rows_labels_and_numbers_are_those_of_marginaleffects(name):
     table, expected = ASKED[name](fitted(name.partition("_")[0])).table, dict(R[name])
-    # R's optimizers stop short for the models that are not GLMs, and its slopes are differences.
-    tolerance = 1e-5 if name.startswith(("logit", "rate", "gamma", "linear")) else 1e-3
+    tolerance = 1e-5
     assert_allclose(table.estimate, expected.pop("estimate"), tolerance)
     ends = [expected.pop("conf.low"), expected.pop("conf.high")]
     if name == "logit_ratio":
         assert_allclose([table.lower, table.upper], ends, tolerance)
         assert list(table.contrast) == ["mean(black) / mean(white)", "mean(other) / mean(white)"]
         return
-    assert_allclose(table.std_error, expected.pop("std.error"), 10 * tolerance)
+    assert_allclose(table.std_error, expected.pop("std.error"), 1e-3)  # R differentiates twice.
     assert list(table.columns[:-7]) == list(expected)
     for column, labels in expected.items():
         assert list(table[column]) == list(np.atleast_1d(labels))
