@@ -15,7 +15,7 @@ from pyglm.blocks.block import Block, Group
 from pyglm.blocks.layout import GroupLayout, Layout, Multiplier, Values
 from pyglm.blocks.responses import Response, ResponseReader
 from pyglm.blocks.source import MemorySource, Source, Tuning, quietly
-from pyglm.design.schema import Schema
+from pyglm.design.schema import ABSORB, Schema
 from pyglm.design.selection import Rows, Selection, describe, refuse_unusable
 from pyglm.errors import DataError
 from pyglm.rlang.evaluator import per_row
@@ -41,8 +41,6 @@ class Recipe:
     tuning: Tuning = Tuning()  # noqa: RUF009
     centres: bool = False
     """Whether to centre the columns, on these rows, if the layout has no centres yet."""
-    change: Callable[[Scope], Scope] | None = None
-    """Alters the predictors once the rows are chosen."""
     extra: Callable[[Scope, Rows], NDArray[Any]] | None = None
     parts: tuple["Recipe", ...] = ()
     """The designs of further linear predictors. Their rows and response are this recipe's."""
@@ -53,8 +51,6 @@ class Recipe:
         rows = self.selection.rows(scope)
         response = self.read_response(scope, rows)
         extra = self.extra(scope, rows) if self.extra else None
-        if self.change:
-            scope = self.change(scope)
         y = _owned(response.y) if self.response else response.y
         shared = (y, _owned(response.weights), response.trials, extra)
         size = self.tuning.block_rows or _block_rows(self.layout, rows.size)
@@ -88,7 +84,7 @@ class Recipe:
         """The blocks of one linear predictor, of `size` rows each."""
         variables = part.schema.variables
         nodes = [*(variable.node for variable in variables.values()), *part.offsets]
-        if self.change or not self.selection.covers(nodes):
+        if not self.selection.covers(nodes):
             for node in nodes:
                 refuse_unusable(node, scope, rows.used)
         offsets = [_numbers(node, scope, rows) for node in part.offsets]
@@ -153,6 +149,7 @@ def check_memory(width: int, dense: int, rows: int) -> None:
         raise DataError(
             f"a design of {rows:,} rows and {width:,} columns {problem}. "
             "Use fewer terms or levels, or for many rows a Dask frame."
+            + (ABSORB if width > dense + 1_000 else "")
         )
 
 

@@ -17,15 +17,17 @@ from pyglm.blocks.spec import OFFSET, DesignSpec, column_or_expression
 from pyglm.blocks.trimming import Trimmer, without_other_levels
 from pyglm.design.formula import Formula
 from pyglm.design.parts import ModelFormula
-from pyglm.design.schema import LevelSurvey, Schema, Variable, learn_schema
+from pyglm.design.schema import ABSORB, LevelSurvey, Schema, Variable, learn_schema
 from pyglm.design.selection import Failure, Rows, Selection, describe, warn_of_failures
-from pyglm.errors import DataError, listing
+from pyglm.errors import DataError, listing, warn
 from pyglm.frames.vectors import Contrast, used_levels
 from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.scope import Scope, env_used
 from pyglm.rlang.syntax import Node
 
 __all__ = ["OFFSET", "Request", "Sample", "column_or_expression", "draw_sample", "scope_of"]
+
+_SLOW_COLUMNS = 1_500
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +182,8 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
         schema = learn_schema(formula, scope, survey, request.contrasts)
         _refuse_identifiers(schema, count)
         check_memory(schema.width, 0, count)
+        if is_new and schema.width > _SLOW_COLUMNS:
+            _warn_of_large_factors(schema)
         return schema, plan_layout(schema, count)
 
     recipe = Recipe(
@@ -223,6 +227,14 @@ def _why_empty(scope: Scope, selection: Selection, incomplete: int) -> str:
     worst = sorted(zip(counts, map(describe, selection.variables), strict=True), reverse=True)
     named = listing([f"{label} in {count:,}" for count, label in worst if count]) or "the subset"
     return f"all {incomplete:,} have missing values ({named}). Fill them in, or drop the variable"
+
+
+def _warn_of_large_factors(schema: Schema) -> None:
+    """A fit eliminates the largest factor, and takes time as the cube of the other columns."""
+    sizes = {term.label: len(columns) for term, codings, columns in schema.terms if all(codings)}
+    if sum(sizes.values()) - max(sizes.values(), default=0) >= _SLOW_COLUMNS:
+        large = [label for label, size in sizes.items() if size >= 100] or list(sizes)
+        warn(f"{listing(large)} make {sum(sizes.values()):,} columns, so this fit is slow.{ABSORB}")
 
 
 def _refuse_identifiers(schema: Schema, rows: int) -> None:

@@ -30,6 +30,10 @@ from pyglm.rlang.strays import (
 from pyglm.rlang.syntax import Node
 
 INTERCEPT = "(Intercept)"
+ABSORB = (
+    " To control for factors with many levels, absorb them with feglm(), fepois() or feols(), "
+    "as in y ~ x | a + b."
+)
 _LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 LevelSurvey: TypeAlias = Callable[[Node], Iterable[str]]
@@ -121,6 +125,7 @@ def learn_schema(
             raise DataError(
                 f"with {term.label} the design has {width + count:,} columns, and the limit is "
                 f"{limits.COLUMNS:,}. Use fewer terms, or merge levels."
+                + (ABSORB if any(codings) else "")
             )
         terms.append(TermColumns(term, tuple(codings), range(width, width + count)))
         width += count
@@ -190,7 +195,7 @@ def levels_used(node: Node, scope: Scope, survey: LevelSurvey) -> tuple[str, ...
     if len(used) > limits.COLUMNS:
         raise DataError(
             f"{node.label} has {len(used):,} levels, and a design is limited to "
-            f"{limits.COLUMNS:,} columns. If it is an ID, leave it out of the formula."
+            f"{limits.COLUMNS:,} columns. If it is an ID, leave it out of the formula.{ABSORB}"
         )
     if vector.kind == "text":
         return tuple(sorted(used, key=sort_key))

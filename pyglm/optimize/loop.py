@@ -103,7 +103,9 @@ class Run(NamedTuple):
     was_halved: bool
 
 
-def iterate(objective: Objective, point: Point, rule: Rule, state: State | None = None) -> Run | None:
+def iterate(
+    objective: Objective, point: Point, rule: Rule, state: State | None = None
+) -> Run | None:
     """None where no valid coefficients were reached. Give the point's `state` if it is known."""
     state = state or objective.evaluate(point, True)
     run, was_halved = None, False

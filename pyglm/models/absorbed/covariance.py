@@ -17,6 +17,8 @@ from pyglm.inference.sandwich import Vcov, covariance_of
 from pyglm.models.absorbed.factors import read_factors
 from pyglm.models.absorbed.model import AbsorbedModel
 
+_TYPES = ("iid", "hetero", "HC0", "HC1")
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledCovariance(Covariance):
@@ -26,7 +28,7 @@ class LabelledCovariance(Covariance):
 
 @quietly
 def slope_covariance(model: AbsorbedModel, vcov: Vcov = None, cluster: object = None) -> Covariance:
-    """ "hetero" is "HC1" with the effects counted, and "HC0" corrects for no parameters."""
+    """The type "hetero" is "HC1" with the effects counted. "HC0" corrects for no parameters."""
     if vcov is not None and np.ndim(vcov):
         return covariance_of(model, vcov, cluster)
     if vcov in ("HC2", "HC3", "HC4"):
@@ -36,19 +38,19 @@ def slope_covariance(model: AbsorbedModel, vcov: Vcov = None, cluster: object = 
         )
     if isinstance(vcov, str) and (vcov.startswith("~") or vcov in ("cluster", "twoway")):
         raise PyglmError("name the clusters in cluster=, as in cluster='firm + year'.")
-    if vcov is not None:
-        one_of("the type of covariance", vcov, ["iid", "hetero", "HC0", "HC1"])
+    default = "iid" if cluster is None else "HC1"
+    kind = one_of("the type of covariance", default if vcov is None else vcov, _TYPES)
     if cluster is not None:
-        if vcov == "iid":
+        if kind == "iid":
             raise PyglmError("clustered errors are not 'iid'. Give cluster= alone.")
-        return _clustered(model, cluster, is_corrected=vcov != "HC0")
+        return _clustered(model, cluster, is_corrected=kind != "HC0")
     df = model.wald_df(math.inf)
-    if vcov in (None, "iid"):
+    if kind == "iid":
         return LabelledCovariance(model.bread, model.plain_variance, df=df)
     scores, label = _whitened_scores(model), "Heteroskedasticity-robust"
-    meat = scores @ scores.T * (1.0 if vcov == "HC0" else _ratio(model.nobs, model.df_residual))
-    label += " (HC0)" * (vcov == "HC0")
-    return LabelledCovariance(model.bread, meat, f"robust ({vcov})", df=df, label=label)
+    meat = scores @ scores.T * (1.0 if kind == "HC0" else _ratio(model.nobs, model.df_residual))
+    label += " (HC0)" * (kind == "HC0")
+    return LabelledCovariance(model.bread, meat, f"robust ({kind})", df=df, label=label)
 
 
 def _ratio(count: int, df: int) -> float:

@@ -19,7 +19,7 @@ from pyglm.frames.vectors import Vector, as_text
 from pyglm.models.absorbed.projection import Dummies, Projection
 from pyglm.rformat import Series
 from pyglm.rlang.scope import Scope
-from pyglm.rlang.syntax import Node
+from pyglm.rlang.syntax import Name, Node
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,11 @@ class FactorEffects:
 
     def positions(self, scope: Scope, rows: Rows) -> Ints:
         """The level of each row used, or -1 where it is missing or was not fitted."""
+        scope = scope.branched()
+        types = scope.learned.types
+        for node in self.variables:  # An ordered column would refuse the levels that it lacks.
+            if isinstance(node, Name) and node.name in types:
+                types[node.name] = types[node.name]._replace(ordered=False)
         known = Selection(self.variables).rows(scope)
         positions = np.full(scope.rows, -1)
         keys = row_keys(self.variables, scope, known)
@@ -61,7 +66,7 @@ def _ranks(vector: Vector) -> NDArray[Any]:
     if vector.kind != "text":
         return np.unique(vector.data, return_inverse=True)[1]
     keys = list(map(sort_key, vector.levels))
-    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))[vector.data]
+    return np.take(np.argsort(sorted(range(len(keys)), key=keys.__getitem__)), vector.data)
 
 
 def with_references(dummies: Dummies, effects: Floats) -> Floats:

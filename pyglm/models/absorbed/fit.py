@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyglm.blocks.keys import read_clusters
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.source import Source, quietly
 from pyglm.blocks.whole_rows import collected
@@ -18,6 +19,7 @@ from pyglm.frames.tables import is_dask
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.sandwich import Vcov
 from pyglm.interface.call import Call, NaAction
+from pyglm.interface.model import Model
 from pyglm.models.absorbed.covariance import slope_covariance
 from pyglm.models.absorbed.effects import looked_up
 from pyglm.models.absorbed.formula import AbsorbedFormula
@@ -46,6 +48,20 @@ class AbsorbedResult(Result):
     """
 
     _model: AbsorbedModel
+    _own_covariance: Covariance
+
+    def __init__(self, kind: ModelType, call: Call, model: Model) -> None:
+        super().__init__(kind, call, model)
+        chosen = (call.arguments.get(name) for name in ("vcov", "cluster"))
+        vars(self)["_own_covariance"] = slope_covariance(self._model, *chosen)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    @property
+    def standard_errors(self) -> "pd.Series[float]":
+        """Those that the fit was asked for, in the shape of `coefficients`."""
+        return self._by_coefficient(self._own_covariance.errors())
 
     @property
     def family(self) -> Family:
@@ -66,6 +82,8 @@ class AbsorbedResult(Result):
         return {name: f.series() for name, f in zip(model.levels, model.effects, strict=True)}
 
     def _covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
+        if vcov is None and cluster is None:
+            return self._own_covariance
         return slope_covariance(self._model, vcov, cluster)
 
     @quietly
@@ -101,11 +119,14 @@ class AbsorbedType(ModelType):
     def estimate(self, call: Call) -> AbsorbedModel:
         if not call.scope.is_whole:
             raise FitError(_IN_MEMORY)
+        for name in ("vcov", "cluster"):
+            if not isinstance(call.arguments.get(name, ""), str):
+                raise PyglmError(
+                    f"{name}= is text here, as in vcov='hetero' or cluster='firm + year'. "
+                    "summary() and the other methods also take arrays."
+                )
         family = as_family(call.arguments.get("family", self.family))
         return self.estimator(call.sample(partial(family_response, family)), family, call.control)
-
-    def printed(self, model: AbsorbedModel, call: str) -> str:
-        return str(AbsorbedSummary(AbsorbedTests(model), call, slope_covariance(model)))
 
     def glance(self, model: AbsorbedModel) -> dict[str, float]:
         return model.measures | super().glance(model)
@@ -127,6 +148,13 @@ class AbsorbedType(ModelType):
             arguments["family"] = r_family(model.family)
         by_row = ("weights", "offset", "subset")
         arguments |= {name: f"~{given[name]}" for name in by_row if given.get(name)}
+        if cluster := call.arguments.get("cluster"):
+            ways = read_clusters(model.sample, cluster)[1]
+            arguments["cluster"] = "~" + " + ".join("^".join(n.label for n in way) for way in ways)
+        elif call.arguments.get("vcov", "iid") != "iid":
+            arguments["vcov"] = '"hetero"'
+        if call.arguments.get("vcov") == "HC0":
+            arguments["ssc"] = "ssc(K.adj = FALSE)"
         return common._replace(arguments=arguments)
 
 
@@ -142,6 +170,8 @@ def feols(
     formula: str,
     data: Any,
     *,
+    vcov: str | None = None,
+    cluster: str | None = None,
     weights: Any = None,
     offset: Any = None,
     subset: Any = None,
@@ -153,16 +183,18 @@ def feols(
     """Fit a linear model with absorbed fixed effects, as fixest's `feols` does.
 
     In "y ~ x | a + b^c", each level of a and each combination of b and c has an effect. Rows that
-    are alone in a level are left out. The other arguments are those of `glm`.
+    are alone in a level are left out. `vcov="hetero"` or `cluster="a + b"` sets the errors that
+    the fit and its methods show by default. The other arguments are those of `glm`.
 
     >>> from pyglm import datasets
     >>> firms = feols("invest ~ value + capital | firm + year", datasets.load("Grunfeld"))
     >>> firms.coefficients.round(4).to_dict()
     {'value': 0.1167, 'capital': 0.3514}
     """
-    rows = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    given = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    given |= {"vcov": vcov, "cluster": cluster}
     return AbsorbedResult.of(
-        FEOLS, formula, data, env, **rows, contrasts=contrasts, control=control
+        FEOLS, formula, data, env, **given, contrasts=contrasts, control=control
     )
 
 
@@ -171,6 +203,8 @@ def fepois(
     formula: str,
     data: Any,
     *,
+    vcov: str | None = None,
+    cluster: str | None = None,
     weights: Any = None,
     offset: Any = None,
     subset: Any = None,
@@ -188,9 +222,10 @@ def fepois(
     >>> fepois("fatal ~ beertax | state + year", deaths, offset="log(pop)").nobs
     336
     """
-    rows = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    given = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    given |= {"vcov": vcov, "cluster": cluster}
     return AbsorbedResult.of(
-        FEPOIS, formula, data, env, **rows, contrasts=contrasts, control=control
+        FEPOIS, formula, data, env, **given, contrasts=contrasts, control=control
     )
 
 
@@ -200,6 +235,8 @@ def feglm(
     data: Any,
     family: FamilyLike = _GAUSSIAN,
     *,
+    vcov: str | None = None,
+    cluster: str | None = None,
     weights: Any = None,
     offset: Any = None,
     subset: Any = None,
@@ -219,8 +256,9 @@ def feglm(
     """
     if isinstance(family, str) and family in ("logit", "probit"):
         family = binomial(family)
-    rows = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
-    given = None if family is _GAUSSIAN else family
+    given = {"weights": weights, "offset": offset, "subset": subset, "na_action": na_action}
+    given |= {"vcov": vcov, "cluster": cluster}
+    chosen = None if family is _GAUSSIAN else family
     return AbsorbedResult.of(
-        FEGLM, formula, data, env, family=given, **rows, contrasts=contrasts, control=control
+        FEGLM, formula, data, env, family=chosen, **given, contrasts=contrasts, control=control
     )

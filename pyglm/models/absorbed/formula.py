@@ -12,13 +12,12 @@ from pyglm.rlang.reader import read
 from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node
 
 _INSTRUMENTS = "instrumental variables are not supported. Write y ~ x | a + b, with one '~'"
+_SLOPES = "varying slopes are not supported. With few levels, put factor(f):x before the bar"
 _SEVERAL = "several models in one formula are not supported. Fit each with a call of its own"
-_PANEL = "fixest's lags and leads are not supported. Compute the column first, as with shift()"
 _UNSUPPORTED = {
     "i": "i() is not supported. Write factor(f), factor(f):x or relevel(factor(f), ref = ...)",
     "sunab": "sunab() is not supported. Compute the cohort-by-period indicators as columns",
     **dict.fromkeys(("sw", "sw0", "csw", "csw0", "mvsw"), _SEVERAL),
-    **dict.fromkeys(("l", "f", "d"), _PANEL),
 }
 
 
@@ -39,7 +38,9 @@ class AbsorbedFormula(ModelFormula):
 
     def _with_factors(self, factors: Sequence[tuple[Node, ...]]) -> Self:
         """The effects hold an intercept, so factors among the regressors are coded as with one."""
-        main = replace(self.main, has_intercept=True) if factors else self.main
+        main = self.main
+        if factors and not main.has_intercept:
+            main = replace(main, has_intercept=True).with_terms(main.terms)
         groups = {node.label: node for factor in factors for node in factor}
         return type(self)((main,), tuple(groups.values()), tuple(factors))
 
@@ -60,6 +61,8 @@ class AbsorbedFormula(ModelFormula):
 
 def _sides(text: str) -> tuple[str, Node | None]:
     """The formula before the bar, and what follows the bar."""
+    if "[[" in text.partition("|")[2]:
+        raise FormulaError(f"{_SLOPES}.")
     whole = read(text)
     if isinstance(whole, Chain) and whole.operators[0] == "~":
         response = whole.operands[0]
@@ -69,8 +72,7 @@ def _sides(text: str) -> tuple[str, Node | None]:
             raise response.error(_SEVERAL)
     for node in whole.walk():
         if isinstance(node, Call) and node.function in _UNSUPPORTED:
-            if len(node.arguments) > 1 or node.function not in ("l", "f", "d"):
-                raise node.error(_UNSUPPORTED[node.function])
+            raise node.error(_UNSUPPORTED[node.function])
     regressors, *others = split_at_bars(text)
     if len(others) > 1:
         raise FormulaError("the formula has one bar, with the factors after it: y ~ x | a + b.")
@@ -100,10 +102,7 @@ def _factors(side: Node | None, old: Sequence[tuple[Node, ...]]) -> list[tuple[N
 
 def _checked(node: Node) -> Node:
     if isinstance(node, Call) and node.function == "[":
-        raise node.error(
-            "varying slopes are not supported. For a factor with few levels, put factor(f):x "
-            "before the bar"
-        )
+        raise node.error(_SLOPES)
     if isinstance(node, Call) and node.function == "offset":
         raise node.error("an offset goes before the bar")
     if not node.names() or node.label == ".":

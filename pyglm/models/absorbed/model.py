@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from pyglm import limits
@@ -16,25 +17,23 @@ from pyglm.blocks.sample import Sample
 from pyglm.blocks.source import MemorySource, Source, quietly
 from pyglm.blocks.whole_rows import collected
 from pyglm.design.parts import ModelFormula
-from pyglm.errors import DataError, FitError, SeparationWarning, listing
+from pyglm.errors import DataError, FitError
 from pyglm.families import Family
-from pyglm.interface.model import Fault, Model, Refit, Separation
+from pyglm.interface.model import Fault, Refit, Separation
 from pyglm.linalg import Factorization
 from pyglm.models.absorbed.effects import FactorEffects, free_directions, with_references
 from pyglm.models.absorbed.factors import Dropped, informative_sample
+from pyglm.models.absorbed.faults import of_separation, of_small_groups
 from pyglm.models.absorbed.formula import AbsorbedFormula
 from pyglm.models.absorbed.projection import Dummies, Projection
 from pyglm.models.absorbed.separation import Separated, find_separation
 from pyglm.models.absorbed.steps import EXACT, NEAR, AbsorbedDeviance, Regressors
-from pyglm.models.glm import faults
+from pyglm.models.glm.faults import of_response
 from pyglm.models.glm.irls.solution import Solution
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.outcome import FamilyOutcome
 from pyglm.optimize.control import DEFAULT_CONTROL, Control
 from pyglm.optimize.loop import Point, Run, State, Step
-
-_FEW_TRIALS = 20
-"""With this many trials for each effect, a logit's slopes are about 5% too large."""
 
 
 class _Fit(NamedTuple):
@@ -44,7 +43,7 @@ class _Fit(NamedTuple):
 
 
 class _Outcome(FamilyOutcome):
-    kinds = ("response", "link")  # type: ignore[assignment]
+    kinds = ("response", "link")
 
 
 class AbsorbedModel(GLM):
@@ -111,7 +110,9 @@ class AbsorbedModel(GLM):
         assert isinstance(source, MemorySource)
         objective, run, self._separated = self._maximize(source, free, trace=self.control.trace)
         self.regressors, bread = objective.regressors, run.step.factorization
-        if not (self.family.is_canonical and run.converged):  # The steps had other weights.
+        # The last step's weights are nearly the final ones, and on many rows that is enough.
+        is_close = self.family.is_canonical and run.converged and len(self.dummies.strips) > 1
+        if not (is_close or self.family.is_linear):
             weights = objective.working(run.state)[0]
             bread = self.regressors.factorized(Projection(self.dummies, weights), NEAR)
         coefficients = self.regressors.without_aliased(run.point.coefficients, bread)
@@ -194,8 +195,8 @@ class AbsorbedModel(GLM):
 
     @cached_property
     @quietly
-    def log_lik(self) -> float:  # type: ignore[override]
-        return _log_lik(self)
+    def log_lik(self) -> float:
+        return _poisson_log_lik(self) if self.family.name == "poisson" else super().log_lik
 
     @cached_property
     @quietly
@@ -204,9 +205,13 @@ class AbsorbedModel(GLM):
 
     @cached_property
     def _null(self) -> GLM:
-        """With an intercept and the offset, and no effects."""
-        formula = ModelFormula((replace(self.formula.main.with_terms([]), has_intercept=True),))
-        return GLM(self.sample.with_formula(formula), self.family, DEFAULT_CONTROL)
+        """With an intercept and no effects. As in fixest, only a linear one keeps the offset."""
+        main, request = replace(self.formula.main, has_intercept=True), self.sample.request
+        if not self.family.is_linear:
+            main, request = replace(main, offsets=()), replace(request, offset=None)
+        sample = replace(self.sample, request=request)
+        formula = ModelFormula((main.with_terms([]),))
+        return GLM(sample.with_formula(formula), self.family, DEFAULT_CONTROL)
 
     @property
     def title(self) -> str:
@@ -216,7 +221,8 @@ class AbsorbedModel(GLM):
     @quietly
     def measures(self) -> dict[str, float]:
         """Of fit, as fixest prints them."""
-        log_lik, null = np.float64(self.log_lik), _log_lik(self._null)
+        log_lik = np.float64(self.log_lik)
+        null = _poisson_log_lik(self._null) if self.family.name == "poisson" else self._null.log_lik
         y = collected(self.source, lambda block: block.y)
         means = collected(self.source, self.solution.rows.means)
         found = {
@@ -227,7 +233,7 @@ class AbsorbedModel(GLM):
         return {name: float(value) for name, value in found.items()}
 
     @property
-    def separation(self) -> Separation | None:  # type: ignore[override]
+    def separation(self) -> Separation | None:
         if (found := self._separated) is None:
             return None
         marked = _among(self._slopes(self.source), found.slopes)
@@ -235,7 +241,7 @@ class AbsorbedModel(GLM):
         return Separation(names or list(self.levels), found.rows, found.rows == self.nobs)
 
     @property
-    def divergent_directions(self) -> Floats | None:  # type: ignore[override]
+    def divergent_directions(self) -> Floats | None:
         if (found := self._separated) is None:
             return None
         slopes = found.direction[: len(found.slopes)] * found.slopes
@@ -243,42 +249,15 @@ class AbsorbedModel(GLM):
 
     @property
     def faults(self) -> list[Fault]:
-        found = (
-            [] if self.family.name == "poisson" else faults.of_response(self.family, self.totals)
-        )
-        if separation := self.separation:
-            found.append(Fault(self._separation_message(separation), SeparationWarning))
+        found = [] if self.family.name == "poisson" else of_response(self.family, self.totals)
+        if self._separated and (separation := self.separation):
+            found.append(of_separation(separation, is_of_slopes=self._separated.slopes.any()))
         else:
-            found += Model.faults.fget(self)  # type: ignore[attr-defined]
-        trials = (
-            self.totals.weight / self.totals.weights.low
-            if not self.totals.non_binary
-            else self.totals.weight
-        )
-        if self.family.is_binomial and self.levels and trials < _FEW_TRIALS * self.effect_count:
-            message = (
-                f"There are only {trials / self.effect_count:.3g} observations for each absorbed "
-                "effect, so the slopes of this binomial model are biased away from zero, however "
-                "many groups there are. clogit() has no such bias: move the largest factor from "
-                "behind the bar into strata()."
-            )
-            found.append(Fault(message))
+            found += super(GLM, self).faults
+        if self.family.is_binomial and self.levels:
+            trials = self.totals.weight if self.totals.non_binary else self.nobs
+            found += of_small_groups(trials / self.effect_count)
         return found
-
-    def _separation_message(self, found: Separation) -> str:
-        assert self._separated is not None
-        count, names = found.perfectly_predicted, listing(found.coefficients, 30)
-        rows = "1 row is" if count == 1 else f"{count:,} rows are"
-        outcome = f"some effects of {names}. The slopes are those of the other rows."
-        if self._separated.slopes.any():
-            outcome = (
-                f"{names}. The values, standard errors and p-values shown for those mean "
-                "nothing. Drop those regressors and rows, or merge the levels concerned."
-            )
-        return (
-            f"{'Complete' if found.complete else 'Partial'} separation: {rows} predicted "
-            f"perfectly, so there is no finite estimate for {outcome}"
-        )
 
     @cached_property
     @quietly
@@ -289,7 +268,7 @@ class AbsorbedModel(GLM):
             sizes = np.abs(self.regressors.columns.T @ self._null_space).max(axis=0)
             mixture = (2 + np.cos(np.arange(len(sizes)))) / np.where(sizes > 1e-8, sizes, 1.0)
             slopes = self._null_space @ mixture
-            direction += np.concatenate([slopes, -slopes @ self.regressors.effects])
+            direction += self.regressors.balanced(slopes)
         if self._separated:
             direction += self._separated.direction
         slopes, effects = self.regressors.uncentred(direction)
@@ -326,7 +305,7 @@ class AbsorbedLeastSquares(AbsorbedModel):
         """A refit with the effects alone gives the within R2."""
         deviance = np.float64(self.deviance)
         unexplained = deviance / self.null_deviance
-        df_ratio = (self.nobs - 1) / self.df_residual if self.df_residual > 0 else math.nan
+        df_ratio = self.df_null / self.df_residual if self.df_residual > 0 else math.nan
         found = {"r_squared": 1 - unexplained, "adj_r_squared": 1 - unexplained * df_ratio}
         if self.levels and self.parameters.rank:
             alone = self.restricted(np.zeros(self.schema.width, bool))
@@ -335,10 +314,8 @@ class AbsorbedLeastSquares(AbsorbedModel):
         return {name: float(value) for name, value in found.items()}
 
 
-def _log_lik(model: GLM) -> float:
+def _poisson_log_lik(model: GLM) -> float:
     """Poisson fits are often of amounts, such as trade, so their counts need not be whole."""
-    if model.family.name != "poisson":
-        return GLM.log_lik.func(model)
 
     def of_block(block: Block) -> float:
         mu = model.solution.rows.means(block)
@@ -354,7 +331,7 @@ def _formula(sample: Sample) -> AbsorbedFormula:
     return formula
 
 
-def _among(marked: Bools, values: np.ndarray) -> np.ndarray:
+def _among(marked: Bools, values: NDArray[Any]) -> NDArray[Any]:
     """`values` in the marked rows, and zeros in the others."""
     whole = np.zeros((len(marked), *values.shape[1:]), values.dtype)
     whole[marked] = values

@@ -10,7 +10,6 @@ from functools import partial
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
-from scipy import sparse
 
 from pyglm.arrays import Floats
 from pyglm.errors import FitError
@@ -72,14 +71,14 @@ class Projection:
             (a, b): (table := tables[self._others[a], self._others[b]], table.T)
             for a, b in combinations(range(len(self._others)), 2)
         }
-        self._own: list[Callable[[Floats], Floats]] = []
+        self._own: Sequence[Callable[[Floats], Floats]] = []
         """Once the reduced system is written out, its diagonal blocks. `_blocks` has the others."""
         scale = reciprocals(self._totals)
         self._preconditioners: list[Callable[[Floats], Floats]] = [
             partial(np.multiply, scale[span]) for span in self._spans
         ]
         self._is_improved = False
-        if all(t.nnz < dummies.rows / 2 for t, _ in self._links if sparse.issparse(t)):
+        if all(t.nnz < dummies.rows / 2 for t, _ in self._links if not isinstance(t, np.ndarray)):
             self._improve()
 
     def _rest(self, by_level: Floats) -> Floats:
@@ -139,6 +138,8 @@ class Projection:
         What the effects could still explain is at most about `tolerance` of what they leave, or
         `forcing` of what they have explained.
         """
+        if not math.isfinite(squares):
+            raise FitError("a variable has values too large to fit. Rescale it.")
         effects = self._dummies.sums(weighted)
         if not len(effects):
             return effects
@@ -160,7 +161,7 @@ class Projection:
         return effects
 
     def _iterated(self, residual: Floats, is_enough: Callable[[float, float], bool]) -> Floats:
-        """Conjugate gradients. `is_enough` is given the squares still to explain, and those done."""
+        """Conjugate gradients. `is_enough` gets the squares yet to explain, and those done."""
         explained = 0.0
         solution, direction, previous = np.zeros(len(residual)), np.zeros(len(residual)), math.inf
         for iteration in range(_MOST_ITERATIONS):

@@ -75,7 +75,7 @@ def find_separation(objective: AbsorbedDeviance, run: Run) -> Separated | None:
         return None
 
     def gains(direction: Floats) -> Floats:
-        return (sides * regressors.times(direction))[suspects]
+        return np.compress(suspects, sides * regressors.times(direction))
 
     anchors, separated = _Anchors(regressors, suspects), suspects
     direction = anchors.freed(run.step.increment)

@@ -119,6 +119,10 @@ class Regressors:
             effects[span] -= slopes @ self.centres
         return slopes, effects
 
+    def balanced(self, slopes: Floats) -> Floats:
+        """The slopes, and then the effects that cancel as much of them as effects can."""
+        return np.concatenate([slopes, -slopes @ self.effects])
+
     def without_aliased(self, coefficients: Floats, factorization: Factorization) -> Floats:
         """The same linear predictor, with the slopes of aliased regressors at zero."""
         if factorization.null_space is None:
@@ -126,7 +130,7 @@ class Regressors:
         slopes = (
             factorization.null_space @ coefficients[: len(self.columns)][~factorization.estimated]
         )
-        return coefficients - np.concatenate([slopes, -slopes @ self.effects])
+        return np.subtract(coefficients, self.balanced(slopes))
 
 
 class Evaluated(NamedTuple):
@@ -187,7 +191,7 @@ class AbsorbedDeviance:
     def start(self) -> Point:
         regressors, rows, family = self.regressors, self.rows, self.family
         dummies, coefficients = regressors.dummies, np.zeros(len(regressors.columns))
-        effects = np.zeros(dummies.size)
+        effects: Floats = np.zeros(dummies.size)
         if family.is_linear:
             if dummies.factors:  # A large mean would leave its rounding error in the projection.
                 effects[dummies.spans[0]] = rows.y.mean()
@@ -199,7 +203,7 @@ class AbsorbedDeviance:
         return Point(np.zeros(len(coefficients) + dummies.size), partial(first_predictor, family))
 
     def _proportional_effects(self) -> Floats:
-        """Scales the means to each factor's totals in turn, which saves a Poisson fit many steps."""
+        """Scales the means to each factor's totals in turn, which saves a Poisson fit steps."""
         rows, dummies = self.rows, self.regressors.dummies
         counts = rows.y if rows.weights is None else rows.y * rows.weights
         means = rows.prior_weights() * (1.0 if rows.offset is None else np.exp(rows.offset))

@@ -14,7 +14,7 @@ from pyglm.models.absorbed.covariance import LabelledCovariance
 from pyglm.models.absorbed.factors import Dropped
 from pyglm.models.absorbed.model import AbsorbedModel
 from pyglm.results.summary import Summary, paragraphs
-from pyglm.rformat import format_number, format_numbers, format_p_values, matrix, round_to, stars
+from pyglm.rformat import format_number, format_numbers, matrix, round_to, stars
 
 _LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
@@ -45,8 +45,8 @@ class AbsorbedSummary(Summary):
         if table.empty:
             return "\n".join(aliasing)
         *numbers, p_values = table.to_numpy().T
-        columns = [format_numbers(_rounded(values), 6) for values in numbers]
-        columns += [format_p_values(p_values, 5), [stars(p).ljust(3) for p in p_values]]
+        columns = [format_numbers(_rounded(values), 7) for values in numbers]
+        columns += [_p_cells(p_values), [stars(p).ljust(3) for p in p_values]]
         text = matrix(table.index, [*self.columns, ""], list(zip(*columns, strict=True)))
         return "\n".join([text, *aliasing, "---", _LEGEND])
 
@@ -74,7 +74,8 @@ class AbsorbedSummary(Summary):
 
     def __str__(self) -> str:
         top = "\n".join(filter(None, [*self._heading, self.table_text()]))
-        return f"{top}\n{self.totals()}{paragraphs([*self._removals, *self._warnings])}"
+        removals = "".join(f"{line}\n" for line in self._removals)
+        return f"{top}\n{self.totals()}{removals}{paragraphs(self._warnings)}"
 
 
 def _heading(model: AbsorbedModel, covariance: Covariance) -> list[str]:
@@ -91,24 +92,35 @@ def _heading(model: AbsorbedModel, covariance: Covariance) -> list[str]:
         "Fixed-effects": ",  ".join(f"{name}: {size:,}" for name, size in model.levels.items()),
         "Standard-errors": label if model.parameters.rank else "",
     }
-    return [f"{model.title}, {outcome}", *(f"{k}: {text}" for k, text in lines.items() if text)]
+    title = model.title + ("\n" if len(model.title + outcome) > 70 else ", ") + outcome
+    return [title, *(f"{k}: {text}" for k, text in lines.items() if text)]
 
 
 def _removals(dropped: Dropped, incomplete: int) -> list[str]:
     causes = {
-        "with missing values": incomplete,
-        "of zero weight": dropped.weightless,
-        "in groups whose outcome is fitted perfectly": dropped.perfect,
-        f"fixed-effect singleton{'s' * (dropped.singletons != 1)}": dropped.singletons,
+        "missing values": incomplete,
+        "zero weights": dropped.weightless,
+        "groups that are fitted perfectly": dropped.perfect,
+        "fixed-effect singletons": dropped.singletons,
     }
-    total = sum(causes.values())
-    listed = ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
-    return [f"NOTE: {total:,} observation{'s' * (total != 1)} removed: {listed}."] if total else []
+    return [
+        f"NOTE: {count:,} observation{'s' * (count != 1)} removed because of {cause}."
+        for cause, count in causes.items()
+        if count
+    ]
 
 
 def _rounded(values: Floats) -> Floats:
-    """To six decimals, unless that would leave too few digits."""
-    return np.where(np.abs(values) < 1e-5, values, round_to(values, 6))
+    """The smallest keeps six digits, within six decimals unless it would then lose them all."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    power = math.floor(math.log10(sizes.min())) if len(sizes) else 0
+    return round_to(values, 2 - power if power < -5 else min(max(5 - power, 0), 6))
+
+
+def _p_cells(p_values: Floats) -> list[str]:
+    is_tiny = p_values < 2.2e-16
+    others = iter(format_numbers(p_values[~is_tiny], 5))
+    return ["< 2.2e-16" if tiny else next(others) for tiny in is_tiny]
 
 
 def _number(value: float) -> str:

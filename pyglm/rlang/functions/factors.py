@@ -15,7 +15,8 @@ def check_level_count(node: Node, count: int) -> None:
     if count > limits.LEVELS:
         raise DataError(
             f"{node.label} has {count:,} levels, and the limit for a factor is {limits.LEVELS:,}. "
-            "If it identifies rows, leave it out of the formula; otherwise merge levels."
+            "If it identifies rows, leave it out of the formula; otherwise merge levels, or "
+            "absorb the column itself with feglm(), as in y ~ x | id."
         )
 
 
