@@ -14,7 +14,8 @@ _FENCE = re.compile(r"\s*(?:`{3,}|~{3,})[ {.]*(\w*)")
 _CODE = re.compile(r".* <- |[\w.:]+\(.*[),\]]$")
 _PROMPT = re.compile(r"R?>(?= ?[^\W\d]| [(#.`?]|$)")
 _QUOTED = re.compile(r"""(["`])(?:\\.|.)*?\1""")
-_POSITION = re.compile(r"\[\d+\] ")
+_COMMENT = re.compile(r""" #[^"']*$""")
+POSITION = re.compile(r"\[\d+\] ")
 _ASSIGNMENT = re.compile(r"([\w.]+)(\S*) ?(?:<-|=) ?(.*)")
 _KEPT = re.compile(r"(?:\w+::)?(?:data\.frame|vcov\w+|sandwich)\(")
 _STARS = r"(?: (?:\*{1,3}|\.))?"
@@ -61,17 +62,19 @@ def _lines(text: str) -> list[Line]:
         raw = whole[prefix.end() :] if prefix else whole
         plain = squeezed(raw)
         is_bare = not prefix and not has_prompts
-        is_chunk = language == "r" and (is_knitted or not has_number(plain))
-        is_code = not prefix and ((is_bare and is_chunk) or (is_knitted and _CODE.match(plain)))
+        in_chunk = is_bare and language == "r"
+        may_be_code = in_chunk or (is_knitted and not prefix)
+        code = _COMMENT.sub("", plain)
+        is_code = (in_chunk and is_knitted) or (may_be_code and _CODE.match(code))
         last = lines[-1].text if lines and lines[-1].is_command else ""
         if not plain or (is_document and is_bare and language is None and not is_code):
             continue
         if last and (plain.startswith("+") or (is_bare and _is_open(last))):
-            lines[-1] = Line(f"{last} {plain.removeprefix('+').strip()}", raw, True)
+            lines[-1] = Line(f"{last} {code.removeprefix('+').strip()}", raw, True)
         elif prompt := _PROMPT.match(plain):
-            lines.append(Line(plain[prompt.end() :].strip(), raw, True))
+            lines.append(Line(code[prompt.end() :].strip(), raw, True))
         else:
-            lines.append(Line(plain, raw, bool(is_code)))
+            lines.append(Line(code if is_code else plain, raw, bool(is_code)))
     return lines
 
 
@@ -197,7 +200,7 @@ class Paste:
         """Those of a vector, whether they come under their names or after their position."""
         texts: list[str] = []
         while line := self.peek():
-            position = _POSITION.match(line)
+            position = POSITION.match(line)
             values = numbers_in(line[position.end() :] if position else self.peek(1))
             if not values or line.startswith("$"):
                 break

@@ -10,14 +10,13 @@ import pandas as pd
 from pyglm.errors import PyglmError
 from pyglm.rlang.syntax import Call, Node
 from pyglm.testing.commands import Unchecked, argument, calls_in, setting, value_of
-from pyglm.testing.paste import Paste, has_number, numbers_in, split_names
+from pyglm.testing.paste import POSITION, Paste, has_number, numbers_in, split_names
 from pyglm.testing.printed import NOISE, Comparison, Expected, absent, number, squeezed, words
 from pyglm.testing.subject import Fit, Subject
 
 _FUNCTIONS = ("predict", "fitted", "fitted.values")
 _WRAPPERS = ("head", "tail", "[", "round", "signif", "print", "unname", "as.vector", "as.numeric")
 _OUR_NAMES = {"se.fit": "se_fit", "lwr": "lower", "upr": "upper"}
-_POSITION = re.compile(r"\[\d+\] ")
 _NEWDATA = "pass newdata= with the rows that R predicted"
 
 
@@ -32,7 +31,7 @@ def _request(paste: Paste) -> tuple[Call, list[Call]] | None:
 
 def starts(paste: Paste) -> bool:
     line = paste.peek()
-    is_output = line == "$fit" or _POSITION.match(line) or has_number(paste.peek(1))
+    is_output = line == "$fit" or POSITION.match(line) or has_number(paste.peek(1))
     return bool(line and is_output and paste.preamble and _request(paste))
 
 
@@ -90,7 +89,7 @@ def _ours(call: Call, around: list[Call], subject: Subject) -> pd.DataFrame:
 def _printed(paste: Paste, known: list[str]) -> dict[str, list[str]]:
     """The values of each column. Those of a vector are under an empty name."""
     texts = []
-    while position := _POSITION.match(paste.peek()):
+    while position := POSITION.match(paste.peek()):
         texts += split_names(paste.take()[position.end() :], known)
     if texts:
         return {"": texts}

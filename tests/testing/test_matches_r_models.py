@@ -80,11 +80,29 @@ def knitted(name, commands):
     return "".join(chunks)
 
 
-@pytest.mark.parametrize("paste", [console, knitted])
+def unprefixed(name, commands):
+    """As Quarto writes it, and as knitr does with comment = ""."""
+    return "".join(f"```r\n{c} # A comment\n```\n\n```\n{output(name, c)}\n```\n" for c in commands)
+
+
+def collapsed(name, commands):
+    chunks = (f"{c}\n{re.sub('(?m)^', '#> ', output(name, c))}\n" for c in commands)
+    return f"``` r\n{''.join(chunks)}```"
+
+
+def test_output_in_a_fence_marked_as_r_is_still_output():
+    text = f"```r\n{output('lm')}\n```"
+    assert_matches_r(fit_of("lm"), text)
+    assert len(failure(fit_of("lm"), text.replace("27 degrees", "28 degrees"))) == 1
+
+
+@pytest.mark.parametrize("paste", [console, knitted, unprefixed, collapsed])
 @pytest.mark.parametrize("name", SESSIONS)
 def test_a_whole_session_of_each_model(name, paste):
     commands = [c for c in SESSIONS[name]["outputs"] if not re.search("small|confint", c)]
-    assert_matches_r(fit_of(name), paste(name, commands))
+    assert_matches_r(fit_of(name), text := paste(name, commands))
+    last = list(re.finditer(r"\.\d{3,}(?!.*Signif)(?!.*0\.1 \W+ 1)", text))[-1].start()
+    assert failure(fit_of(name), f"{text[:last]}99{text[last:]}")
 
 
 @pytest.mark.parametrize("name", [n for n, command in OUTPUTS if command == "summary(fit)"])
