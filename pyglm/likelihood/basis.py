@@ -14,6 +14,8 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.layout import Layout
 from pyglm.interface.parameters import Derivatives, Predictors, SecondDerivatives, is_zero
 
+_NARROW = 16
+
 
 def block_diagonal(matrices: Sequence[Floats]) -> Floats:
     """SciPy's checks of its arguments would take a tenth of a small fit."""
@@ -40,11 +42,13 @@ class DesignBasis:
             columns[0] += self.centres @ self.columns
         return columns
 
-    def applied(self, design: Block) -> tuple[Block, Floats]:
+    def applied(self, design: Block, products: int = 1) -> tuple[Block, Floats]:
         """A block, and the matrix that takes its centred sums to these coordinates."""
-        if self.is_well_conditioned:
+        # Writing the combinations out saves the digits of a badly conditioned design. It also
+        # saves time where a narrow design with factors enters many cross-products.
+        is_quicker = products > 3 and design.groups and design.layout.width <= _NARROW
+        if self.is_well_conditioned and not is_quicker:
             return design, self._centred
-        # Cross-products of the design's own columns would lose too many digits.
         rank = self.columns.shape[1]
         layout = Layout(rank, False, (), np.arange(rank), ())
         dense = np.ascontiguousarray(design.times(self.columns).T)
@@ -108,5 +112,6 @@ class Basis:
         """Linear predictors that share a design and a basis share the work."""
         pairs = list(zip(self.designs, self.predictors.designs(block), strict=True))
         distinct = {(id(basis), id(design)): (basis, design) for basis, design in pairs}
-        applied = {key: basis.applied(design) for key, (basis, design) in distinct.items()}
+        products = len(pairs) * (len(pairs) + 1) // 2
+        applied = {key: own.applied(design, products) for key, (own, design) in distinct.items()}
         return [applied[id(basis), id(design)] for basis, design in pairs]
