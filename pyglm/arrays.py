@@ -1,5 +1,6 @@
 """Names for the kinds of array that the package passes around, and their extremes."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,3 +20,11 @@ def highest(values: Floats) -> float:
 
 def lowest(values: Floats) -> float:
     return float(values.item(values.argmin())) if values.size else np.inf
+
+
+def _einsum_dots(left: Floats, right: Floats) -> Floats:
+    return np.einsum("...i,...i->...", left, right)  # type: ignore[no-any-return]
+
+
+row_dots: Callable[[Floats, Floats], Floats] = getattr(np, "vecdot", _einsum_dots)
+"""The dot product of each row of one array with that of another. NumPy 1 lacks `vecdot`."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyglm.arrays import Bools, Floats, Ints, lowest
+from pyglm.arrays import Bools, Floats, Ints, lowest, row_dots
 from pyglm.blocks import scratch
 from pyglm.blocks.layout import Layout
 from pyglm.linalg import CrossProducts
@@ -101,7 +101,7 @@ class Block(NamedTuple):
     def squared_norms(self, root: Floats) -> Floats:
         """Of the rows of X @ root, which is never written out whole."""
         parts = (part.times(root) for part in self.split(root.shape[1]))
-        return np.concatenate([np.vecdot(rows, rows) for rows in parts])
+        return np.concatenate([row_dots(rows, rows) for rows in parts])
 
     def columns(self, wanted: Ints, *, centred: bool = False) -> Floats:
         """Some columns of the design, written out."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyglm import limits
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, row_dots
 from pyglm.blocks.block import Block
 from pyglm.blocks.keys import read_clusters, with_keys
 from pyglm.blocks.source import Source
@@ -138,7 +138,7 @@ def _whitened_rows(model: Model, root: Floats, block: Block) -> list[tuple[NDArr
     block = block.weighted()
     assert model.leverages is not None and block.extra is not None
     rows = block.times(root)
-    squares = np.vecdot(rows, rows)
+    squares = row_dots(rows, rows)
     weights = np.where(squares > 0, model.leverages(block) / squares, 0.0)
     return [(rows, weights, np.asarray(model.scores()(block)[0]), block.extra)]
 

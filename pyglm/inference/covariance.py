@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, row_dots
 from pyglm.blocks.source import quietly
 from pyglm.inference.probabilities import cutoff
 from pyglm.linalg import Factorization
@@ -42,7 +42,7 @@ class Covariance:
         if combinations is None and not isinstance(self.meat, np.ndarray):
             return self.bread.standard_errors() * math.sqrt(self.meat)
         rows = self.bread.full_root() if combinations is None else self.bread.whiten(combinations)
-        variances: Floats = np.vecdot(np.dot(rows, self.meat), rows)
+        variances: Floats = row_dots(np.dot(rows, self.meat), rows)
         # A two-way clustered variance can be negative, and then there is no standard error.
         return np.sqrt(
             np.where(
@@ -66,7 +66,7 @@ class Covariance:
     def row_variances(self, times: Callable[[Floats], Floats]) -> Floats:
         """Of a value for each row. `times` multiplies the rows' gradients by a matrix."""
         rows = times(self._row_root)
-        variances: Floats = np.vecdot(np.dot(rows, self.meat), rows)
+        variances: Floats = row_dots(np.dot(rows, self.meat), rows)
         return np.maximum(variances, 0.0)
 
     @quietly

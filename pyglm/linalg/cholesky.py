@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from pyglm.arrays import Bools, Floats, highest
+from pyglm.arrays import Bools, Floats, highest, row_dots
 from pyglm.linalg.factorization import Factorization, uncentre
 from pyglm.linalg.products import CrossProducts
 
@@ -29,7 +29,7 @@ def cholesky(products: CrossProducts, most_inflation: float) -> Factorization | 
         if centres is not None:  # A column that barely varies about its centre may be aliased.
             own = centres[columns]
             size = size + own * own * (1e-22 * most_inflation * size.item(0))
-        if not highest(np.vecdot(inverse, inverse) * size) < most_inflation:
+        if not highest(row_dots(inverse, inverse) * size) < most_inflation:
             return None
     root, estimated = np.zeros((width, len(columns))), np.zeros(width, bool)
     root[columns], estimated[columns] = inverse, True

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, row_dots
 
 ALIAS_TOLERANCE = 1e-11
 """R's: a column is aliased when the earlier ones leave less than this share of its norm."""
@@ -40,7 +40,7 @@ class Factorization(NamedTuple):
         return inverse
 
     def inverse_diagonal(self) -> Floats:
-        diagonal: Floats = np.vecdot(self.root, self.root)
+        diagonal: Floats = row_dots(self.root, self.root)
         return diagonal if self.extra is None else diagonal + self.extra
 
     def standard_errors(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy import special
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, row_dots
 from pyglm.blocks.source import quietly
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.probabilities import cutoff, f_tail, two_sided
@@ -89,7 +89,7 @@ def _range_excess(means: float) -> Chebyshev:
         below = special.ndtr(top)
         some_far = -np.expm1((means - 1) * np.log1p(-special.ndtr(top - width[:, None]) / below))
         density = means * np.exp(-(top**2) / 2) * below ** (means - 1) / math.sqrt(2 * math.pi)
-        return np.asarray(np.log(np.vecdot(density, some_far) * step) - _log_pair_tail(width))
+        return np.asarray(np.log(row_dots(density, some_far) * step) - _log_pair_tail(width))
 
     return Chebyshev.interpolate(exact, 64 if means < 8 else 128, (0, _WIDEST_RANGE))
 
@@ -117,7 +117,7 @@ def tukey_tail(statistic: Floats, means: float, df: float) -> Floats:
     spread = 1 / math.sqrt(2 * df)
     nodes = np.arange(-8 * spread - 22 / df, 8 * spread, min(spread / 2, 0.06))
     log_sd = nodes - np.log1p(width[:, None] ** 2 / (2 * df)) / 2
-    total = np.vecdot(density(log_sd), normal_tail(width[:, None] * np.exp(log_sd)))
+    total = row_dots(density(log_sd), normal_tail(width[:, None] * np.exp(log_sd)))
     return np.asarray(np.minimum(total / density(nodes).sum(), 1))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, row_dots
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Source
 from pyglm.errors import FitError
@@ -29,7 +29,7 @@ def strictly_met(constraints: Floats, directions: Sequence[Floats]) -> Bools:
 
 def unit_rows(rows: Floats) -> Floats:
     """Rows on a whitened scale, at unit length; those that are only rounding error become zero."""
-    lengths = np.sqrt(np.vecdot(rows, rows))[:, None]
+    lengths = np.sqrt(row_dots(rows, rows))[:, None]
     return np.where(lengths > 1e-8, rows / lengths, 0.0)
 
 

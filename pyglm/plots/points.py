@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyglm.arrays import Floats, Ints
+from pyglm.arrays import Floats, Ints, row_dots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,9 +60,9 @@ def trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     weights = 1 - near * near * near
     weights *= weights * weights
     weights /= weights.sum(axis=1, keepdims=True)
-    centre = np.vecdot(weights, gaps)
+    centre = row_dots(weights, gaps)
     gaps -= centre[:, None]
-    spread = np.vecdot(weights, gaps * gaps)
+    spread = row_dots(weights, gaps * gaps)
     slope = np.where(spread > (1e-6 * np.ptp(x)) ** 2, (weights * gaps) @ y / spread, 0.0)
     return at, weights @ y - slope * centre
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, row_dots
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
 from pyglm.frames.tables import is_dask
@@ -46,7 +46,7 @@ class _Terms:
             return covariance.row_variances(centred)
         # A row has at most one of the columns of an eliminated factor, but their means are shared.
         rows, extra = centred(bread.root), bread.extra * own
-        variances: Floats = np.vecdot(rows, rows) + extra @ np.square(means)
+        variances: Floats = row_dots(rows, rows) + extra @ np.square(means)
         variances += np.square(block.times(np.sqrt(extra))) - 2 * block.times(extra * means)
         return variances * covariance.meat
 

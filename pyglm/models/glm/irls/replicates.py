@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats, Ints
+from pyglm.arrays import Bools, Floats, Ints, row_dots
 from pyglm.families import Family
 from pyglm.optimize.control import DEFAULT_CONTROL, Control
 
@@ -91,7 +91,7 @@ class Replicates:
             after = self._deviances(y, mu, weights)
             is_valid = self._is_inside(eta) & np.isfinite(after)
             stops = is_valid & (np.abs(after - before) < control.epsilon * (np.abs(after) + 0.1))
-            is_small = np.vecdot(step, score) < 1e-5 * after
+            is_small = row_dots(step, score) < 1e-5 * after
             if (ends := stops & is_small).any():
                 last = y[ends], eta[ends], step[ends], information[ends]
                 converged[active[ends]] = self._is_regular(*last)
@@ -109,7 +109,7 @@ class Replicates:
         return eta
 
     def _deviances(self, y: Floats, mu: Floats, weights: Floats) -> Floats:
-        deviances: Floats = 2.0 * np.vecdot(self._family.variance.half_deviance(y, mu), weights)
+        deviances: Floats = 2.0 * row_dots(self._family.variance.half_deviance(y, mu), weights)
         return deviances
 
     def _information(self, weights: Floats) -> Floats:
