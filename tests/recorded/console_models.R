@@ -69,6 +69,7 @@ session("polr", "polr", "Sat ~ Infl + Type + Cont", "housing", arguments = ", we
   "predict(fit, d[c(1, 9, 70), ])", 'predict(fit, d[1, ], type = "probs")', "head(fitted(fit))"))
 session("polr_probit", "polr", "rating ~ temp + contact", "wine",
         arguments = ', method = "probit", Hess = TRUE', USUAL)
+session("polr_short", "polr", "Sat ~ 1", "housing", arguments = ", weights = Freq", "fit")
 session("zeroinfl", "zeroinfl", "art ~ fem + kid5 + ment | ment", "bioChemists", arguments = ', dist = "negbin"',
         c(USUAL, 'predict(fit, head(d), type = "zero")', "head(predict(fit))"))
 session("zeroinfl_poisson", "zeroinfl", "art ~ fem + ment", "bioChemists",

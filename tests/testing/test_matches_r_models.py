@@ -22,6 +22,7 @@ ARGUMENTS = {
     "multinom": {"weights": "Freq"},
     "lm_missing": {"weights": "Temp"},
     "polr": {"weights": "Freq"},
+    "polr_short": {"weights": "Freq"},
     "polr_probit": {"method": "probit"},
     "zeroinfl": {"dist": "negbin"},
     "hurdle": {"dist": "negbin"},

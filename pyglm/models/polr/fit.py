@@ -134,7 +134,8 @@ class OrdinalType(ModelType):
         return {"edf": model.parameters.rank} | super().glance(model) | {"nobs": model.cases}
 
     def r_shortfall(self, model: CumulativeModel) -> float:
-        return optim_shortfall(model)
+        """MASS stops when the deviance changes by less than 1e-8 of itself."""
+        return optim_shortfall(model) + float(np.sqrt(1e-8 * model.deviance))
 
     def r_call(self, common: RCall, call: Call, model: CumulativeModel) -> RCall:
         """MASS needs a factor with no empty level, and by default stops short of the maximum."""
