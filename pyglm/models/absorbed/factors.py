@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pyglm.arrays import Bools, Floats, Ints
 from pyglm.blocks.keys import group_vector
@@ -35,8 +36,7 @@ class Factor:
 
     @cached_property
     def short_codes(self) -> Ints:
-        """In the type that sparse arrays multiply quickest."""
-        return self.codes.astype(np.int32 if len(self.codes) < 2**31 else np.intp)
+        return shortened(self.codes, len(self.codes))
 
     @cached_property
     def starts(self) -> Ints | None:
@@ -46,8 +46,8 @@ class Factor:
 
     def sums(self, by_row: Floats) -> Floats:
         if self.starts is not None:
-            return np.add.reduceat(by_row, self.starts, dtype=float)
-        return np.bincount(self.codes, by_row, self.size)  # type: ignore[return-value]
+            return np.add.reduceat(by_row, self.starts)
+        return tally(self.codes, by_row, self.size)
 
     def is_within(self, other: "Factor") -> bool:
         """Whether each level of this factor occurs with just one level of the other."""
@@ -60,12 +60,24 @@ class Factor:
         return Factor(codes, counts, _at(self.levels, present))
 
 
+def shortened(positions: Ints, most: int) -> Ints:
+    """In the type that sparse arrays multiply quickest."""
+    return positions.astype(np.int32 if most < 2**31 else np.intp)
+
+
+def tally(codes: Ints, values: NDArray[Any] | int, size: int) -> NDArray[Any]:
+    """`np.bincount`, without the time that it takes to check the codes."""
+    totals = np.zeros(size, np.result_type(values))
+    np.add.at(totals, codes, values)
+    return totals
+
+
 def _renumbered(cells: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     """Codes without gaps for numbers below `size`, their counts, and the number behind each."""
     if size > 4 * len(cells):
         codes, present = pd.factorize(cells, sort=True)
         return codes, np.bincount(codes), present
-    counts = np.bincount(cells, minlength=size)
+    counts = tally(cells, 1, size)
     present = np.flatnonzero(counts)
     if len(present) < size:
         cells = (np.cumsum(counts > 0) - 1).take(cells)
@@ -126,7 +138,7 @@ def _informative(
 ) -> tuple[Bools, Dropped]:
     """Dropping one factor's groups can leave singletons in another, so this repeats."""
     kept = np.ones(len(y), bool) if weights is None else weights > 0
-    inside = [y != edge for edge, _ in family.unreachable_edges]
+    inside = [1.0 * (y != edge) for edge, _ in family.unreachable_edges]
     weightless, singletons, perfect = len(y) - int(np.count_nonzero(kept)), 0, 0
     # For each factor: the rows left in each level, and those off each edge.
     gone = np.flatnonzero(~kept)

@@ -40,9 +40,11 @@ class Dummies:
 
     def add_to(self, values: Floats, effects: Floats) -> Floats:
         """Adds each row's effects to `values`, in place."""
+        each = [(f.codes, effects[span]) for f, span in zip(self.factors, self.spans, strict=True)]
+        each = [(codes, own) for codes, own in each if own.any()]
         for rows in self.strips:
-            for factor, span in zip(self.factors, self.spans, strict=True):
-                values[rows] += effects[span].take(factor.codes[rows])
+            for codes, own in each:
+                values[rows] += own.take(codes[rows])
         return values
 
     def times(self, effects: Floats) -> Floats:

@@ -22,7 +22,7 @@ from pyglm.optimize.control import Control
 from pyglm.optimize.least_squares import MOST_INFLATION
 from pyglm.optimize.loop import Point, Rule, Run, State, Step, iterate
 
-EXACT = 1e-8
+EXACT = 1e-7
 """The tolerance of a projection whose error would show in the results."""
 NEAR = 1e-4
 """Enough for a step and for the information, which err only by its square."""
@@ -73,7 +73,7 @@ class Regressors:
         found = cholesky(CrossProducts(width, every, products), most)
         if found and (found.inverse_diagonal() * sizes < 1 / EXACT).all():
             return found
-        self.project(projection, 1e-2 * EXACT)
+        self.project(projection, 1e-3 * EXACT)
         # Aliasing is judged without the weights' sizes, which separation takes towards zero.
         counted = weights > 0
         norms = column_norms((self.columns * counted).T)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pyglm.arrays import Floats
-from pyglm.models.absorbed.factors import Factor
+from pyglm.models.absorbed.factors import Factor, shortened, tally
 
 Matrix: TypeAlias = Any
 """A NumPy or a sparse array."""
@@ -22,19 +22,24 @@ class Table:
         if first.size * second.size <= 2 * rows:
             self._cells = first.codes * second.size
             self._cells += second.codes
-            return
-        self._places = first.short_codes, second.short_codes
-        if not _has_many_repeats(first, second):
-            self._pattern = sparse.coo_array(
-                (np.broadcast_to(0.0, rows), self._places), self._shape
-            )
+        elif _has_many_repeats(first, second):
+            is_new = np.ones(rows, bool)
+            is_new[1:] = (first.codes[1:] != first.codes[:-1]) | (second.codes[1:] != second.codes[:-1])
+            self._runs = np.flatnonzero(is_new)
+            """Where each run of rows in one cell starts."""
+            self._places = tuple(shortened(f.codes.take(self._runs), rows) for f in (first, second))
+        elif first.starts is not None:
+            ends = shortened(np.append(first.starts, rows), rows)
+            self._pattern = sparse.csr_array((np.broadcast_to(0.0, rows), second.short_codes, ends), self._shape)
+        else:
+            places = first.short_codes, second.short_codes
+            self._pattern = sparse.coo_array((np.broadcast_to(0.0, rows), places), self._shape)
 
     def weighted(self, weights: Floats) -> Matrix:
         if self._cells is not None:
-            size = self._shape[0] * self._shape[1]
-            return np.bincount(self._cells, weights, size).reshape(self._shape)
+            return tally(self._cells, weights, self._shape[0] * self._shape[1]).reshape(self._shape)
         if self._pattern is None:
-            return sparse.csr_array((weights, self._places), self._shape)
+            return sparse.csr_array((np.add.reduceat(weights, self._runs), self._places), self._shape)
         table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.
         table.data = weights
         return table
