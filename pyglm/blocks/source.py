@@ -207,10 +207,11 @@ class MemorySource:
         columns, start = np.empty((len(wanted), self.rows)), 0
         for block in self.blocks:
             here = slice(start, start := start + block.rows)
-            is_stored = centred and self.layout.is_plain
-            columns[:, here] = (
-                block.dense[wanted] if is_stored else block.columns(wanted, centred=centred).T
-            )
+            if centred and self.layout.is_plain:
+                for column, j in zip(columns, wanted, strict=True):
+                    column[here] = block.dense[j]
+            else:
+                columns[:, here] = block.columns(wanted, centred=centred).T
         return columns
 
     def per_row(

@@ -96,7 +96,7 @@ def free_directions(dummies: Dummies) -> Floats:
     directions = np.random.default_rng(0).normal(size=(2, dummies.size))
     for direction in directions:
         sums = dummies.times(direction)
-        direction -= projection.solve(sums, float(sums @ sums), 1e-12)
+        direction -= projection.solve(sums, float(sums @ sums), 1e-12).effects
     return directions.T
 
 

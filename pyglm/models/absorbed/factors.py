@@ -41,7 +41,7 @@ class Factor:
     @cached_property
     def starts(self) -> Ints | None:
         """The first row of each level, if the rows are sorted by level, as a panel's often are."""
-        is_sorted = (self.codes[1:] >= self.codes[:-1]).all()
+        is_sorted = all((c[1:] >= c[:-1]).all() for c in (self.codes[:1_000], self.codes))
         return np.cumsum(self.counts) - self.counts if is_sorted else None
 
     def sums(self, by_row: Floats) -> Floats:

@@ -58,7 +58,7 @@ class AbsorbedModel(GLM):
 
     def __init__(self, sample: Sample, family: Family, control: Control) -> None:
         sample, factors, self.dropped = informative_sample(sample, family)
-        self.dummies, self._source = Dummies(factors, sample.source.rows), sample.source
+        self.dummies = Dummies(factors, sample.source.rows)
         self.has_whole_predictor = not factors
         self.levels = {
             label: factor.size
@@ -107,7 +107,6 @@ class AbsorbedModel(GLM):
 
     def _estimate(self, start: Point | None) -> Solution:
         source, free = self.sample.source, self._slopes(self.sample.source)
-        assert isinstance(source, MemorySource)
         objective, run, self._separated = self._maximize(source, free, trace=self.control.trace)
         self.regressors, bread = objective.regressors, run.step.factorization
         # The last step's weights are nearly the final ones, and on many rows that is enough.
@@ -118,7 +117,6 @@ class AbsorbedModel(GLM):
         coefficients = self.regressors.without_aliased(run.point.coefficients, bread)
         slopes, self._effects = self.regressors.uncentred(coefficients)
         self._null_space = bread.null_space
-        self._source = source.with_offset(self.dummies.times(self._effects))
         point = Point(_among(free, slopes))
         state = State(run.state.deviance, run.state.predictors)
         step = Step(np.zeros(len(free)), 0.0, _widened(bread, free))
@@ -135,9 +133,10 @@ class AbsorbedModel(GLM):
         regressors.project(Projection(self.dummies, weights), EXACT)
         return regressors.within
 
-    @property
+    @cached_property
     def source(self) -> Source:
-        return self._source
+        assert isinstance(self.sample.source, MemorySource)
+        return self.sample.source.with_offset(self.dummies.times(self._effects))
 
     def on(self, sample: Sample) -> Self:
         model = super().on(sample)
@@ -236,7 +235,7 @@ class AbsorbedModel(GLM):
     def separation(self) -> Separation | None:
         if (found := self._separated) is None:
             return None
-        marked = _among(self._slopes(self.source), found.slopes)
+        marked = _among(self._slopes(self.sample.source), found.slopes)
         names = [self.schema.names[j] for j in np.flatnonzero(marked)]
         return Separation(names or list(self.levels), found.rows, found.rows == self.nobs)
 
@@ -245,7 +244,7 @@ class AbsorbedModel(GLM):
         if (found := self._separated) is None:
             return None
         slopes = found.direction[: len(found.slopes)] * found.slopes
-        return _among(self._slopes(self.source), slopes)[:, None]
+        return _among(self._slopes(self.sample.source), slopes)[:, None]
 
     @property
     def faults(self) -> list[Fault]:
@@ -272,7 +271,7 @@ class AbsorbedModel(GLM):
         if self._separated:
             direction += self._separated.direction
         slopes, effects = self.regressors.uncentred(direction)
-        return np.concatenate([_among(self._slopes(self.source), slopes), effects])
+        return np.concatenate([_among(self._slopes(self.sample.source), slopes), effects])
 
     @cached_property
     @quietly

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,6 +55,14 @@ class Dummies:
         return np.concatenate([np.empty(0), *(factor.sums(by_row) for factor in self.factors)])
 
 
+class Projected(NamedTuple):
+    effects: Floats
+    explained: float
+    """The weighted sum of squares that they account for."""
+    remainder: Floats
+    """The weighted sum of the residuals in each level, which is zero if the effects are exact."""
+
+
 class Projection:
     """The normal equations of the effects under one set of weights."""
 
@@ -63,12 +72,15 @@ class Projection:
             return
         first, *self._others = dummies.order
         tables = {pair: table.weighted(weights) for pair, table in dummies.tables.items()}
-        totals = dummies.sums(weights)
-        self._first, self._inverse = dummies.spans[first], reciprocals(totals[dummies.spans[first]])
+        self._first = dummies.spans[first]
         ends = [0, *accumulate(dummies.factors[j].size for j in self._others)]
         self._spans = [slice(*pair) for pair in pairwise(ends)]
-        self._totals = self._rest(totals)
         self._links = [(table := tables[first, j], table.T) for j in self._others]
+        if self._links:  # The margins of a table cost less than a pass over the rows.
+            totals = self._links[0][0] @ np.ones(self._spans[0].stop)
+        else:
+            totals = dummies.sums(weights)
+        self._inverse, self._totals = reciprocals(totals), self._from_first(np.ones(len(totals)))
         self._blocks = {
             (a, b): (table := tables[self._others[a], self._others[b]], table.T)
             for a, b in combinations(range(len(self._others)), 2)
@@ -134,21 +146,22 @@ class Projection:
 
     def solve(
         self, weighted: Floats, squares: float, tolerance: float, forcing: float = 0.0
-    ) -> Floats:
-        """The effects that best fit a variable, given times the weights, with its sum of squares.
+    ) -> Projected:
+        """Fits the effects to a variable, given times the weights and with its sum of squares.
 
         What the effects could still explain is at most about `tolerance` of what they leave, or
         `forcing` of what they have explained.
         """
         if not math.isfinite(squares):
             raise FitError("a variable has values too large to fit. Rescale it.")
-        effects = self._dummies.sums(weighted)
-        if not len(effects):
-            return effects
-        means = effects[self._first] * self._inverse
+        sums = self._dummies.sums(weighted)
+        effects, remainder = np.zeros((2, len(sums)))
+        if not len(sums):
+            return Projected(effects, 0.0, remainder)
+        means = sums[self._first] * self._inverse
         if self._others:
-            explained = float(means @ effects[self._first])
-            residual = self._rest(effects) - self._from_first(means)
+            explained = float(means @ sums[self._first])
+            residual = self._rest(sums) - self._from_first(means)
 
             def is_enough(size: float, further: float) -> bool:
                 done = explained + further
@@ -158,12 +171,16 @@ class Projection:
             rest = self._iterated(residual, is_enough)
             means -= self._to_first(rest)
             for j, span in zip(self._others, self._spans, strict=True):
-                effects[self._dummies.spans[j]] = rest[span]
+                own = self._dummies.spans[j]
+                effects[own], remainder[own] = rest[span], residual[span]
         effects[self._first] = means
-        return effects
+        return Projected(effects, float(effects @ sums), remainder)
 
     def _iterated(self, residual: Floats, is_enough: Callable[[float, float], bool]) -> Floats:
-        """Conjugate gradients. `is_enough` gets the squares yet to explain, and those done."""
+        """Conjugate gradients, which update `residual` in place.
+
+        `is_enough` is given the sum of squares yet to be explained, and that explained so far.
+        """
         explained = 0.0
         solution, direction, previous = np.zeros(len(residual)), np.zeros(len(residual)), math.inf
         for iteration in range(_MOST_ITERATIONS):

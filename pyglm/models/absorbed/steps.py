@@ -42,6 +42,7 @@ class Regressors:
         """`columns` has a regressor in each row, less its entry of `centres`."""
         self.dummies, self.columns, self.centres = dummies, columns, centres
         self.within, self.effects = columns.copy(), np.zeros((len(columns), dummies.size))
+        self._remainders = np.zeros_like(self.effects)
 
     def afresh(self) -> "Regressors":
         """The same columns, to be projected under other weights."""
@@ -53,10 +54,12 @@ class Regressors:
 
     def project(self, projection: Projection, tolerance: float) -> None:
         """Continues from the last projection, which other weights leave nearly right."""
-        for within, effects in zip(self.within, self.effects, strict=True):
+        for j, within in enumerate(self.within):
             weighted = np.multiply(within, projection.weights, out=self._work)
-            change = projection.solve(weighted, weighted @ within, tolerance)
-            effects += change
+            change, _, self._remainders[j] = projection.solve(
+                weighted, weighted @ within, tolerance
+            )
+            self.effects[j] += change
             self.dummies.add_to(within, -change)
 
     def factorized(self, projection: Projection, tolerance: float) -> Factorization:
@@ -98,11 +101,8 @@ class Regressors:
         weights = projection.weights
         work = np.maximum(weights, np.finfo(float).tiny, out=self._work)
         squares = float(scores @ np.divide(scores, work, out=work))
-        effects = projection.solve(scores, squares, tolerance, forcing)
-        work.fill(0.0)
-        decrement = self.dummies.add_to(work, effects) @ scores
-        work *= weights
-        score = self.within @ np.subtract(scores, work, out=work)
+        effects, decrement, _ = projection.solve(scores, squares, tolerance, forcing)
+        score = self.within @ scores - self._remainders @ effects
         slopes = factorization.solve(score)
         increment = np.concatenate([slopes, effects - slopes @ self.effects])
         return Step(increment, float(decrement + slopes @ score), factorization)

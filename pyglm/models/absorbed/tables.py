@@ -20,26 +20,34 @@ class Table:
         rows, self._shape = len(first.codes), (first.size, second.size)
         self._cells = self._pattern = None
         if first.size * second.size <= 2 * rows:
-            self._cells = first.codes * second.size
-            self._cells += second.codes
+            self._cells = second.codes * first.size  # The longer side is contiguous.
+            self._cells += first.codes
         elif _has_many_repeats(first, second):
             is_new = np.ones(rows, bool)
-            is_new[1:] = (first.codes[1:] != first.codes[:-1]) | (second.codes[1:] != second.codes[:-1])
+            is_new[1:] = (first.codes[1:] != first.codes[:-1]) | (
+                second.codes[1:] != second.codes[:-1]
+            )
             self._runs = np.flatnonzero(is_new)
             """Where each run of rows in one cell starts."""
             self._places = tuple(shortened(f.codes.take(self._runs), rows) for f in (first, second))
         elif first.starts is not None:
             ends = shortened(np.append(first.starts, rows), rows)
-            self._pattern = sparse.csr_array((np.broadcast_to(0.0, rows), second.short_codes, ends), self._shape)
+            self._pattern = sparse.csr_array(
+                (np.broadcast_to(0.0, rows), second.short_codes, ends), self._shape
+            )
         else:
             places = first.short_codes, second.short_codes
             self._pattern = sparse.coo_array((np.broadcast_to(0.0, rows), places), self._shape)
 
     def weighted(self, weights: Floats) -> Matrix:
         if self._cells is not None:
-            return tally(self._cells, weights, self._shape[0] * self._shape[1]).reshape(self._shape)
+            return tally(self._cells, weights, self._shape[0] * self._shape[1]).reshape(
+                self._shape, order="F"
+            )
         if self._pattern is None:
-            return sparse.csr_array((np.add.reduceat(weights, self._runs), self._places), self._shape)
+            return sparse.csr_array(
+                (np.add.reduceat(weights, self._runs), self._places), self._shape
+            )
         table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.
         table.data = weights
         return table
@@ -68,6 +76,8 @@ def scaled_product(left: Matrix, scale: Floats, right: Matrix) -> Matrix:
     """left' diag(scale) right."""
     if isinstance(left, np.ndarray):
         return (left.T * scale) @ right
-    left = sparse.csr_array(left)
-    scaled = left.data * np.repeat(scale, np.diff(left.indptr))
-    return sparse.csr_array((scaled, left.indices, left.indptr), left.shape).T @ right
+    scaled = sparse.csr_array(left.T, copy=True)
+    scaled.data *= scale.take(scaled.indices)
+    if isinstance(right, np.ndarray):
+        return np.transpose([scaled @ column for column in right.T])
+    return scaled @ right
