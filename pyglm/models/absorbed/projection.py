@@ -24,6 +24,8 @@ _PATIENCE = 12
 """A solve that needs more iterations than this is worth a better preconditioner."""
 _ROUNDING = 1e-26
 """The share of a sum of squares that is only rounding error."""
+_STAGNATION = 1e-20
+"""Below this share, an iteration that makes no progress has met rounding error and would drift."""
 
 
 class Dummies:
@@ -163,9 +165,9 @@ class Projection:
             explained = float(means @ sums[self._first])
             residual = self._rest(sums) - self._from_first(means)
 
-            def is_enough(size: float, further: float) -> bool:
-                done = explained + further
-                shares = tolerance**2 * (squares - done), forcing**2 * done, _ROUNDING * squares
+            def is_enough(size: float, further: float, is_falling: bool) -> bool:
+                done, floor = explained + further, _ROUNDING if is_falling else _STAGNATION
+                shares = tolerance**2 * (squares - done), forcing**2 * done, floor * squares
                 return size <= max(shares)
 
             rest = self._iterated(residual, is_enough)
@@ -176,10 +178,13 @@ class Projection:
         effects[self._first] = means
         return Projected(effects, float(effects @ sums), remainder)
 
-    def _iterated(self, residual: Floats, is_enough: Callable[[float, float], bool]) -> Floats:
+    def _iterated(
+        self, residual: Floats, is_enough: Callable[[float, float, bool], bool]
+    ) -> Floats:
         """Conjugate gradients, which update `residual` in place.
 
-        `is_enough` is given the sum of squares yet to be explained, and that explained so far.
+        `is_enough` is given the sum of squares yet to be explained, that explained so far, and
+        whether the last iteration made progress.
         """
         explained = 0.0
         solution, direction, previous = np.zeros(len(residual)), np.zeros(len(residual)), math.inf
@@ -189,7 +194,7 @@ class Projection:
                 previous = math.inf
             gradient = self._preconditioned(residual)
             size = float(gradient @ residual)
-            if is_enough(size, explained):
+            if is_enough(size, explained, size < previous):
                 return solution
             direction = gradient + size / previous * direction
             product = self._times(direction)

@@ -18,7 +18,8 @@ class Table:
 
     def __init__(self, first: Factor, second: Factor) -> None:
         rows, self._shape = len(first.codes), (first.size, second.size)
-        self._cells = self._pattern = None
+        self._cells = None
+        self._pattern: Matrix = None
         if first.size * second.size <= 2 * rows:
             self._cells = second.codes * first.size  # The longer side is contiguous.
             self._cells += first.codes
