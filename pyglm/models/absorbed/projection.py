@@ -24,8 +24,8 @@ _PATIENCE = 12
 """A solve that needs more iterations than this is worth a better preconditioner."""
 _ROUNDING = 1e-26
 """The share of a sum of squares that is only rounding error."""
-_STAGNATION = 1e-20
-"""Below this share, an iteration that makes no progress has met rounding error and would drift."""
+_STAGNATION = 1e-15
+"""Below this share, an iteration that is getting worse has met rounding error and would drift."""
 
 
 class Dummies:
@@ -184,17 +184,17 @@ class Projection:
         """Conjugate gradients, which update `residual` in place.
 
         `is_enough` is given the sum of squares yet to be explained, that explained so far, and
-        whether the last iteration made progress.
+        whether the former is still near its lowest.
         """
-        explained = 0.0
+        explained, least = 0.0, math.inf
         solution, direction, previous = np.zeros(len(residual)), np.zeros(len(residual)), math.inf
         for iteration in range(_MOST_ITERATIONS):
             if iteration == _PATIENCE and not self._is_improved:
                 self._improve()
-                previous = math.inf
+                previous = least = math.inf
             gradient = self._preconditioned(residual)
             size = float(gradient @ residual)
-            if is_enough(size, explained, size < previous):
+            if is_enough(size, explained, size < 30 * least):
                 return solution
             direction = gradient + size / previous * direction
             product = self._times(direction)
@@ -202,7 +202,8 @@ class Projection:
                 break
             solution += size / curvature * direction
             residual -= size / curvature * product
-            explained, previous = explained + size * size / curvature, size
+            explained += size * size / curvature
+            previous, least = size, min(least, size)
         raise FitError(
             "the absorbed effects did not converge, so there is no fit. Their levels are too "
             "weakly linked, or the weights too uneven. Absorb fewer factors, or merge levels."

@@ -43,6 +43,8 @@ class Regressors:
         self.dummies, self.columns, self.centres = dummies, columns, centres
         self.within, self.effects = columns.copy(), np.zeros((len(columns), dummies.size))
         self._remainders = np.zeros_like(self.effects)
+        self._aliasing: Factorization | None = None
+        """What was once aliased stays so, since vanishing weights make projections inexact."""
 
     def afresh(self) -> "Regressors":
         """The same columns, to be projected under other weights."""
@@ -52,28 +54,31 @@ class Regressors:
     def _work(self) -> Floats:
         return np.empty(self.dummies.rows)
 
-    def project(self, projection: Projection, tolerance: float) -> None:
-        """Continues from the last projection, which other weights leave nearly right."""
+    def project(self, projection: Projection, tolerance: float) -> Floats:
+        """Continues from the last projection, and gives the columns' own sums of squares."""
+        weights = projection.weights
+        sizes: Floats = np.square(_CENTRE_SHARE * self.centres) * weights.sum()
+        for rows in self.dummies.strips:
+            sizes += np.square(self.columns[:, rows]) @ weights[rows]
         for j, within in enumerate(self.within):
-            weighted = np.multiply(within, projection.weights, out=self._work)
-            change, _, self._remainders[j] = projection.solve(
-                weighted, weighted @ within, tolerance
-            )
+            weighted = np.multiply(within, weights, out=self._work)
+            if (squares := weighted @ within) / sizes[j] < _ALIASED**3:
+                continue  # The effects have explained it, but for rounding error.
+            change, _, self._remainders[j] = projection.solve(weighted, squares, tolerance)
             self.effects[j] += change
             self.dummies.add_to(within, -change)
+        return sizes
 
     def factorized(self, projection: Projection, tolerance: float) -> Factorization:
         """Of the projected regressors, which are projected more exactly if little is left."""
-        self.project(projection, tolerance)
-        weights, width, every = projection.weights, len(self.columns), np.arange(len(self.columns))
+        sizes, weights = self.project(projection, tolerance), projection.weights
+        width, every = len(self.columns), np.arange(len(self.columns))
         products = np.zeros((width, width))
-        sizes = np.square(_CENTRE_SHARE * self.centres) * weights.sum()
         for rows in self.dummies.strips:
             products += (self.within[:, rows] * weights[rows]) @ self.within[:, rows].T
-            sizes += np.square(self.columns[:, rows]) @ weights[rows]
         # What a loose projection leaves over could pass for a collinear regressor's own variation.
         most = MOST_INFLATION if tolerance <= EXACT else 1 / NEAR
-        found = cholesky(CrossProducts(width, every, products), most)
+        found = None if self._aliasing else cholesky(CrossProducts(width, every, products), most)
         if found and (found.inverse_diagonal() * sizes < 1 / EXACT).all():
             return found
         self.project(projection, 1e-3 * EXACT)
@@ -82,6 +87,9 @@ class Regressors:
         norms = column_norms((self.columns * counted).T)
         norms += _CENTRE_SHARE * np.abs(self.centres) * math.sqrt(len(weights))
         aliasing = self._triangle(counted, every).solve(width, every, None, _ALIASED, norms)[0]
+        if self._aliasing and self._aliasing.rank <= aliasing.rank:
+            aliasing = self._aliasing
+        self._aliasing = aliasing if aliasing.rank < width else None
         kept = np.flatnonzero(aliasing.estimated)
         found = self._triangle(np.sqrt(weights), kept).solve(width, kept, None, 0.0)[0]
         return found._replace(null_space=aliasing.null_space)

@@ -152,6 +152,12 @@ def test_weakly_linked_levels_are_solved_in_few_iterations(monkeypatch):
     assert fit.residuals().abs().max() < 1e-5
 
 
+def test_uneven_weights_and_an_absorbed_regressor_do_not_upset_weak_links():
+    data, rng = movers(5000), np.random.default_rng(0)
+    fit = feols("y ~ x + trend | worker + firm", data, weights=rng.lognormal(0, 2, len(data)))
+    assert_allclose(fit.coefficients, [2, np.nan], 1e-6)
+
+
 def test_a_solve_that_has_not_converged_is_not_a_fit(monkeypatch):
     monkeypatch.setattr(projection, "_MOST_ITERATIONS", 2)
     with pytest.raises(pyglm.FitError, match="did not converge"):
