@@ -44,7 +44,7 @@ fits <- list(
   weighted = absorbed("feols", "panel", "amount ~ x * kind | firm + year", c("firm", "w + year"),
                       weights = "w"),
   aliased = absorbed("feols", "panel", "amount ~ x + sqrt(firm) | firm", "year", offset = "w"),
-  plain = absorbed("feols", "panel", "amount ~ x", "firm"),
+  plain = absorbed("feols", "panel", "amount ~ x", "firm", subset = "w > 1"),
   counts = absorbed("fepois", "panel", "count ~ x + kind | firm + year",
                     c("firm", "firm + year + w")),
   amounts = absorbed("fepois", "panel", "amount ~ x | firm + year + kind", "firm", weights = "w"),

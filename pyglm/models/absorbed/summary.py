@@ -87,6 +87,7 @@ def _heading(model: AbsorbedModel, covariance: Covariance) -> list[str]:
     label = covariance.label if isinstance(covariance, LabelledCovariance) else "Custom"
     lines = {
         "Observations": f"{model.nobs:,}",
+        "Subset": describe(request.subset) if request.subset else "",
         "Offset": " + ".join(map(describe, offsets)),
         "Weights": describe(request.weights) if request.weights else "",
         "Fixed-effects": ",  ".join(f"{name}: {size:,}" for name, size in model.levels.items()),
