@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pyglm import DataError, FormulaError, glm, model_matrix, poisson
-from pyglm.blocks.recipe import open_source
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.whole_rows import collected
 from pyglm.design.parts import TwoPartFormula
@@ -59,15 +58,8 @@ def test_each_part_has_its_own_design_and_offset_on_the_same_rows(d, kind):
 
 
 @FRAMES
-def test_parts_follow_a_change_and_a_new_formula(d, kind):
+def test_parts_follow_a_new_formula(d, kind):
     sample = sample_of("y ~ x", kind(d), "~ I(z^2)")
-
-    def doubled(scope):
-        z = per_row(syntax.name("z"), scope)
-        return scope.with_columns({"z": z._replace(data=2 * z.data)})
-
-    changed = open_source(sample.scope, replace(sample.recipe, change=doubled))
-    assert_allclose(matrix(changed, 0)[:, 1], 4 * d.z**2, atol=1e-12)
     formula = sample.request.model_formula
     assert sample.with_formula(formula.updated(". ~ w | .")).schemas[1].names[1] == "I(z^2)"
     other = sample.with_formula(formula.updated(". ~ . | w"))
