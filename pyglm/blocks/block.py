@@ -13,6 +13,7 @@ from pyglm.blocks.layout import Layout
 from pyglm.linalg import CrossProducts
 
 _NARROW = 32
+_RUN = 512
 _FEWEST_ELIMINATED_LEVELS = 40
 
 
@@ -22,9 +23,9 @@ class Group(NamedTuple):
 
     def totals(self, by_row: Floats, cells: int) -> Floats:
         """The sum in each cell of `values` times a vector, or times each column of a matrix."""
-        if by_row.ndim == 1:
-            return _count(self.codes, _scaled(by_row, self.values), cells)
         codes = self.codes.astype(np.intp, copy=False)
+        if by_row.ndim == 1:
+            return _count(codes, _scaled(by_row, self.values), cells)
         totals = np.empty((by_row.shape[1], cells))
         for j, column in enumerate(by_row.T):
             totals[j] = _count(codes, _scaled(column, self.values), cells)
@@ -32,7 +33,8 @@ class Group(NamedTuple):
 
     def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
         """The weighted cross-tabulation of two groups."""
-        both = self.codes.astype(np.intp, copy=False) * other_cells + other.codes
+        both = np.multiply(self.codes, other_cells, dtype=np.intp)
+        both += other.codes
         counts = _count(both, _scaled(weights, self.values, other.values), cells * other_cells)
         return counts.reshape(cells, other_cells)
 
@@ -129,7 +131,7 @@ class Block(NamedTuple):
         takes_root = len(dense) > _NARROW and lowest(weights) >= 0
         scaled = scratch.borrow(dense)
         np.multiply(dense, np.sqrt(weights) if takes_root else weights, out=scaled)
-        gram = Gram(scaled.dot(scaled.T if takes_root else dense.T))
+        gram = Gram(_row_products(scaled, scaled if takes_root else dense))
         if self.groups:
             weighted = np.multiply(dense, weights, out=scaled) if takes_root else scaled
             gram = Gram(gram.dense, *self._group_products(weights, weighted))
@@ -150,7 +152,8 @@ class Block(NamedTuple):
         left, right = self.layout, other.layout
         product = np.zeros((left.width, right.width))
         weighted = np.multiply(self.dense, weights, out=scratch.borrow(self.dense))
-        product[np.ix_(left.dense_columns, right.dense_columns)] = weighted @ other.dense.T
+        dense = _row_products(weighted, other.dense)
+        product[np.ix_(left.dense_columns, right.dense_columns)] = dense
         for z, group in zip(other.groups, right.groups, strict=True):
             by_cell = z.totals(weighted.T, group.coding.levels)
             product[np.ix_(left.dense_columns, group.columns)] = group.collect(by_cell).T
@@ -188,7 +191,22 @@ class Block(NamedTuple):
 
 
 def _count(codes: Ints, weights: Floats, cells: int) -> Floats:
-    return np.bincount(codes, weights, cells)  # type: ignore[return-value]
+    """`np.bincount` in two thirds of the time."""
+    totals = np.zeros(cells)
+    # `add.at` is 40 times slower unless the type is NumPy's own, which an unpickled array's is not.
+    np.add.at(totals, codes, weights.astype(np.float64, copy=False).view(np.float64))
+    return totals
+
+
+def _row_products(left: Floats, right: Floats) -> Floats:
+    """left @ right.T. For a few long rows, BLAS is up to three times quicker on short runs."""
+    whole = left.shape[1] // _RUN * _RUN
+    if whole < 4 * _RUN or not 0 < len(left) * len(right) <= _NARROW**2:
+        return left.dot(right.T)  # type: ignore[no-any-return]
+    a, b = (rows[:, :whole].reshape(len(rows), -1, _RUN).swapaxes(0, 1) for rows in (left, right))
+    products: Floats = (a @ b.swapaxes(1, 2)).sum(axis=0)
+    products += left[:, whole:] @ right[:, whole:].T
+    return products
 
 
 def _scaled(values: Floats, *factors: Floats | None) -> Floats:

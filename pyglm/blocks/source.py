@@ -1,6 +1,5 @@
 """What fitting and inference may ask of the rows, wherever the rows are."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -17,7 +16,7 @@ from pyglm.blocks.layout import Layout
 from pyglm.design.selection import Rows
 from pyglm.errors import DataError
 from pyglm.frames.tables import labels_at
-from pyglm.linalg import one_blas_thread
+from pyglm.linalg import default_threads, one_blas_thread
 from pyglm.rformat import Frame, labels
 
 T = TypeVar("T")
@@ -108,16 +107,12 @@ class Tuning(NamedTuple):
 
     def map(self, function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
         """Results in order, so that nothing depends on the number of threads."""
-        threads = min(self.threads or _cores(), len(items))
+        threads = min(self.threads or default_threads(), len(items)) if len(items) > 1 else 1
         if threads < 2:
             yield from map(function, items)
             return
         with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
             yield from pool.map(quietly(function), items)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class MemorySource:

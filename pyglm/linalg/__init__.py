@@ -5,13 +5,14 @@ from pyglm.linalg.cholesky import cholesky, regular_part
 from pyglm.linalg.factorization import Factorization
 from pyglm.linalg.products import CrossProducts
 from pyglm.linalg.qr import Triangle
-from pyglm.linalg.threads import one_blas_thread
+from pyglm.linalg.threads import default_threads, one_blas_thread
 
 __all__ = [
     "CrossProducts",
     "Factorization",
     "Triangle",
     "cholesky",
+    "default_threads",
     "last_dependent",
     "one_blas_thread",
     "regular_part",

@@ -1,12 +1,36 @@
-"""Holds BLAS to one thread while pyglm's own threads share the cores."""
+"""How many threads pyglm starts, and holding BLAS to one while they share the cores."""
 
+import math
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+"""Where versions 2 and 1 of cgroups give a container's CPU time, and the period that it is for."""
 _holder = threading.Lock()
+
+
+def default_threads() -> int:
+    """One for each core, within a container's CPU quota and `OMP_NUM_THREADS`."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limits = cores, _quota(_CGROUP), int(asked) if asked.isdecimal() else None
+    return min(filter(None, limits), default=1)
+
+
+@cache
+def _quota(cgroup: Path) -> int | None:
+    """In cores, rounded up. The files say "max" or -1 where there is none."""
+    for names in _QUOTA_FILES:
+        with suppress(OSError):
+            time, period = " ".join((cgroup / name).read_text() for name in names).split()
+            return math.ceil(int(time) / int(period)) if time.isdecimal() else None
+    return None
 
 
 @cache

@@ -49,7 +49,8 @@ def glm_control(
 
     Iteration stops when the deviance changes by less than `epsilon` of itself. Where R's
     iteration has not converged after `maxit` steps a safer one takes over, unless `maxit` is
-    below 25, which asks for an early stop. `threads` defaults to one a core.
+    below 25, which asks for an early stop. `threads` defaults to one a core, within a container's
+    CPU quota and `OMP_NUM_THREADS`.
 
     >>> glm_control(maxit=50).maxit
     50

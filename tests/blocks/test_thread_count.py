@@ -1,0 +1,53 @@
+"""The number of threads follows the cores, a container's CPU quota and OMP_NUM_THREADS."""
+
+import os
+import threading
+
+import pytest
+
+from pyglm.blocks.source import Tuning
+from pyglm.linalg import default_threads, threads
+
+
+@pytest.fixture(autouse=True)
+def eight_cores(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(threads, "_CGROUP", tmp_path)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "20000 100000"}, 1),
+        ({"cpu.max": "6400000 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "50000"}, 2),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(tmp_path, files, expected):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert default_threads() == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"), [("3", 3), ("4,2", 4), ("64", 8), ("", 8), ("0", 8), ("many", 8)]
+)
+def test_omp_num_threads_limits_the_threads(monkeypatch, value, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert default_threads() == expected
+
+
+def test_a_fits_own_setting_overrides_the_default(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+    def workers(tuning):
+        return set(tuning.map(lambda _: threading.get_ident(), range(4)))
+
+    assert workers(Tuning()) == {threading.get_ident()}
+    assert threading.get_ident() not in workers(Tuning(threads=2))
