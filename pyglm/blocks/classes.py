@@ -10,7 +10,7 @@ from pyglm.blocks.responses import Response
 from pyglm.design.schema import LevelSurvey, Variable, levels_used
 from pyglm.errors import DataError
 from pyglm.rlang.evaluator import per_row
-from pyglm.rlang.reader import read
+from pyglm.rlang import syntax
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Node
 
@@ -58,7 +58,7 @@ def class_response(node: Node, scope: Scope, survey: LevelSurvey) -> ClassRespon
         classes = tuple(name or str(k + 1) for k, name in enumerate(names))
         response = ClassResponse(Variable(node, None, classes), classes)
     else:
-        node = node if vector.is_coded else read(f"factor({label})")
+        node = node if vector.is_coded else syntax.call("factor", [None], [node], node.place)
         classes = levels_used(node, scope, survey)
         response = ClassResponse(Variable(node, classes), classes, vector.ordered)
     if len(set(classes)) < max(len(classes), 2):

@@ -18,7 +18,7 @@ from pyglm.rlang import syntax
 from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.learned import Learned
 from pyglm.rlang.scope import Scope, Trim, env_used
-from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node
+from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node, PythonCall
 
 _BY_LABEL = {"factor", "as.factor", "as.character", "droplevels", "interaction", "relevel", "I"}
 _COMPARISONS = {"==", "!=", "%in%", "&", "|"}
@@ -170,6 +170,8 @@ def _reads_labels_only(node: Node) -> bool:
         )
     if isinstance(node, Literal):
         return isinstance(node.value, str)
+    if isinstance(node, PythonCall):
+        return False
     if isinstance(node, Call) and not (
         node.function in _BY_LABEL and set(node.keywords) <= {None, "ref"}
     ):

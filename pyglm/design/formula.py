@@ -4,13 +4,19 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, TypeAlias
 
 from pyglm import limits
 from pyglm.design.algebra import Algebra, is_bar, is_offset, is_operation
 from pyglm.errors import FormulaError, warn
 from pyglm.rlang import syntax
-from pyglm.rlang.reader import read
+from pyglm.rlang.reader import read, variables_in, with_variables
 from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node, Place, Prefix
+
+if TYPE_CHECKING:
+    import formulaic
+
+FormulaLike: TypeAlias = "str | formulaic.Formula"
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,12 +107,28 @@ def _replace_dots(node: Node, by: Node) -> Node:
     return node.rewritten(lambda n: (by if n in bare else guarded) if _is_dot(n) else None)
 
 
-def _sides(text: str) -> tuple[Node | None, Node]:
-    if not isinstance(text, str):
+def is_formulaic(value: object) -> bool:
+    """Whether `value` is a formulaic.Formula, found without importing formulaic."""
+    return any(
+        (kind.__module__, kind.__name__) == ("formulaic.formula", "Formula")
+        for kind in type(value).__mro__
+    )
+
+
+def formula_text(formula: object) -> str:
+    if isinstance(formula, str):
+        return formula
+    if not is_formulaic(formula):
         raise FormulaError(
-            f"the formula must be text such as 'y ~ x', not a {type(text).__name__}. "
-            "The order is glm(formula, data, family)."
+            "the formula must be text such as 'y ~ x', or a formulaic.Formula, not a "
+            f"{type(formula).__name__}. The order is glm(formula, data, family)."
         )
+    from pyglm.design.translation import translated
+
+    return translated(formula)
+
+
+def _sides(text: str) -> tuple[Node | None, Node]:
     node = read(text)
     if isinstance(node, Prefix) and node.operator == "~":
         return None, node.operand
@@ -125,11 +147,17 @@ def _expanded(response: Node | None, right: Node) -> Formula:
     if repeats_response := response is not None and frozenset({0}) in sets:
         sets.remove(frozenset({0}))
     kept = sorted((numbers for numbers in sets if offsets.isdisjoint(numbers)), key=len)
+    terms = [Term(tuple(nodes[number] for number in sorted(numbers))) for numbers in kept]
+    if any(map(syntax.is_python, nodes)):  # formulaic keeps the order in which a:b is written.
+        crossings = (n for n in right.walk() if isinstance(n, Chain) and {*n.operators} == {":"})
+        distinct = (Term(tuple({n.label: n for n in c.operands}.values())) for c in crossings)
+        written = {term.members: term for term in distinct}
+        terms = [written.get(term.members, term) for term in terms]
     return Formula(
         response,
         right,
         tuple(nodes[1:] if response else nodes),
-        tuple(Term(tuple(nodes[number] for number in sorted(numbers))) for numbers in kept),
+        tuple(terms),
         tuple(nodes[n] for n in sorted(offsets) if frozenset({n}) not in algebra.removed),
         algebra.has_intercept,
         repeats_response,
@@ -182,4 +210,5 @@ def split_at_bars(text: str) -> list[str]:
     if not is_bar(right) or "||" in right.operators:
         return [text]
     first, *others = right.operands
-    return [_written(response, first), *(_written(None, part) for part in others)]
+    parts = [_written(response, first), *(_written(None, part) for part in others)]
+    return [with_variables(part, variables_in(text)) for part in parts]

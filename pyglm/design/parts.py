@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pyglm.design.formula import Formula, Term, parse_formula, split_at_bars
-from pyglm.errors import FormulaError
-from pyglm.rlang.reader import read
-from pyglm.rlang.syntax import Node
+from pyglm.design.formula import Formula, Term, formula_text, parse_formula, split_at_bars
+from pyglm.errors import FitError, FormulaError
+from pyglm.rlang.reader import read, variables_in, with_variables
+from pyglm.rlang.syntax import Node, is_python
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +55,40 @@ class ModelFormula:
         """R's `update`: a dot in `change` stands for that side of this formula."""
         return replace(self, parts=(self.main.updated(change),))
 
+    def changed(self, change: object) -> Self:
+        """`updated`, for what a user gives: text or a formulaic.Formula."""
+        return self.updated(self._readable(formula_text(change)))
+
+    def _readable(self, change: str) -> str:
+        """Text may name the variables that the model has from formulaic, though it adds none."""
+        return with_variables(change, filter(None, [self.main.response, *self.variables]))
+
+    @property
+    def is_r(self) -> bool:
+        """False for a formulaic.Formula, whose variables only Python can evaluate."""
+        variables = filter(None, [self.main.response, *self.variables])
+        return not any(is_python(node) for variable in variables for node in variable.walk())
+
+    def refuse_python(self, what: str) -> None:
+        if not self.is_r:
+            raise FitError(
+                f"{what}() needs a formula in R's spelling, and this model has a "
+                "formulaic.Formula, whose terms are Python code. Fit it with the formula as "
+                "text, such as 'y ~ log(x) + factor(f)'."
+            )
+
     def with_part(self, number: int, change: str) -> Self:
         """This formula with `update` applied to one part."""
         parts = list(self.parts)
-        parts[number] = parts[number].updated(change)
+        parts[number] = parts[number].updated(self._readable(change))
         return replace(self, parts=tuple(parts))
 
     def with_added(self, terms: Iterable["PartTerm"]) -> Self:
         formula, terms = self, list(terms)
         for part in {entry.part for entry in terms}:
-            labels = [entry.term.node.label for entry in terms if entry.part == part]
-            formula = formula.with_part(part, " + ".join(["~ .", *labels]))
+            nodes = [entry.term.node for entry in terms if entry.part == part]
+            change = " + ".join(["~ .", *(node.label for node in nodes)])
+            formula = formula.with_part(part, with_variables(change, nodes))
         return formula
 
 
@@ -91,7 +114,8 @@ class TwoPartFormula(ModelFormula):
         if len(changes) == len(self.parts) == 1:
             return replace(self, parts=(first,))
         right = read(changes[-1]).children[-1].label
-        second = replace(self.parts[-1], response=None).updated(f"~ {right}")
+        change = with_variables(f"~ {right}", variables_in(change))
+        second = replace(self.parts[-1], response=None).updated(change)
         return replace(self, parts=(first, second))
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -27,7 +27,7 @@ from pyglm.rlang.strays import (
     refuse_values_turned_to_text,
     share_of_numbers,
 )
-from pyglm.rlang.syntax import Node
+from pyglm.rlang.syntax import Node, is_python
 
 INTERCEPT = "(Intercept)"
 ABSORB = (
@@ -35,6 +35,9 @@ ABSORB = (
     "as in y ~ x | a + b."
 )
 _LOGICAL_LEVELS = ("FALSE", "TRUE")
+_FORMULAICS = Contrast("formulaic")
+_ABSENT = ("\0",)
+"""The names of a factor's coding in columns that the factor does not enter."""
 
 LevelSurvey: TypeAlias = Callable[[Node], Iterable[str]]
 """Gives the levels of a variable that occur in the rows used."""
@@ -74,6 +77,7 @@ class Schema:
     formula: Formula
     variables: Mapping[str, Variable]
     terms: tuple[TermColumns, ...]
+    """One for each term, except that formulaic gives a:b several if a and b are not terms."""
     width: int
 
     @cached_property
@@ -86,6 +90,7 @@ class Schema:
                     for s in (coding.names if coding else self.variables[node.label].suffixes)
                 ]
                 for node, coding in zip(term.variables, codings, strict=True)
+                if not coding or coding.names != _ABSENT
             ]
             if len(parts) == 1:
                 names += parts[0]
@@ -102,7 +107,8 @@ class Schema:
         """Some of the terms, with their columns where they were, and no offsets."""
         wanted = {term.members for term in terms}
         kept = tuple(entry for entry in self.terms if entry.term.members in wanted)
-        formula = replace(self.formula, terms=tuple(entry.term for entry in kept), offsets=())
+        own = tuple(dict.fromkeys(entry.term for entry in kept))
+        formula = replace(self.formula, terms=own, offsets=())
         variables = {node.label: self.variables[node.label] for node in formula.predictors}
         return Schema(formula, variables, kept, self.width)
 
@@ -115,12 +121,11 @@ def learn_schema(
         for node in formula.predictors
     }
     terms, width = [], int(formula.has_intercept)
-    for term, in_full in zip(formula.terms, _coded_in_full(formula, variables), strict=True):
-        codings, count = [], 1
-        for node in term.variables:
-            variable = variables[node.label]
-            codings.append(coding := _coding(variable, node.label in in_full))
-            count *= len(coding.names if coding else variable.suffixes)
+    is_r = not any(map(is_python, formula.predictors))
+    for term, codings in (_r_codings if is_r else _formulaic_codings)(formula, variables, scope):
+        count = 1
+        for node, coding in zip(term.variables, codings, strict=True):
+            count *= len(coding.names if coding else variables[node.label].suffixes)
         if width + count > limits.COLUMNS:
             raise DataError(
                 f"with {term.label} the design has {width + count:,} columns, and the limit is "
@@ -130,6 +135,35 @@ def learn_schema(
         terms.append(TermColumns(term, tuple(codings), range(width, width + count)))
         width += count
     return Schema(formula, variables, tuple(terms), width)
+
+
+_Codings: TypeAlias = Iterator[tuple[Term, list[Coding | None]]]
+
+
+def _r_codings(formula: Formula, variables: Mapping[str, Variable], scope: Scope) -> _Codings:
+    for term, in_full in zip(formula.terms, _coded_in_full(formula, variables), strict=True):
+        yield term, [_coding(variables[n.label], n.label in in_full) for n in term.variables]
+
+
+def _formulaic_codings(
+    formula: Formula, variables: Mapping[str, Variable], scope: Scope
+) -> _Codings:
+    from pyglm.design.translation import codings_of
+    from pyglm.rlang.python import python_coding, spans_intercept
+
+    def coding(variable: Variable, in_full: bool | None) -> Coding | None:
+        if variable.levels and in_full is None:
+            return Coding(len(variable.levels), _ABSENT, matrix=np.ones((len(variable.levels), 1)))
+        if variable.levels and variable.contrast is _FORMULAICS:
+            return python_coding(variable.node, scope, variable.levels, bool(in_full))
+        return _coding(variable, bool(in_full))
+
+    factors = {k for k, v in variables.items() if v.levels and spans_intercept(v.node, scope)}
+    labels = [[node.label for node in term.variables] for term in formula.terms]
+    found = codings_of(labels, factors, formula.has_intercept)
+    for term, runs in zip(formula.terms, found, strict=True):
+        for run in runs:
+            yield term, [coding(variables[n.label], run.get(n.label)) for n in term.variables]
 
 
 def _coding(variable: Variable, in_full: bool) -> Coding | None:
@@ -167,7 +201,7 @@ def _variable(node: Node, scope: Scope, survey: LevelSurvey, request: Contrast |
     if vector.data.ndim == 2:
         numbered = tuple(str(j + 1) for j in range(vector.data.shape[1]))
         return Variable(node, None, vector.columns or numbered)
-    if vector.kind == "number":
+    if vector.kind == "number" or (vector.kind == "logical" and is_python(node)):
         if request is not None:
             raise DataError(f"contrasts apply to factors, and {node.label} holds numbers.")
         return Variable(node, None)
@@ -179,9 +213,8 @@ def _variable(node: Node, scope: Scope, survey: LevelSurvey, request: Contrast |
             f"{node.label} has only one level, {levels[0]!r}, in the rows used, and a factor "
             "needs two. Remove it from the formula."
         )
-    return Variable(
-        node, levels, (), request or vector.contrast or contrasts.default(vector.ordered)
-    )
+    default = _FORMULAICS if is_python(node) else contrasts.default(vector.ordered)
+    return Variable(node, levels, (), request or vector.contrast or default)
 
 
 def levels_used(node: Node, scope: Scope, survey: LevelSurvey) -> tuple[str, ...]:
@@ -198,6 +231,6 @@ def levels_used(node: Node, scope: Scope, survey: LevelSurvey) -> tuple[str, ...
             f"{limits.COLUMNS:,} columns. If it is an ID, leave it out of the formula.{ABSORB}"
         )
     if vector.kind == "text":
-        return tuple(sorted(used, key=sort_key))
+        return tuple(sorted(used, key=None if is_python(node) else sort_key))
     present = set(used)
     return tuple(level for level in vector.levels if level in present)

@@ -60,6 +60,7 @@ def r_code(
     call: Call, sample: Sample, data: str | None, package: str, adapted: Callable[[RCall], RCall]
 ) -> str:
     """`data` is the frame's name in R. `adapted` adds what is particular to the model."""
+    call.formula.refuse_python("to_r")
     if data is not None and not (isinstance(data, str) and data):
         raise PyglmError(f"data is the name of the frame in R, not a {type(data).__name__}.")
     frame = call.names["data"] if data is None else syntax.as_name(data)

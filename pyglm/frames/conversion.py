@@ -142,6 +142,8 @@ def seconds_in(label: str, *, heeds_offset: bool) -> float:
 
 def as_vector(value: Any, name: str) -> Vector:
     """A Python scalar, list, array, Series or frame as a vector that shares no memory with it."""
+    if isinstance(value, Vector):
+        return value
     if library_of(value) == "polars":
         value = as_table(value.to_frame() if hasattr(value, "to_frame") else value).to_pandas()
         value = value.iloc[:, 0] if value.shape[1] == 1 else value

@@ -1,6 +1,6 @@
 """Turns whatever was given as data into a table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,10 @@ def as_table(data: object) -> Table:
             k: v.reindex(frame.index) if isinstance(v, pd.DataFrame) else v for k, v in wide.items()
         }
         return MatrixTable(frame, {column_name(k): _matrix(k, v) for k, v in aligned.items()})
+    if isinstance(data, list | tuple):
+        return _records(data)
+    if library_of(data) == "pyarrow" and type(data).__name__ in ("Table", "RecordBatch"):
+        return Table(data.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True))  # type: ignore[attr-defined]
     if library_of(data) == "polars" and type(data).__name__ == "DataFrame":
         from pyglm.frames.polars_table import PolarsTable
 
@@ -67,12 +71,30 @@ def as_table(data: object) -> Table:
     advice = {
         "str": "Read the file first, or use datasets.load(name).",
         "LazyFrame": "Call .collect() on it first.",
+        "ndarray": "Give its columns names, with pd.DataFrame(array, columns=...).",
+        "RecordBatchReader": "Call .read_all() on it first.",
         "Series": "Use .to_frame(), or for one row frame.iloc[[i]].",
     }.get(type(data).__name__, "The order is glm(formula, data, family).")
     raise DataError(
-        "the data must be a pandas, polars or Dask frame, or a dict of columns, "
-        f"not a {type(data).__name__}. {advice}"
+        "the data must be a pandas, polars or Dask frame, an Arrow table, a dict of columns or "
+        f"a list of records, not a {type(data).__name__}. {advice}"
     )
+
+
+def _records(records: Sequence[Any]) -> Table:
+    """A dict for each row. A key that a record lacks is a missing value."""
+    if not records:
+        raise DataError("the list of records is empty. Give it a dict for each row.")
+    keys: dict[Any, Any] = {}
+    for number, record in enumerate(records):
+        if type(record) is not dict and not isinstance(record, Mapping):
+            raise DataError(
+                "a list as data holds a dict for each row, such as {'x': 1, 'f': 'a'}, but item "
+                f"{number} is a {type(record).__name__}. Convert it."
+            )
+        keys.update(record)
+    columns = {key: [record.get(key) for record in records] for key in keys}
+    return as_table(columns) if columns else Table(pd.DataFrame(index=range(len(records))))
 
 
 def _for_pandas(values: Any) -> Any:

@@ -13,7 +13,7 @@ from pyglm.blocks.pairing import same_rows
 from pyglm.blocks.responses import ResponseReader
 from pyglm.blocks.sample import Request, Sample, column_or_expression, draw_sample, scope_of
 from pyglm.blocks.source import Tuning
-from pyglm.design.formula import parse_formula
+from pyglm.design.formula import FormulaLike, formula_text
 from pyglm.design.parts import ModelFormula
 from pyglm.design.schema import LevelSurvey
 from pyglm.design.selection import Rows
@@ -63,17 +63,16 @@ class Call:
     def of(
         cls,
         function: str,
-        formula: str,
+        formula: FormulaLike,
         data: object,
         env: Any,
         formula_type: type[ModelFormula] = ModelFormula,
         /,
         **arguments: Any,
     ) -> "Call":
-        if not isinstance(formula, str):
-            parse_formula(formula, ())  # Swapped arguments are best reported as a bad formula.
+        text = formula_text(formula)  # Swapped arguments are best reported as a bad formula.
         scope = scope_of(data.data if isinstance(data, Named) else data, env)
-        parsed = formula_type.parse(formula, scope.table.names)
+        parsed = formula_type.parse(text, scope.table.names)
         given = {name: _snapshot(value) for name, value in arguments.items() if value is not None}
         arrays = {name: arguments[name] for name in _BY_ROW if _is_array(given.get(name))}
         return cls(
@@ -82,7 +81,7 @@ class Call:
             scope,
             given,
             _names(data=data, **arrays),
-            read(formula).label,
+            read(text).label,
             tuple(arguments),
         )
 
@@ -100,10 +99,10 @@ class Call:
         call = replace(self, formula=formula, arguments=arguments, written=formula.text)
         return replace(call, scope=self.scope.branched())
 
-    def updated(self, formula: str | None, changes: Mapping[str, Any]) -> "Call":
+    def updated(self, formula: "FormulaLike | None", changes: Mapping[str, Any]) -> "Call":
         for name in changes:
             one_of(f"an argument of {self.function}", name, ("data", "env", *self.known))
-        call = self if formula is None else self.with_formula(self.formula.updated(formula))
+        call = self if formula is None else self.with_formula(self.formula.changed(formula))
         merged = {
             **call.arguments,
             **{k: _snapshot(v) for k, v in changes.items() if k in self.known},

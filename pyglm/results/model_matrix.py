@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 
 from pyglm.blocks.matrices import design_matrix
+from pyglm.design.formula import FormulaLike
 from pyglm.interface.call import Call
 
 
 def model_matrix(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     contrasts: Mapping[str, Any] | None = None,

@@ -15,7 +15,7 @@ from pyglm.rlang.functions.dates import in_fitted_type, in_learned_unit
 from pyglm.rlang.functions.groups import crossed
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.strays import refuse_numbers_as_text
-from pyglm.rlang.syntax import Blank, Call, Chain, Literal, Name, Node, Prefix
+from pyglm.rlang.syntax import Blank, Call, Chain, Literal, Name, Node, Prefix, PythonCall
 
 __all__ = ["evaluate", "functions", "per_row"]
 
@@ -33,6 +33,10 @@ def evaluate(node: Node, scope: Scope) -> Vector:
         return _chain(node, scope)
     if isinstance(node, Blank):
         raise node.error("an argument is empty here: give it a value, or remove the comma")
+    if isinstance(node, PythonCall):
+        from pyglm.rlang.python import evaluate_python
+
+        return evaluate_python(node, scope)
     assert isinstance(node, Call)
     return _call(node, scope)
 
@@ -60,7 +64,8 @@ def _chain(node: Chain, scope: Scope, last_step: int | None = None) -> Vector:
 def per_row(node: Node, scope: Scope) -> Vector:
     """A variable of the model: one value, or one row of a matrix, for each row of the data."""
     vector = scope.cache.get(node.label)
-    if vector is None:
+    # R's function may have left a value under the same label, as scale(x) does.
+    if vector is None or (isinstance(node, PythonCall) and node.key not in scope.learned.values):
         try:
             vector = evaluate(node, scope)
         except NumbersNeeded as error:

@@ -33,7 +33,7 @@ class Learned:
         nodes = [node for variable in variables for node in variable.walk()]
         names = {node.name for node in nodes if isinstance(node, Name)}
         calls = {node.label for node in nodes if isinstance(node, Call)}
-        computed = {f" {node.label} " for node in nodes if node.children}
+        computed = {f" {node.label} " for node in nodes if node.children or node.label in calls}
         keys = {key for key in self.values if any(label in f" {key} " for label in computed)}
         wanted = (names, names, names, keys, calls, calls, calls)
         pairs = zip(vars(self).values(), wanted, strict=True)

@@ -2,15 +2,16 @@
 
 import math
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pyglm import limits
 from pyglm.errors import FormulaError
 from pyglm.rformat import as_character
 from pyglm.rlang import syntax
-from pyglm.rlang.syntax import Blank, Literal, Node, Place
+from pyglm.rlang.syntax import Blank, Literal, Node, Place, PythonCall
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+|\#[^\n]*)
@@ -52,6 +53,33 @@ _STRAY = {
 }
 
 
+class Prepared(str):
+    """Text in which some labels stand for variables that a formulaic.Formula has supplied."""
+
+    variables: dict[str, Node]
+
+    def __new__(cls, text: str, variables: Iterable[Node]) -> Self:
+        prepared = super().__new__(cls, text)
+        prepared.variables = {node.label: node for node in variables if syntax.is_python(node)}
+        return prepared
+
+    # A cache must never answer for plain text with what it learned from this.
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+
+def variables_in(text: str) -> list[Node]:
+    return list(text.variables.values()) if isinstance(text, Prepared) else []
+
+
+def with_variables(text: str, variables: Iterable[Node]) -> str:
+    """`text`, in which the labels of any of formulaic's `variables` can also be read."""
+    known = [node for variable in variables for node in variable.walk() if syntax.is_python(node)]
+    return Prepared(text, [*known, *variables_in(text)]) if known else text
+
+
 class _Token(NamedTuple):
     kind: str
     text: str
@@ -66,8 +94,13 @@ class _Token(NamedTuple):
 
 
 def _tokens(text: str) -> list[_Token]:
-    tokens, position = [], 0
+    calls = [node.label for node in variables_in(text) if isinstance(node, PythonCall)]
+    tokens, position, text = [], 0, str(text)
     while position < len(text):
+        if calls and (found := [label for label in calls if text.startswith(label, position)]):
+            tokens.append(_Token("python", found[0], Place(text, position)))
+            position += len(found[0])
+            continue
         match = _TOKEN.match(text, position)
         if not match:
             stray = text[position]
@@ -102,6 +135,7 @@ def _number(token: _Token) -> Literal:
 class _Reader:
     def __init__(self, text: str) -> None:
         self._pending = _tokens(text)[::-1]
+        self._known = {node.label: node for node in variables_in(text)}
 
     @property
     def ahead(self) -> _Token:
@@ -136,6 +170,8 @@ class _Reader:
 
     def _operand(self, depth: int) -> Node:
         token = self._pending.pop()
+        if token.kind == "python":
+            return self._known[token.text]
         if token.kind == "number":
             return _number(token)
         if token.kind == "string":
@@ -147,7 +183,8 @@ class _Reader:
             name = token.text if token.kind == "name" else _unquoted(token.text)
             if self._accept("("):
                 return syntax.call(name, *self._arguments(")", depth), token.place)
-            return syntax.name(name, token.place)
+            node = syntax.name(name, token.place)
+            return self._known.get(node.label, node)
         if token.text == "(":
             inner = self.expression(0, depth + 1)
             if not self._accept(")"):

@@ -17,7 +17,7 @@ from pyglm.frames.tables import Table
 from pyglm.frames.vectors import Vector
 from pyglm.rlang import row_wise
 from pyglm.rlang.learned import Learned
-from pyglm.rlang.syntax import Call, Name, Node, as_name
+from pyglm.rlang.syntax import Call, Name, Node, PythonCall, as_name
 
 T = TypeVar("T")
 
@@ -64,6 +64,8 @@ class Scope:
     trim: Trim | None = None
     for_pickle: "Callable[[Scope], Scope] | None" = None
     """Cuts this scope down to what a fit uses."""
+    on_new_levels: Callable[[Bools], None] | None = None
+    """If set, it is told which rows have a level not seen in fitting, and they get the first."""
 
     def __init__(self, table: Table, env: Mapping[str, Any] | None = None) -> None:
         self.table = table
@@ -94,6 +96,9 @@ class Scope:
         """A scope for another model, which learns without adding to this one."""
         scope = self.forked()
         scope.learned = self.learned.copy()
+        for label, is_row_wise in self.learned.is_row_wise.items():
+            if is_row_wise:  # In the other model, R's function may have the label of formulaic's.
+                scope.cache.pop(label, None)
         return scope
 
     def frozen(self, for_pickle: "Callable[[Scope], Scope]") -> Self:
@@ -224,7 +229,7 @@ class Scope:
         is_row_wise = self.learned.is_row_wise.get(node.label)
         if is_row_wise is False and self._has_other_rows(node):
             raise node.error(
-                f"{node.function}() looks across rows, so on other rows or values it would not "
+                f"{node.title} looks across rows, so on other rows or values it would not "
                 f"mean what it did in fitting. {row_wise.REMEDY}"
             )
         if not is_row_wise:
@@ -232,7 +237,7 @@ class Scope:
         result = result_for(slice(None))
         if len(result.data) != self.rows:
             if is_row_wise is not None or node.label in self.learned.result_types:
-                raise node.error(f"{node.function}() must give one value for each row")
+                raise node.error(f"{node.title} must give one value for each row")
             return self.learned.summaries.setdefault(node.label, result)
         if is_row_wise is None:
             self.learned.is_row_wise[node.label] = row_wise.is_row_wise(result, result_for)
@@ -251,12 +256,16 @@ class Scope:
         if len(factor.levels) == len(levels):
             return factor
         unseen = factor.data >= len(levels)
+        if self.on_new_levels:
+            self.on_new_levels(unseen)
+            return factor._replace(data=np.where(unseen, 0, factor.data), levels=tuple(levels))
         if (refused := unseen if among is None else unseen & among).any():
             row = int(np.argmax(refused))
             raise DataError(
                 f"{label} has the level {factor.levels[factor.data[row]]!r} in "
                 f"{self.table.row(row)}, which was not seen in fitting. Use one of "
-                f"{listing(levels)}, or leave the row out."
+                f"{listing(levels)}, leave the row out, or predict with new_levels='na' or "
+                "'reference'."
             )
         return factor._replace(data=np.where(unseen, -1, factor.data), levels=tuple(levels))
 
@@ -335,6 +344,7 @@ def env_used(env: Mapping[str, Any], variables: Iterable[Node]) -> dict[str, Any
     nodes = [node for variable in variables for node in variable.walk()]
     values = {node.name for node in nodes if isinstance(node, Name)}
     functions = {node.function for node in nodes if isinstance(node, Call)}
+    functions.update(*(node.identifiers for node in nodes if isinstance(node, PythonCall)))
     return {k: v for k, v in env.items() if k in (functions if callable(v) else values)}
 
 

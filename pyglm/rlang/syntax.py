@@ -140,6 +140,45 @@ class Call(Node):
     def with_children(self, children: Sequence[Node]) -> Node:
         return call(self.function, self.keywords, children, self.place)
 
+    @property
+    def title(self) -> str:
+        """As messages name the function."""
+        return f"{self.function}()"
+
+
+@dataclass(frozen=True, eq=False)
+class PythonName(Name):
+    """A column in a formulaic.Formula, which is coded as formulaic codes it."""
+
+
+@dataclass(frozen=True, eq=False)
+class PythonCall(Call):
+    """An expression of a formulaic.Formula. Only such an object makes one: text never does.
+
+    Its arguments are the names in it that may be columns. `function` is R's name for what it
+    does, or empty.
+    """
+
+    code: str
+    identifiers: tuple[str, ...]
+    """Every name in it, which `env` may supply."""
+
+    @property
+    def title(self) -> str:
+        return self.label
+
+    @property
+    def key(self) -> str:
+        """Of what is learned about it."""
+        return f"python {self.label} state"
+
+    def with_children(self, children: Sequence[Node]) -> Node:
+        return self
+
+
+def is_python(node: Node) -> bool:
+    return isinstance(node, PythonName | PythonCall)
+
 
 def too_deep(place: Place) -> FormulaError:
     return FormulaError(
