@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pyglm.blocks.layout import Layout, plan_layout
+from pyglm.blocks.new_levels import LenientSelection
 from pyglm.blocks.recipe import Recipe, open_source
 from pyglm.blocks.scopes import scope_of
 from pyglm.blocks.source import Source, Tuning, quietly
@@ -65,9 +66,11 @@ class DesignSpec:
         *,
         terms: Sequence[Term] | None = None,
         weights: object = None,
+        new_levels: str = "error",
     ) -> Source:
         """The design for other data, with a place for every row of it."""
-        return open_source(*self.recipe(data, offset, terms=terms, weights=weights))
+        made = self.recipe(data, offset, terms=terms, weights=weights, new_levels=new_levels)
+        return open_source(*made)
 
     @quietly
     def recipe(
@@ -77,6 +80,7 @@ class DesignSpec:
         *,
         terms: Sequence[Term] | None = None,
         weights: object = None,
+        new_levels: str = "error",
     ) -> tuple[Scope, Recipe]:
         """What `rows` is built from.
 
@@ -90,6 +94,14 @@ class DesignSpec:
             schemas, given = tuple(schema.restricted(terms) for schema in schemas), ()
         scope, weight = _with_weights(scope, weights)
         selection = Selection((*_inputs(schemas), *given, *weight), allows_infinite=True)
+        if new_levels != "error":
+            selection = LenientSelection(
+                selection.variables,
+                allows_infinite=True,
+                factors={label: v for s in schemas for label, v in s.variables.items()},
+                leaves_out=new_levels == "na",
+            )
+            selection.warn_of_rows(scope)
         if selection.rows(scope).incomplete:
             warn_of_failures([selection.failures(scope)], "Their predictions are NaN.")
         if scope.rows == 1 and terms is None:

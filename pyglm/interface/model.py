@@ -80,6 +80,8 @@ class Model(ABC):
     """The first is the default."""
     has_whole_predictor = True
     """False if part of the linear predictor is in no design, as absorbed effects are."""
+    has_rows = True
+    """False for a model that was loaded from a file."""
 
     @abstractmethod
     def scores(self) -> Callable[[Block], Derivatives]:
@@ -136,6 +138,12 @@ class Model(ABC):
     @cached_property
     def leverages(self) -> ByRow | None:
         return None
+
+    @cached_property
+    @quietly
+    def response_total(self) -> float:
+        """Over the rows that have weight. It shows whether two fits share their response."""
+        return self.source.total(_response_total)
 
     def extended(self, sample: Sample) -> Refit:
         """A fit of more terms to the same rows."""
@@ -250,3 +258,7 @@ class Model(ABC):
         """What the printed forms say below their numbers."""
         warnings = [f"Warning: {fault.message}" for fault in self.faults if fault.is_printed]
         return [*self.response_notes, *warnings]
+
+
+def _response_total(block: Block) -> float:
+    return float(np.sum((block.prior_weights() > 0) @ block.y))

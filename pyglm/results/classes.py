@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
+from pyglm.blocks.new_levels import NewLevels
 from pyglm.errors import PyglmError
 from pyglm.inference.prediction import Prediction
 from pyglm.inference.sandwich import Vcov
@@ -38,7 +39,12 @@ class ClassResult(Result):
 
         @overload  # type: ignore[override]
         def predict(
-            self, newdata: Any = None, type: Literal["class"] | None = None, *, offset: Any = None
+            self,
+            newdata: Any = None,
+            type: Literal["class"] | None = None,
+            *,
+            offset: Any = None,
+            new_levels: NewLevels = "error",
         ) -> "pd.Series[str]": ...
 
         @overload
@@ -53,6 +59,7 @@ class ClassResult(Result):
             offset: Any = None,
             vcov: Vcov = None,
             cluster: Any = None,
+            new_levels: NewLevels = "error",
         ) -> pd.DataFrame: ...
 
         def predict(self, *args: Any, **kwargs: Any) -> Any: ...

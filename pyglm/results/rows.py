@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, cast, overload
 import pandas as pd
 
 from pyglm.blocks.matrices import design_matrix, new_variables_frame, variables_frame
+from pyglm.blocks.new_levels import NEW_LEVELS, NewLevels
 from pyglm.blocks.parts import part_of
 from pyglm.blocks.source import Source, quietly
 from pyglm.blocks.whole_rows import require_local
@@ -39,6 +40,7 @@ class PredictionRequest(NamedTuple):
     interval: str
     level: float
     weights: Any = None
+    new_levels: str = "error"
 
 
 class Rows(Analysis):
@@ -84,6 +86,7 @@ class Rows(Analysis):
         interval: Literal["none"] | None = None,
         offset: Any = None,
         dispersion: float | None = None,
+        new_levels: NewLevels = "error",
     ) -> "pd.Series[Any]": ...
 
     @overload
@@ -100,6 +103,7 @@ class Rows(Analysis):
         cluster: Any = None,
         dispersion: float | None = None,
         weights: Any = None,
+        new_levels: NewLevels = "error",
     ) -> pd.DataFrame: ...
 
     def predict(
@@ -115,6 +119,7 @@ class Rows(Analysis):
         cluster: Any = None,
         dispersion: float | None = None,
         weights: Any = None,
+        new_levels: NewLevels = "error",
     ) -> Any:
         """A prediction for each row, of R's default `type` or on the "link" or "response" scale.
 
@@ -122,6 +127,9 @@ class Rows(Analysis):
         `lower` and `upper`. `offset` stands in for the `offset=` of the fit; an offset() term is
         always computed from `newdata`. For `lm`, `interval="prediction"` covers a new response,
         whose variance is divided by the `weights` of `newdata`.
+
+        A level not seen in fitting is an error. With `new_levels="na"` its row gets NaN, and with
+        "reference" it counts as the reference level; a warning then says how many rows did.
 
         >>> fit.predict({"age": [20, 30]}, type="response").round(3).tolist()
         [0.346, 0.24]
@@ -140,8 +148,10 @@ class Rows(Analysis):
             covariance = fit._covariance(vcov, cluster)
         elif vcov is not None or cluster is not None:
             raise PyglmError("vcov and cluster change only errors: ask for se_fit or an interval.")
-        request = PredictionRequest(newdata, offset, kind, covariance, interval, level, weights)
-        return fit._predicted(request)
+        policy = one_of("new_levels", new_levels, NEW_LEVELS)
+        return fit._predicted(
+            PredictionRequest(newdata, offset, kind, covariance, interval, level, weights, policy)
+        )
 
     def _predicted(self, request: PredictionRequest) -> Any:
         level = None if request.interval == "none" else request.level
@@ -150,11 +160,12 @@ class Rows(Analysis):
 
     @quietly
     def _rows_to_predict(self, request: PredictionRequest) -> Source:
-        model, is_new = self._model, request.newdata is not None
-        source = model.source
-        if is_new:
-            source = model.spec.rows(request.newdata, request.offset, weights=request.weights)
-        warn_of_undetermined(model, source, is_new)
+        model, (newdata, offset, *_, weights, new_levels) = self._model, request
+        if newdata is None:
+            source = model.source
+        else:
+            source = model.spec.rows(newdata, offset, weights=weights, new_levels=new_levels)
+        warn_of_undetermined(model, source, newdata is not None)
         return source
 
     @quietly
@@ -178,10 +189,8 @@ class Rows(Analysis):
         number = 0 if part is None else parts.index(one_of("part", part, parts))
         schemas = model.spec.schemas
         number = min(number, len(schemas) - 1)
-        source = model.source
-        if newdata is not None:
-            terms = [term for schema in schemas for term in schema.formula.terms]
-            source = model.spec.rows(newdata, terms=terms)
+        terms = [term for schema in schemas for term in schema.formula.terms]
+        source = model.source if newdata is None else model.spec.rows(newdata, terms=terms)
         return design_matrix(part_of(source, number), schemas[number])
 
     def model_frame(self, newdata: Any = None) -> pd.DataFrame:

@@ -30,6 +30,9 @@ from pyglm.models.glm.irls.totals import totals_of
 from pyglm.models.glm.outcome import FamilyOutcome
 from pyglm.optimize.control import Control
 from pyglm.optimize.loop import Point
+from pyglm.rlang.quantiles import quantiles
+
+_FEW_RESIDUAL_DF = 5
 
 
 def likelihood_of(
@@ -69,6 +72,7 @@ class GLM(Model):
         "partial",
         "quantile",
     )
+    summarized_residuals = "deviance"
     _is_dispersion_given = False
 
     def __init__(
@@ -180,6 +184,21 @@ class GLM(Model):
 
     def residuals(self, kind: str) -> ByRow:
         return partial(self.solution.rows.residuals, kind)
+
+    @cached_property
+    @quietly
+    def residual_quartiles(self) -> Floats | None:
+        """For the summary. None where so few degrees of freedom are left that R lists them all."""
+        if self.df_residual <= _FEW_RESIDUAL_DF and self.source.is_local:
+            return None
+        residuals = self.residuals(self.summarized_residuals)
+        return quantiles(partial(self.source.gather, residuals), np.arange(5) / 4)
+
+    @cached_property
+    @quietly
+    def column_means(self) -> Floats:
+        """Of the design, unweighted."""
+        return self.source.total(_column_sums) / self.source.rows
 
     def simulate(self, rng: np.random.Generator, count: int) -> Any:
         return simulation.simulated(self, self.family, rng, count)
@@ -306,6 +325,10 @@ def _deviance_outside_range(family: Family, point: Point, block: Block) -> float
     mu = family.link.inverse(point.predictors(block, block)[0])
     differs = block.y != mu  # A count of 0 at a mean of 0 adds nothing, and not 0 / 0.
     return family.deviance(block.y[differs], mu[differs], block.prior_weights()[differs])
+
+
+def _column_sums(block: Block) -> Floats:
+    return block.sums(np.ones(block.rows))
 
 
 def _scores(rows: RowValues, block: Block) -> Derivatives:

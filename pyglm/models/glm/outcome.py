@@ -7,6 +7,7 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.errors import FitError
 from pyglm.families import Family
+from pyglm.families.variances import Linear, Overdispersed, Proportion
 from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Derivatives, Inputs
 
@@ -17,7 +18,7 @@ class FamilyOutcome(Outcome):
     def __init__(self, family: Family) -> None:
         self.family, self.links = family, (family.link.name,)
         self.response_range = family.variance.means
-        self.is_discrete = not (family.distribution and family.distribution.has_scale)
+        self.is_discrete = isinstance(family.variance, Linear | Proportion | Overdispersed)
 
     def mean(self, inputs: Inputs) -> Sequence[Floats]:
         return [self.family.link.inverse(inputs[0])]

@@ -1,14 +1,13 @@
 """The printed fit and summary of a GLM, as R has them."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.inference.covariance import Covariance
-from pyglm.interface.model import ByRow, Model
+from pyglm.interface.model import Model
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.tests import DevianceTests
 from pyglm.results.summary import Summary, deleted_rows, paragraphs
@@ -21,10 +20,9 @@ from pyglm.rformat import (
     wrap_call,
     zap_small,
 )
-from pyglm.rlang.quantiles import quantiles
 
 _QUARTILES = ("Min", "1Q", "Median", "3Q", "Max")
-_FEW_RESIDUAL_DF = 5
+NOT_STORED = "(not stored)"
 
 
 def printed_fit(model: GLM, call: str) -> str:
@@ -52,12 +50,14 @@ def _row_names(model: Model, index: pd.Index) -> list[str]:
     return [".".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in index]
 
 
-def shown_residuals(model: Model, residuals: ByRow) -> tuple[Sequence[str], Floats]:
-    """Their quartiles or, where few degrees of freedom are left, all of them; with names."""
-    if model.df_residual <= _FEW_RESIDUAL_DF and model.source.is_local:
-        listed = model.source.per_row(residuals)
-        return _row_names(model, listed.index), listed.to_numpy()
-    return _QUARTILES, quantiles(partial(model.source.gather, residuals), np.arange(5) / 4)
+def shown_residuals(model: GLM) -> tuple[Sequence[str], Floats]:
+    """With names: their quartiles or, where few degrees of freedom are left, all or none."""
+    if model.residual_quartiles is not None:
+        return _QUARTILES, model.residual_quartiles
+    if not model.has_rows:
+        return (), np.empty(0)
+    listed = model.source.per_row(model.residuals(model.summarized_residuals))
+    return _row_names(model, listed.index), listed.to_numpy()
 
 
 class GLMSummary(Summary):
@@ -74,7 +74,7 @@ class GLMSummary(Summary):
         model = tests.model
         self._family, self.dispersion = model.family.name, model.dispersion
         self.null_deviance, self.df_null = model.null_deviance, model.df_null
-        self._residuals = shown_residuals(model, model.residuals("deviance"))
+        self._residuals = shown_residuals(model)
 
     @property
     def deviance_resid(self) -> "pd.Series[float]":
@@ -104,9 +104,10 @@ class GLMSummary(Summary):
     def __str__(self) -> str:
         names, residuals = self._residuals
         cells = [cell.replace("NA", "  ") for cell in format_numbers(zap_small(residuals, 5), 4)]
+        listed = named_vector(names, cells, gap=2) if names else NOT_STORED
         return (
             f"\nCall:\n{wrap_call(self.call)}\n\n"
-            f"Deviance Residuals: \n{named_vector(names, cells, gap=2)}\n\n"
+            f"Deviance Residuals: \n{listed}\n\n"
             f"{self.table_text()}\n\n{self._deviances()}\n"
             f"Number of Fisher Scoring iterations: {self.iter}\n"
             f"{self._ending()}{paragraphs(self.notes)}"

@@ -11,7 +11,8 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
 from pyglm.frames.tables import is_dask
 from pyglm.inference.covariance import Covariance
-from pyglm.interface.model import ByRow, Model
+from pyglm.interface.model import ByRow
+from pyglm.models.glm.model import GLM
 
 
 @dataclass(frozen=True)
@@ -51,27 +52,27 @@ class _Terms:
         return variances * covariance.meat
 
 
-def _column_sums(block: Block) -> Floats:
-    return block.sums(np.ones(block.rows))
-
-
 @quietly
 def predict_terms(
-    model: Model, newdata: Any, covariance: Covariance | None, residuals: ByRow | None = None
+    model: GLM,
+    newdata: Any,
+    covariance: Covariance | None,
+    residuals: ByRow | None = None,
+    new_levels: str = "error",
 ) -> Any:
     """Centred on their means in the fitted rows. A missing value blanks only its own terms.
 
     With working `residuals` added to each, they are the partial residuals.
     """
     schema, coefficients, terms = model.sample.schema, model.parameters.values, model.terms
-    means = np.zeros(schema.width)
-    if schema.formula.has_intercept:
-        means = model.source.total(_column_sums) / model.source.rows
+    means = model.column_means if schema.formula.has_intercept else np.zeros(schema.width)
 
     def frame_of(chosen: list[Any]) -> Any:
-        source = model.source
-        if newdata is not None:
-            source = model.spec.rows(newdata, terms=[entry.term for entry in chosen])
+        wanted = [entry.term for entry in chosen]
+        if newdata is None:
+            source = model.source
+        else:
+            source = model.spec.rows(newdata, terms=wanted, new_levels=new_levels)
         belongs = np.array([model.parameters_of([entry]) for entry in chosen], float)
         visit = _Terms(
             belongs.reshape(len(chosen), schema.width).T, coefficients, means, covariance, residuals

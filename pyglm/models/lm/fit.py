@@ -93,7 +93,7 @@ class LinearResult(GLMResult):
         if request.interval != "prediction" or request.kind == "terms":
             return super()._predicted(request)
         model = self._model
-        if request.newdata is not None and request.weights is None and model.sample.request.weights:
+        if request.newdata is not None and request.weights is None and model.was_given_weights:
             warn(
                 "the fit is weighted, and these intervals take each new row to have a weight of 1. "
                 "Give theirs as predict(newdata, weights=...)."

@@ -74,11 +74,21 @@ class LinearModel(GLM):
     likelihood_type, outcome_type = LeastSquares, LinearOutcome
     residual_kinds = ("response", "working", "deviance", "pearson", "partial", "quantile")
     interval_method, cluster_type = "wald", "HC1"
-    description = "linear"
+    description, summarized_residuals = "linear", "pearson"
 
     def wald_df(self, clusters: float) -> float:
         """The residual df even with clusters, as in `lmtest::coeftest`."""
         return math.inf if self.has_known_dispersion else self.df_residual
+
+    @property
+    def was_given_weights(self) -> bool:
+        return self.sample.request.weights is not None
+
+    @property
+    def has_unequal_weights(self) -> bool:
+        return bool(
+            self.totals.weights.low < self.totals.weights.high or self.nobs < self.source.rows
+        )
 
     @property
     def sigma(self) -> float:

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from pyglm.inference.covariance import Covariance
-from pyglm.models.glm.summary import shown_residuals
+from pyglm.models.glm.summary import NOT_STORED, shown_residuals
 from pyglm.models.lm.tests import VarianceTests
 from pyglm.results.summary import Summary, deleted_rows, paragraphs
 from pyglm.rformat import format_number, format_numbers, labels, named_vector, signif, wrap_call
@@ -33,9 +33,7 @@ class LinearSummary(Summary):
         if covariance.description and self.fstatistic.numdf:
             self.fstatistic = tests.overall(covariance)
         self.notes += [_PERFECT] * model.is_perfect
-        weights = model.totals.weights
-        self._is_weighted = weights.low < weights.high or model.nobs < model.source.rows
-        self._residuals = shown_residuals(model, model.residuals("pearson"))
+        self._is_weighted, self._residuals = model.has_unequal_weights, shown_residuals(model)
 
     @property
     def residuals(self) -> "pd.Series[float]":
@@ -48,7 +46,7 @@ class LinearSummary(Summary):
             return f"ALL {self._nobs} residuals are 0: no residual degrees of freedom!"
         names, values = self._residuals
         shown = zap_small(values, 5) if self.df_residual > 5 else values
-        return named_vector(names, format_numbers(shown, 4))
+        return named_vector(names, format_numbers(shown, 4)) if names else NOT_STORED
 
     def totals(self) -> str:
         sigma, test = format_number(signif(self.sigma, 4)).replace("NA", "NaN"), self.fstatistic
