@@ -88,9 +88,12 @@ def _theta_held(fit):
 
 
 NO_LEVERAGES = frozenset({"vcov HC3"})
+LIKELIHOOD = {"lrtest", "lrtest null", "pseudo_r2"}
+CLASSES = NO_LEVERAGES | {"plot_lift"}
 PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "add1", "step", "own summary as R's"}
+PENALIZED |= LIKELIHOOD
 AVERAGES = {"avg_predictions", "avg_comparisons", "avg_slopes"}
-NO_MEAN = AVERAGES | {"predict response", "predict interval", "plot_curve"}
+NO_MEAN = AVERAGES | {"score", "plot_lift", "predict response", "predict interval", "plot_curve"}
 ABSORBED = NO_LEVERAGES | {"Dask", "predict se_fit", "predict interval", "plot_curve"}
 ABSORBED |= {"emmeans", "emmeans pairs", "emmeans response", "avg_predictions"}
 TIGHT = {"control": {"epsilon": 1e-14}}
@@ -102,7 +105,7 @@ CASES = {
         "glm",
         "sparse ~ x + f",
         {"family": pyglm.tweedie(1.5, 0), **TIGHT},
-        refuses={"step"},
+        refuses=LIKELIHOOD | {"step"},
         undefined={"log_lik", "aic", "bic", "glance"},
         information="expected",
     ),
@@ -115,9 +118,9 @@ CASES = {
     ),
     "lm": Case("lm", "number ~ x + f"),
     "glm_nb": Case("glm_nb", "count ~ x + f", same_likelihood=_theta_held, information="expected"),
-    "multinom": Case("multinom", "grade ~ x + f", refuses=NO_LEVERAGES | {"offset"}),
-    "polr": Case("polr", "grade ~ x + f", refuses=NO_LEVERAGES),
-    "polr cloglog": Case("polr", "grade ~ x + f", {"method": "cloglog"}, NO_LEVERAGES),
+    "multinom": Case("multinom", "grade ~ x + f", refuses=CLASSES | {"offset"}),
+    "polr": Case("polr", "grade ~ x + f", refuses=CLASSES),
+    "polr cloglog": Case("polr", "grade ~ x + f", {"method": "cloglog"}, CLASSES),
     "zeroinfl": Case("zeroinfl", "sparse ~ x + f", refuses=NO_LEVERAGES),
     "zeroinfl negbin": Case("zeroinfl", "sparse ~ x + f | x", {"dist": "negbin"}, NO_LEVERAGES),
     "hurdle": Case("hurdle", "sparse ~ x + f | x", refuses=NO_LEVERAGES),

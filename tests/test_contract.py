@@ -20,6 +20,7 @@ from pyglm.testing import assert_matches_r
 
 EVERY_CASE = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 NEW = DATA.iloc[:7]
+HELD_OUT = DATA.iloc[::3]
 ARGUMENTS = ("weights", "offset", "subset", "na_action", "contrasts", "control", "env")
 
 
@@ -54,6 +55,10 @@ ESTIMATES = {
     "anova 2": lambda fit: fit.anova(type=2),
     "anova 3": lambda fit: fit.anova(type=3),
     "anova between": lambda fit: smaller(fit).anova(fit),
+    "lrtest": lambda fit: smaller(fit).lrtest(fit),
+    "lrtest null": lambda fit: fit.lrtest(),
+    "pseudo_r2": lambda fit: fit.pseudo_r2()["cox_snell"],
+    "score": lambda fit: fit.score(HELD_OUT),
     "drop1": lambda fit: fit.drop1(),
     "add1": lambda fit: fit.add1("~ . + z"),
     "step": lambda fit: fit.step("~ . + z").coefficients,
@@ -87,6 +92,7 @@ IN_MEMORY = {
     "model_frame": lambda fit: fit.model_frame(),
     "simulate": lambda fit: fit.simulate(2, seed=1),
     "augment": lambda fit: fit.augment(),
+    "plot_lift": lambda fit: fit.plot_lift(),
     "plot_curve": lambda fit: fit.plot_curve("x"),
 }
 TEXTS = {
@@ -119,6 +125,7 @@ WITH_ERRORS = {
 }
 FACTS = {"call", "formula", "rank", "df_residual", "deviance", "iter", "converged", "separation"}
 BY_LINK = {"odds_ratios", "rate_ratios", "dose_p"}
+BY_FAMILY = {"dispersiontest", "roc", "hosmer_lemeshow", "plot_calibration"}
 
 
 def numbers(answer):
@@ -158,7 +165,7 @@ def test_every_registered_model_has_a_case():
 
 def test_every_member_of_a_result_is_used():
     members = {name for name in dir(Result) if not name.startswith("_")}
-    assert members - set(USES) == FACTS | BY_LINK | {"of"}
+    assert members - set(USES) == FACTS | BY_LINK | BY_FAMILY | {"of"}
 
 
 @pytest.mark.parametrize("name", REGISTERED)

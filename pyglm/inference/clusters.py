@@ -170,7 +170,9 @@ def _leveraged_meat(model: Model, source: Source, power: float) -> tuple[Floats,
                 "coefficient, as it does when the clusters are also a term. Use HC0 or HC1."
             )
         gains = np.expm1(power * np.log1p(-leverages)) / leverages
-        adjusted = score + z @ (axes.mT @ (gains * (axes @ (z.mT @ (w * score)))))
-        sums = (z.mT @ adjusted)[..., 0]
+        adjusted = score + z @ (
+            axes.swapaxes(1, 2) @ (gains * (axes @ (z.swapaxes(1, 2) @ (w * score))))
+        )
+        sums = (z.swapaxes(1, 2) @ adjusted)[..., 0]
         meat += sums.T @ sums
     return meat, len(sizes)

@@ -177,6 +177,14 @@ class Tests:
     def require_additions(self) -> None:
         """Refuses if fits of more terms than the model has cannot be compared with it."""
 
+    def require_likelihood(self) -> None:
+        """Refuses unless the fit is the maximum of a likelihood."""
+        if not math.isfinite(self.model.log_lik):
+            raise FitError(
+                f"this fit ({self.model.description}) has no finite likelihood. Use its "
+                'deviance: anova(test="F") for a test, or score() for a measure of fit.'
+            )
+
     def is_nested(self, smaller: Model, larger: Model) -> bool:
         return is_nested(smaller, larger)
 

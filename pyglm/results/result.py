@@ -15,13 +15,14 @@ from pyglm.frames.reading import as_table
 from pyglm.frames.tables import is_dask
 from pyglm.inference.sandwich import Vcov
 from pyglm.results.averages import Averages
+from pyglm.results.checks import Checks
 from pyglm.results.meaning import Meaning
 from pyglm.results.means import Means
 from pyglm.results.rows import ResidualType
 from pyglm.rformat import Frame, labels
 
 
-class Result(Meaning, Means, Averages):
+class Result(Meaning, Means, Averages, Checks):
     """A fitted model. It never changes, and it prints as R prints the fit.
 
     In the examples of its methods, `fit` is `glm("low ~ age", birthwt, family=binomial)`.

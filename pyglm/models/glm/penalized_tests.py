@@ -54,6 +54,12 @@ class PenalizedTests(DevianceTests):
             "Fit the largest model and use drop1()."
         )
 
+    def require_likelihood(self) -> None:
+        raise FitError(
+            "a Firth fit maximizes a penalized likelihood, and each model has its own penalty. "
+            "Use anova() for a test, or score() for a measure of fit."
+        )
+
     def compared(self, models: Sequence[Model]) -> list[Refit]:
         """Each fit has a penalty of its own, so all are refitted under the largest one's."""
         largest, fits = self.model, []

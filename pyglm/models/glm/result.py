@@ -1,7 +1,6 @@
 """The result of `glm`: what every model has, with a GLM's own measures and diagnostics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,9 +13,7 @@ from pyglm.families import Family
 from pyglm.inference.prediction import Prediction
 from pyglm.inference.sandwich import Vcov
 from pyglm.inference.simulation import random_generator
-from pyglm.models.glm.diagnostics import classification, collinearity
-from pyglm.models.glm.diagnostics.calibration import draw_calibration, draw_roc
-from pyglm.models.glm.diagnostics.classification import HosmerLemeshow
+from pyglm.models.glm.diagnostics import collinearity
 from pyglm.models.glm.diagnostics.panels import GENERALIZED, diagnostic_panels
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.quantile_residuals import quantile_residuals
@@ -24,30 +21,11 @@ from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.terms import predict_terms
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest, as_series
-from pyglm.rformat import Frame, Report, Tabular, format_number
+from pyglm.rformat import Frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class ROC(Tabular):
-    """The area under the curve, and in `table` its thresholds, specificities and sensitivities."""
-
-    auc: float
-    table: Frame
-
-    def __str__(self) -> str:
-        return f"Area under the curve: {format_number(self.auc, 4)}"
-
-    def _report(self) -> Report:
-        return Report(self.table, "ROC curve", [str(self)])
-
-    @quietly
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Sensitivity against one minus specificity."""
-        return draw_roc(self.table, self.auc, ax)
 
 
 class GLMResult(Result):
@@ -184,24 +162,9 @@ class GLMResult(Result):
         """The generalized variance inflation factor of each term, as `car::vif`."""
         return collinearity.variance_inflation(self._model)
 
-    def hosmer_lemeshow(self, g: int = 10) -> HosmerLemeshow:
-        """The goodness-of-fit test on `g` groups by fitted probability; fewer where those tie."""
-        return classification.hosmer_lemeshow(self._model, g)
-
-    def roc(self) -> ROC:
-        """The ROC curve of the fitted probabilities."""
-        return ROC(*classification.roc_curve(self._model))
-
     @quietly
     def plot(
         self, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: "Axes | None" = None
     ) -> "Axes | Figure":
         """R's diagnostic panels, numbered 1 to 6: a figure, or for one panel its axes."""
         return diagnostic_panels(self._model, self._panel_style, which, ax)
-
-    @quietly
-    def plot_calibration(
-        self, g: int = 10, level: float = 0.95, *, ax: "Axes | None" = None
-    ) -> "Axes":
-        """Observed against fitted probabilities, in the `g` groups of `hosmer_lemeshow()`."""
-        return draw_calibration(self._model, g, level, ax)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Floats
-from pyglm.blocks.block import Block
-from pyglm.blocks.whole_rows import require_local
+from pyglm.arrays import Floats, Ints
+from pyglm.checks.dispersion import p_value_text
+from pyglm.checks.observed import Observed
 from pyglm.errors import FitError, PyglmError
 from pyglm.inference.probabilities import chi_squared_tail
-from pyglm.models.glm.model import GLM
-from pyglm.rformat import Frame, Report, Tabular, format_number, format_p_values
+from pyglm.rformat import Frame, Report, Tabular, format_number
 
 
 class Outcomes(NamedTuple):
@@ -23,35 +22,48 @@ class Outcomes(NamedTuple):
     failures: Floats
 
 
-def outcomes_of(model: GLM, purpose: str) -> Outcomes:
-    if not model.family.is_binomial:
-        raise FitError(f"{purpose} needs a binomial fit, and this one is {model.family.name}.")
-    require_local(model.source, purpose)
-    predictors = model.solution.rows.predictors
-
-    def triples(block: Block) -> list[Floats]:
-        weights = block.prior_weights()
-        return [
-            np.stack([predictors(block), weights * block.y, weights * (1 - block.y)])[
-                :, weights > 0
-            ]
-        ]
-
-    rows = np.hstack(model.source.total(triples))
-    eta, successes, failures = rows.take(np.argsort(rows[0]), axis=1)
+def tied_runs(values: Floats) -> tuple[Ints, Ints]:
+    """The order that sorts the values, and where in it each distinct one starts."""
+    order = np.argsort(values)
     # Rows with the same predictors can differ in the last bit, and must still tie.
-    is_new = np.diff(eta, prepend=-np.inf) > 1e-13 * np.abs(eta).max()
-    starts = np.flatnonzero(is_new)
-    probabilities = model.family.link.inverse(eta[starts])
-    sums = [np.add.reduceat(weights, starts) for weights in (successes, failures)]
+    margin = 1e-13 * np.abs(values[np.isfinite(values)]).max(initial=0)
+    return order, np.flatnonzero(np.append(True, np.diff(values[order]) > margin))
+
+
+def outcomes_of(rows: Observed) -> Outcomes:
+    order, starts = tied_runs(rows.inputs[0])  # Probabilities would tie near 0 and 1.
+    probabilities, y = rows.means[-1][order[starts]], rows.responses[-1]
+    sums = [np.add.reduceat((rows.weights * share)[order], starts) for share in (y, 1 - y)]
     way = 1 if probabilities[0] <= probabilities[-1] else -1
     return Outcomes(probabilities[::way], sums[0][::way], sums[1][::way])
 
 
+def area_under_curve(outcomes: Outcomes) -> tuple[float, float]:
+    """The chance that a success outranks a failure, and DeLong's variance of it."""
+    _, successes, failures = outcomes
+    m, n = successes.sum(), failures.sum()
+    outranked = (np.cumsum(failures) - failures / 2) / n
+    outranking = 1 - (np.cumsum(successes) - successes / 2) / m
+    area = successes @ outranked / m
+    if min(m, n) <= 1:
+        return float(area), np.nan
+    variance = successes @ np.square(outranked - area) / (m * (m - 1))
+    return float(area), float(variance + failures @ np.square(outranking - area) / (n * (n - 1)))
+
+
+def group_count(groups: object) -> int:
+    if not isinstance(groups, numbers.Integral) or not 1 < int(groups) <= 10_000:
+        advice = " Give other rows as newdata=." if hasattr(groups, "columns") else ""
+        shown = f"a {type(groups).__name__}" if advice else repr(groups)
+        raise PyglmError(
+            f"g must be a whole number of groups from 2 to 10,000, not {shown}.{advice}"
+        )
+    return int(groups)
+
+
 def risk_groups(outcomes: Outcomes, groups: int) -> Frame:
     """Observed and expected counts between quantiles of the fitted probability."""
-    if not isinstance(groups, numbers.Integral) or not 1 < groups <= 10_000:
-        raise PyglmError(f"g must be a whole number of groups from 2 to 10,000, not {groups!r}.")
+    groups = group_count(groups)
     p, successes, failures = outcomes
     trials = successes + failures
     reached = np.cumsum(trials)
@@ -89,10 +101,8 @@ class HosmerLemeshow(Tabular):
     table: Frame
 
     def _verdict(self) -> str:
-        p_value = format_p_values([self.p_value], 4)[0]
-        relation = "" if p_value.startswith("<") else "= "
         statistic = format_number(self.statistic, 5)
-        return f"X-squared = {statistic}, df = {self.df}, p-value {relation}{p_value}"
+        return f"X-squared = {statistic}, df = {self.df}, {p_value_text(self.p_value)}"
 
     def __str__(self) -> str:
         return f"\n\tHosmer and Lemeshow goodness of fit (GOF) test\n\n{self._verdict()}\n"
@@ -101,9 +111,9 @@ class HosmerLemeshow(Tabular):
         return Report(self.table, "Hosmer and Lemeshow goodness of fit test", [self._verdict()])
 
 
-def hosmer_lemeshow(model: GLM, groups: int) -> HosmerLemeshow:
-    table = risk_groups(outcomes_of(model, "the Hosmer-Lemeshow test"), groups)
-    df = len(table) - 2
+def hosmer_lemeshow(rows: Observed, groups: int) -> HosmerLemeshow:
+    table = risk_groups(outcomes_of(rows), groups)
+    df = len(table) - (0 if rows.is_held_out else 2)  # Nothing was fitted to held-out rows.
     if df < 1:
         raise FitError(
             f"the fitted probabilities fall into {len(table)} group(s), and the test needs three. "
@@ -112,15 +122,3 @@ def hosmer_lemeshow(model: GLM, groups: int) -> HosmerLemeshow:
     observed, expected = np.hsplit(table.to_numpy(), 2)
     statistic = float((np.square(observed - expected) / expected).sum())
     return HosmerLemeshow(statistic, df, float(chi_squared_tail(statistic, df)), table)
-
-
-def roc_curve(model: GLM) -> tuple[float, Frame]:
-    """The area, and the curve for the rule "a success if the probability exceeds the threshold"."""
-    p, successes, failures = outcomes_of(model, "an ROC curve")
-    if not successes.any() or not failures.any():
-        raise FitError("an ROC curve needs both successes and failures in the response.")
-    missed, rejected = (np.append(0.0, np.cumsum(weights)) for weights in (successes, failures))
-    sensitivity, specificity = 1 - missed / missed[-1], rejected / rejected[-1]
-    thresholds = np.concatenate([[-np.inf], (p[1:] + p[:-1]) / 2, [np.inf]])
-    table = Frame({"threshold": thresholds, "specificity": specificity, "sensitivity": sensitivity})
-    return float(np.trapezoid(sensitivity, specificity)), table

@@ -1,0 +1,19 @@
+"""The function spellings of lmtest, AER and boot. Each calls the method of its name."""
+
+from typing import Any
+
+from pyglm.checks.dispersion import DispersionTest
+from pyglm.inference.tables import AnovaTable
+from pyglm.results.generics import _part
+
+
+def lrtest(fit: Any, *others: Any) -> AnovaTable:
+    """Likelihood-ratio tests between fits. See `fit.lrtest`."""
+    table: AnovaTable = _part(fit, "lrtest")(*others)
+    return table
+
+
+def dispersiontest(fit: Any, *args: Any, **kwargs: Any) -> DispersionTest:
+    """The test of a Poisson fit's variance. See `fit.dispersiontest`."""
+    test: DispersionTest = _part(fit, "dispersiontest")(*args, **kwargs)
+    return test
