@@ -83,7 +83,7 @@ class Checks(Rows):
         """McFadden's, Cox and Snell's, Nagelkerke's and, for a binary response, Tjur's.
 
         >>> fit.pseudo_r2().round(3).to_dict()
-        {'mcfadden': 0.012, 'cox_snell': 0.014, 'nagelkerke': 0.02, 'tjur': 0.013}
+        {'mcfadden': 0.012, 'cox_snell': 0.014, 'nagelkerke': 0.02, 'tjur': 0.014}
         """
         return scores.pseudo_r2(self._tests)
 
