@@ -34,6 +34,7 @@ from pyglm.models.polr.fit import OrdinalResult, polr
 from pyglm.models.tweedie.profile import TweedieProfile, tweedie_profile
 from pyglm.models.zeros.fit import TwoPartResult, hurdle, zeroinfl
 from pyglm.optimize.control import glm_control
+from pyglm.results.check_functions import dispersiontest, lrtest
 from pyglm.results.generics import (
     AIC,
     BIC,
@@ -96,6 +97,7 @@ __all__ = [
     "confint",
     "delta_method",
     "deviance",
+    "dispersiontest",
     "dose_p",
     "drop1",
     "emmeans",
@@ -112,6 +114,7 @@ __all__ = [
     "inverse_gaussian",
     "lm",
     "logLik",
+    "lrtest",
     "model_matrix",
     "multinom",
     "negative_binomial",
