@@ -7,6 +7,8 @@
 """
 
 import importlib.util
+import opcode
+import sys
 from typing import TYPE_CHECKING, Any
 
 from pyglm.version import __version__ as __version__
@@ -29,9 +31,17 @@ def _load(name: str) -> Any:
         return [*importlib.import_module("pyglm.api").__all__, *_SUBMODULES]
     if not name.startswith("_") and importlib.util.find_spec(f"pyglm.{name}") is None:
         api = importlib.import_module("pyglm.api")
+        vars(api.glm).update(nb=api.glm_nb, control=api.glm_control)  # R's glm.nb, glm.control
         if name in api.__all__:
             globals()[name] = getattr(api, name)
             return globals()[name]
+        guesses = importlib.import_module("pyglm.results.guesses")
+        hint = guesses.hint_for_package(name, _load("__all__"))
+        # `from pyglm import name` would replace an AttributeError, and lose the hint with it.
+        asker = sys._getframe(1)
+        if asker.f_code.co_code[asker.f_lasti] == opcode.opmap["IMPORT_FROM"]:
+            raise ImportError(f"cannot import name {name!r} from 'pyglm'.{hint}", name="pyglm")
+        raise AttributeError(f"module 'pyglm' has no attribute {name!r}.{hint}", obj=api)
     raise AttributeError(f"module 'pyglm' has no attribute {name!r}")
 
 

@@ -1,12 +1,16 @@
-"""The exception and warning classes."""
+"""The exception and warning classes, and how their messages and tracebacks are made."""
 
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from types import CodeType, FrameType
+from functools import wraps
+from types import CodeType, FrameType, FunctionType, TracebackType
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class PyglmError(ValueError):
@@ -17,6 +21,12 @@ class PyglmError(ValueError):
     Traceback (most recent call last):
     pyglm.errors.PyglmError: the link of the binomial family must be one of ...
     """
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows."""
+        formatter = sys.modules["IPython"].get_ipython().InteractiveTB
+        frames = _users_frames(self.__traceback__)
+        return list(formatter.structured_traceback(type(self), self, frames))
 
 
 class FormulaError(PyglmError):
@@ -97,6 +107,48 @@ def _is_internal(frame: FrameType) -> bool:
     return package in ("pyglm", "functools", "contextlib") or frame.f_code in entry_points
 
 
+def _users_frames(traceback: TracebackType | None) -> TracebackType | None:
+    """The frames that lead to pyglm, and those of the user's functions that it called back.
+
+    `python -X dev` keeps them all.
+    """
+    if sys.flags.dev_mode:
+        return traceback
+    kept, is_inside = [], False
+    while traceback:
+        is_inside |= _is_internal(traceback.tb_frame)
+        if not is_inside or traceback.tb_frame.f_globals.get("__name__") == "__main__":
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback
+
+
+def short_traceback(function: F) -> F:
+    """A `PyglmError` from this function ends at the user's line. Other errors keep every frame."""
+
+    @wraps(function)
+    def shortened(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except PyglmError as error:
+            error.__traceback__ = _users_frames(error.__traceback__)
+            raise  # A bare raise does not add this frame again.
+
+    return cast(F, shortened)
+
+
+class ShortTracebacks:
+    """Gives every public method of a subclass a `short_traceback`."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name, member in list(vars(cls).items()):
+            if isinstance(member, FunctionType) and not name.startswith("_"):
+                setattr(cls, name, short_traceback(member))
+
+
 held_warnings: ContextVar[list[tuple[str, type[PyglmWarning]]] | None] = ContextVar(
     "held_warnings", default=None
 )
@@ -116,6 +168,18 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold().strip(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold().strip()[:200], by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def missing_attribute(
+    owner: object, what: str, name: str, hint: Callable[[str, list[str]], str]
+) -> AttributeError:
+    """The error for `__getattr__` to raise. `hint` gets the name and those that `owner` has."""
+    if hasattr(type(owner), name):
+        # A property failed with an AttributeError of its own, which must not be hidden.
+        object.__getattribute__(owner, name)
+    advice = "" if name.startswith("_") else hint(name, [n for n in dir(owner) if n[0] != "_"])
+    # With no `name`, Python adds no guess of its own.
+    return AttributeError(f"{what} has no attribute {name!r}.{advice}", obj=owner)
 
 
 def listing(names: Sequence[object], most: int = 10) -> str:

@@ -1,16 +1,48 @@
 """A family: a link, a variance and, unless it is a quasi family, a distribution."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyglm.arrays import Bools, Floats
+from pyglm.errors import missing_attribute, suggestion
 from pyglm.families.distributions import Distribution
 from pyglm.families.links import Link
 from pyglm.families.tails import TAILS, Tails
 from pyglm.families.variances import Binary, Overdispersed, Proportion, Variance
+
+_GUESSES = {
+    "family": "name",
+    "fitted": "linkinv(eta)",
+    "inverse": "linkinv(eta)",
+    "inverse_link": "linkinv(eta)",
+    "predict": "linkfun(mu)",
+    "mu": "mu_eta(eta)",
+}
+
+
+def _hint(name: str, known: list[str]) -> str:
+    if name in ("dev", "dev_resids", "resid_dev"):
+        return ' Use fit.residuals("deviance").'
+    if name in ("aic", "loglike"):
+        return " Use fit.aic or fit.log_lik."
+    return f" Use family.{_GUESSES[name]}." if name in _GUESSES else suggestion(name, known)
+
+
+def _elementwise(function: Callable[[Floats], Floats], values: Any) -> Any:
+    """A number for a number, and a pandas object with the same labels for one of those."""
+    array = np.array(values, dtype=float)
+    with np.errstate(all="ignore"):
+        result = function(array.ravel()).reshape(array.shape)
+    if hasattr(values, "iloc"):
+        labelled = values.astype(float)
+        labelled.iloc[:] = result
+        return labelled
+    return result if result.ndim else float(result)
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +74,23 @@ class Family:
 
     def __call__(self) -> "Family":
         return self
+
+    if not TYPE_CHECKING:  # A type checker would take every name to exist.
+
+        def __getattr__(self, name: str) -> Any:
+            raise missing_attribute(self, "a family", name, _hint)
+
+    def linkfun(self, mu: Any) -> Any:
+        """The linear predictor at each mean."""
+        return _elementwise(self.link.apply, mu)
+
+    def linkinv(self, eta: Any) -> Any:
+        """The mean at each linear predictor."""
+        return _elementwise(self.link.inverse, eta)
+
+    def mu_eta(self, eta: Any) -> Any:
+        """The derivative of the mean at each linear predictor."""
+        return _elementwise(lambda at: self.link.slope(at, self.link.inverse(at)), eta)
 
     @cached_property
     def is_binomial(self) -> bool:

@@ -23,12 +23,14 @@ _LONGEST_NAME = 48
 def new_figure(width: float, height: float, layout: str = "constrained") -> "Figure":
     try:
         from matplotlib import pyplot
+
+        from pyglm.plots import figure
     except ImportError as error:
         raise PyglmError(
             'plots need matplotlib. Run pip install matplotlib, or pip install ".[plot]" in a '
             "clone of pyglm."
         ) from error
-    return pyplot.figure(figsize=(width, height), layout=layout)
+    return pyplot.figure(figsize=(width, height), layout=layout, FigureClass=figure.Figure)
 
 
 def panel(ax: "Axes | None", width: float = 6.0, height: float = 4.2) -> "Axes":

@@ -1,5 +1,6 @@
 """A frame as columns of text, for tables that go into a document."""
 
+import sys
 from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from pyglm.arrays import Floats
 from pyglm.errors import PyglmError
 from pyglm.rformat.numbers import format_floats, format_number, format_p_values
 
+SMALL = 1e-4
+"""Numbers below this size are written with an exponent."""
 _DIGITS = 4
 _LEADING_ZEROS = 2
 _LARGEST_FIXED = 1e15
@@ -33,9 +36,17 @@ def check_digits(digits: int | None) -> int | None:
     return int(digits)
 
 
+def is_p_value(name: Hashable) -> bool:
+    """Whether a column of this name holds p-values."""
+    parts = name if isinstance(name, tuple) else (name,)
+    return any(str(part).startswith("Pr(") or str(part).endswith("p_value") for part in parts)
+
+
 def text_columns(frame: pd.DataFrame, digits: int | None = None) -> list[Column]:
     """The index, unless it only counts the rows from 0, and then each column."""
-    columns = [_column(name, values, digits) for name, values in frame.items()]
+    # Where a `Frame` has been rounded, a p-value of 0 is only known to be below the last place.
+    least_p = max(vars(frame).get("_rounded_to", 0.0), sys.float_info.epsilon)
+    columns = [_column(name, values, digits, least_p) for name, values in frame.items()]
     index = frame.index
     counts_rows = isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(index)))
     if columns and counts_rows and index.name is None:
@@ -47,7 +58,7 @@ def text_columns(frame: pd.DataFrame, digits: int | None = None) -> list[Column]
     return labels + columns
 
 
-def _column(name: Hashable, values: "pd.Series[Any]", digits: int | None) -> Column:
+def _column(name: Hashable, values: "pd.Series[Any]", digits: int | None, least_p: float) -> Column:
     parts = name if isinstance(name, tuple) else (name,)
     heading = " ".join(filter(None, map(_text, parts)))
     if pd.api.types.is_integer_dtype(values):
@@ -55,8 +66,8 @@ def _column(name: Hashable, values: "pd.Series[Any]", digits: int | None) -> Col
     if not pd.api.types.is_float_dtype(values):
         return Column(heading, [_mixed_cell(value, digits) for value in values], numeric=False)
     numbers = values.to_numpy(dtype=float, na_value=np.nan)
-    if any(str(part).startswith("Pr(") or part == "p_value" for part in parts):
-        cells = [format_p_values([p], digits or _DIGITS - 1)[0] for p in numbers]
+    if is_p_value(name):
+        cells = [format_p_values([p], digits or _DIGITS - 1, least_p)[0] for p in numbers]
     else:
         cells = _number_cells(numbers, digits)
     return Column(heading, ["" if c.endswith("NA") else c.strip() for c in cells], numeric=True)
@@ -70,7 +81,7 @@ def _number_cells(numbers: Floats, digits: int | None) -> list[str]:
     # By default two decimals at least, since deviances and AICs are read for their differences.
     digits, fewest_decimals = (digits, 0) if digits else (_DIGITS, 2)
     common = format_floats(numbers.tolist(), digits, nsmall=fewest_decimals)
-    if all(
+    if not np.any((sizes > 0) & (sizes < SMALL)) and all(
         "e" not in cell and len(cell.partition(".")[2]) <= digits + _LEADING_ZEROS
         for cell in common
     ):

@@ -5,15 +5,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from pyglm.errors import flag
-from pyglm.rformat import markup
-from pyglm.rformat.cells import check_digits
+from pyglm.rformat import markup, small
+from pyglm.rformat.cells import check_digits, is_p_value
 from pyglm.rformat.escaping import latex_text, markdown_text, without_math
 
 # pandas draws its rules with booktabs. These stand in where that package is not loaded.
 _RULES = "".join(rf"\providecommand{{\{at}rule}}{{\hline}}" for at in ("top", "mid", "bottom"))
+_OWN_FORMATS = ("formatters", "float_format")
 
 
 class Frame(pd.DataFrame):
@@ -23,8 +25,9 @@ class Frame(pd.DataFrame):
     one other than `buf` and `index`, pandas lays the table out. Derived frames are of this class.
     """
 
-    _metadata = ["_notes"]  # noqa: RUF012  pandas pickles these and hands them to derived frames.
+    _metadata = ["_notes", "_rounded_to"]  # noqa: RUF012  pandas hands these to derived frames.
     _notes: tuple[str, ...] = ()
+    _rounded_to = 0.0
 
     @property
     def _constructor(self) -> type["Frame"]:
@@ -36,12 +39,39 @@ class Frame(pd.DataFrame):
         noted._notes = (*self._notes, text) if text else self._notes
         return noted
 
+    def round(self, decimals: Any = 0, *args: Any, **kwargs: Any) -> Self:
+        """As in pandas. The exports then show a p-value of 0 as a bound, such as <0.001."""
+        rounded = super().round(decimals, *args, **kwargs)
+        by_column = dict(decimals) if np.iterable(decimals) else dict.fromkeys(self, decimals)
+        units = [10.0**-places for name, places in by_column.items() if is_p_value(name)]
+        rounded._rounded_to = max([self._rounded_to, *units])
+        return rounded
+
+    def _formatters(self) -> list[Any]:
+        return [small.formatter(*column, self._rounded_to > 0) for column in self.items()]
+
+    def to_string(self, buf: Any = None, **options: Any) -> Any:
+        """As in pandas, but small numbers keep their digits. `print` comes here too."""
+        if all(options.get(name) is None for name in _OWN_FORMATS):
+            shown = self if options.get("columns") is None else self[list(options["columns"])]
+            options["formatters"] = shown._formatters()
+        return super().to_string(buf, **options)
+
     def __repr__(self) -> str:
         notes = (textwrap.fill(note, 80, break_on_hyphens=False) for note in self._notes)
         return "\n".join([super().__repr__(), *notes])
 
     def _repr_html_(self) -> str | None:
         table = super()._repr_html_()  # type: ignore[misc]
+        if table and any(formatters := self._formatters()):
+            most, fewest = pd.get_option("display.max_rows"), pd.get_option("display.min_rows")
+            table = super().to_html(
+                formatters=formatters,
+                max_rows=min(fewest or most, most) if most and len(self) > most else None,
+                max_cols=pd.get_option("display.max_columns") or None,
+                show_dimensions=pd.get_option("display.show_dimensions"),
+                notebook=True,
+            )
         return table and markup.html(self._as_report(), table=without_math(table))
 
     def to_markdown(self, buf: Any = None, **options: Any) -> Any:
@@ -73,6 +103,12 @@ class Frame(pd.DataFrame):
     ) -> str | None:
         digits, index = check_digits(digits), flag("index", index)
         options.pop("escape", None)
+        if options and not digits and all(options.get(name) is None for name in _OWN_FORMATS):
+            chosen = zip(self.columns, self._formatters(), strict=True)
+            escape = latex_text if lay_out is _pandas_latex else str
+            options["formatters"] = {
+                name: lambda value, own=own: escape(own(value)) for name, own in chosen if own
+            }
         table = lay_out(pd.DataFrame(self), digits, index=index, **options) if options else None
         text = write(self._as_report(index), digits, table)
         if buf is None:
@@ -96,6 +132,12 @@ class Series(pd.Series):
     def _constructor_expanddim(self) -> type[Frame]:
         return Frame
 
+    def to_string(self, buf: Any = None, **options: Any) -> Any:
+        """As in pandas, but small numbers keep their digits. `print` comes here too."""
+        if options.get("float_format") is None:
+            options["float_format"] = small.formatter(None, self, is_rounded=False)
+        return super().to_string(buf, **options)
+
     def _as_frame(self) -> Frame:
         return Frame(self.to_frame("" if self.name is None else self.name))
 
@@ -113,6 +155,7 @@ class Series(pd.Series):
 
 
 def _pandas_markdown(frame: pd.DataFrame, digits: int | None, **options: Any) -> str:
+    options.pop("formatters", None)  # tabulate keeps the digits of small numbers by itself.
     if digits:
         options.setdefault("floatfmt", f".{digits}g")
     # A MultiIndex is shown as tuples, whose text must be escaped after it is formed.

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pyglm.rformat.cells import check_digits, text_columns
+from pyglm.errors import ShortTracebacks, missing_attribute, suggestion
+from pyglm.rformat.cells import check_digits, is_p_value, text_columns
 from pyglm.rformat.escaping import html_text, latex_text, markdown_paragraph, markdown_text
 from pyglm.rformat.latex_characters import FALLBACK, FALLBACK_DEFINITION
+from pyglm.rformat.tables import LEGEND, stars
 
 _NOTEBOOK_ROWS = 200
 
@@ -22,7 +25,7 @@ class Report:
     notes: Sequence[str] = ()
 
 
-class Tabular(ABC):
+class Tabular(ShortTracebacks, ABC):
     """A result that prints as in R and exports itself as Markdown, LaTeX or HTML.
 
     A subclass that is a dataclass needs `repr=False` to keep this `repr`.
@@ -55,12 +58,47 @@ class Tabular(ABC):
         """A `<table>` with the title as its caption, and the notes."""
         return html(self._rounded_report(check_digits(digits)), digits)
 
+    @property
+    def _has_stars(self) -> bool:
+        """Whether a notebook marks the small p-values."""
+        return True
+
     def _repr_html_(self) -> str:
         report = self._report()
-        if (rows := len(report.frame)) <= _NOTEBOOK_ROWS:
-            return html(report)
-        note = f"The first {_NOTEBOOK_ROWS} of {rows:,} rows. to_html() gives them all."
-        return html(Report(report.frame.head(_NOTEBOOK_ROWS), report.title, [note, *report.notes]))
+        return notebook_html(_starred(report) if self._has_stars else report)
+
+    if not TYPE_CHECKING:  # A type checker would take every name to exist.
+
+        def __getattr__(self, name: str) -> Any:
+            raise missing_attribute(self, f"this {type(self).__name__}", name, _hint)
+
+
+def _hint(name: str, known: list[str]) -> str:
+    frame = next((own for own in ("table", "coefficients") if own in known), None)
+    if frame and hasattr(pd.DataFrame, name):
+        return f" Its numbers are in a pandas object: use .{frame}.{name}."
+    return suggestion(name, known) or (f" Its numbers are in .{frame}." if frame else "")
+
+
+def _starred(report: Report) -> Report:
+    """With R's stars after the p-values, and their legend, if any row has one."""
+    places = [j for j, name in enumerate(report.frame.columns) if is_p_value(name)]
+    if len(places) != 1:
+        return report
+    marks = [stars(p).strip() for p in report.frame.iloc[:, places[0]]]
+    if not any(marks):
+        return report
+    frame = report.frame.copy()
+    frame.insert(places[0] + 1, "", marks, allow_duplicates=True)
+    return Report(frame, report.title, [LEGEND, *report.notes])
+
+
+def notebook_html(report: Report) -> str:
+    """The report as HTML, cut short where it is long."""
+    if (rows := len(report.frame)) <= _NOTEBOOK_ROWS:
+        return html(report)
+    note = f"The first {_NOTEBOOK_ROWS} of {rows:,} rows. to_html() gives them all."
+    return html(Report(report.frame.head(_NOTEBOOK_ROWS), report.title, [note, *report.notes]))
 
 
 def markdown(report: Report, digits: int | None = None, table: str | None = None) -> str:
