@@ -14,6 +14,7 @@ from pyglm.frames.tables import is_dask, library_of
 from pyglm.interface.call import Named
 from pyglm.models.glm.fit import glm
 from pyglm.models.multinom.fit import multinom
+from pyglm.optimize.control import DEFAULT_CONTROL
 from pyglm.rlang.reader import read, variables_in, with_variables
 from pyglm.rlang.syntax import Chain, Name, Prefix, as_name
 
@@ -51,7 +52,9 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _target(self, y: Any) -> NDArray[Any]:
         if y is None:
-            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+            raise DataError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
         target: NDArray[Any] = column_or_1d(y, warn=True)
         assert_all_finite(target, input_name="y")
         return target
@@ -131,7 +134,10 @@ class GLMClassifier(ClassifierMixin, _FormulaEstimator):  # type: ignore[misc]
                 f"not {self.link!r}."
             )
         classes = pd.Categorical.from_codes(codes, pd.Index(self.classes_.astype(str)))
-        return self._fit(multinom, frame, classes, weights)
+        # Weights count as repeated rows, so separated classes must stop at the same iterate.
+        repeats = 1.0 if weights is None else max(weights.sum() / np.count_nonzero(weights), 1.0)
+        control = {"epsilon": DEFAULT_CONTROL.epsilon / repeats} if repeats > 1 else None
+        return self._fit(multinom, frame, classes, weights, control=control)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
@@ -152,8 +158,10 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[Any] | None:
     """By position, as scikit-learn matches them, even if they are a Series."""
     if sample_weight is None:
         return None
-    weights = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
-    return np.asarray(weights, dtype=float)
+    weights = np.asarray(sample_weight, dtype=float)
+    if not weights.any():
+        raise DataError("every sample_weight is zero, so no rows are left to fit.")
+    return weights if weights.ndim else np.full(rows, weights)
 
 
 def _with_response(text: str, frame: pd.DataFrame) -> tuple[str, str]:

@@ -120,8 +120,11 @@ def _durations(column: "pd.Series[Any]") -> Vector:
 
 
 def _times(column: "pd.Series[Any]", name: str) -> Vector:
-    moments = pd.to_datetime(column, utc=True).astype("datetime64[us, UTC]")
-    elapsed = moments.to_numpy("M8[us]") - np.datetime64(0, "us")
+    try:
+        moments = pd.to_datetime(column, utc=True)
+    except pd.errors.OutOfBoundsDatetime:  # pandas 2 tries nanoseconds, which end in 2262.
+        moments = column.astype(object).where(column.notna(), None)
+    elapsed = moments.astype("datetime64[us, UTC]").to_numpy("M8[us]") - np.datetime64(0, "us")
     return Vector("number", elapsed / np.timedelta64(1, "s"), seconds=1.0, zone=_zone(column, name))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 
 from pyglm.frames.columns import read_column
-from pyglm.frames.tables import Table
+from pyglm.frames.tables import COPIED_CELLS, Table
 from pyglm.frames.vectors import LONG, Vector, narrow
 
 
@@ -18,6 +18,9 @@ class PolarsTable(Table):
         self._polars = frame
         self.index = pd.RangeIndex(frame.height)
         self.names = list(frame.columns)
+
+    def _copied_cells(self) -> int:
+        return COPIED_CELLS
 
     def _copy(self, deep: bool) -> Table:
         return PolarsTable(_detached(self._polars) if deep else self._polars.clone())

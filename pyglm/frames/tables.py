@@ -14,7 +14,10 @@ from pyglm.frames.columns import read_column, read_plain
 from pyglm.frames.fingerprints import Fingerprint, fingerprint
 from pyglm.frames.vectors import Vector, to_python
 
-_COPIED_CELLS = 2**16
+COPIED_CELLS = 2**16
+_COPIED_CELLS_IN_PANDAS_2 = 2**24
+"""Without copy-on-write an ordinary edit overwrites shared memory, so a copy is worth more."""
+_HAS_COPY_ON_WRITE = not pd.__version__.startswith("2.")
 
 
 class Table:
@@ -38,7 +41,7 @@ class Table:
         A small frame is copied. A large one shares the caller's memory, so each column that is
         read later is checked against a fingerprint.
         """
-        is_small = len(self.index) * len(self.names) <= _COPIED_CELLS
+        is_small = len(self.index) * len(self.names) <= self._copied_cells()
         table = self._copy(deep=is_small)
         table._fingerprints = {
             position: fingerprint(array)
@@ -47,9 +50,15 @@ class Table:
         }
         return table
 
+    def _copied_cells(self) -> int:
+        is_guarded = _HAS_COPY_ON_WRITE or pd.get_option("mode.copy_on_write") is True
+        return COPIED_CELLS if is_guarded else _COPIED_CELLS_IN_PANDAS_2
+
     def _copy(self, deep: bool) -> "Table":
         table = object.__new__(type(self))
         vars(table).update(vars(self), _frame=self._frame.copy(deep=deep), _arrays={})
+        if not _HAS_COPY_ON_WRITE:  # The caller could rename the index that the copy shares.
+            table._frame.index = table._frame.index.copy()
         table.index = table._frame.index
         return table
 
@@ -62,18 +71,17 @@ class Table:
         return None if is_copy and type(values) is not pd.arrays.ArrowExtensionArray else values
 
     def _array(self, position: int) -> Any:
-        # pandas has no public way to a column without a Series, which costs a tenth of a small fit.
         if position not in self._arrays:
-            self._arrays[position] = self._frame._get_column_array(position)  # type: ignore[operator]
+            self._arrays[position] = _array_of(self._frame, position)
         return self._arrays[position]
 
     def _check(self, position: int) -> None:
         known = self._fingerprints.get(position)
         if known and fingerprint(self._shared(position, is_copy=False)) != known:
             raise DataError(
-                f"the column {self.names[position]} shares its memory with an array that was "
-                "overwritten after the fit. Call update(data=...) to fit the data as it is now, "
-                "or fit to a copy of it."
+                f"the column {self.names[position]} shares its memory with a frame or an array "
+                "that was overwritten after the fit. Call update(data=...) to fit the data as it "
+                "is now, or fit to a copy of it."
             )
 
     def is_finite(self, name: str) -> bool:
@@ -182,6 +190,15 @@ class MatrixTable(Table):
         kept = MatrixTable(table._frame, matrices)
         kept.is_numbered = self.is_numbered
         return kept
+
+
+def _public_array_of(frame: pd.DataFrame, position: int) -> Any:
+    values = frame.iloc[:, position].array
+    return np.asarray(values) if type(values) is pd.arrays.NumpyExtensionArray else values
+
+
+_array_of = getattr(pd.DataFrame, "_get_column_array", _public_array_of)
+"""The array behind a column. The public way makes a Series, which costs a tenth of a small fit."""
 
 
 def labels_at(index: pd.Index, rows: Ints | Bools) -> pd.Index:

@@ -14,8 +14,14 @@ import threadpoolctl
 from numpy.testing import assert_allclose
 
 from pyglm import DataError, anova, glm, poisson, quasipoisson
+from pyglm.frames import tables
 from pyglm.frames.fingerprints import fingerprint
 from pyglm.linalg import one_blas_thread
+
+
+@pytest.fixture(autouse=True)
+def shared_as_in_pandas_3(monkeypatch):
+    monkeypatch.setattr(tables, "_COPIED_CELLS_IN_PANDAS_2", tables.COPIED_CELLS)
 
 
 def visits(rows=400, seed=0):
@@ -63,6 +69,24 @@ def test_a_column_that_was_overwritten_is_not_read_again(wrap, change):
         assert_allclose(fit.vcov("HC0"), expected)
         with pytest.raises(DataError, match=f"column {name} .* overwritten after the fit"):
             use(fit)
+
+
+@pytest.mark.parametrize(
+    "kind", [float, int, bool, object, "Int64", "category", "string", "string[pyarrow]", "M8[s]"]
+)
+def test_an_edit_of_a_large_frame_changes_nothing_or_is_refused(kind):
+    d = visits(15_000)
+    d["w"] = (d.g % 2).astype(kind)
+    fit, before = glm("y ~ x", d, poisson), d.copy()
+    expected = fit.update(". ~ . + factor(w)").coefficients
+    pd.testing.assert_frame_equal(d, before)
+    d.loc[d.w == d.w[0], "w"] = d.w[(d.w != d.w[0]).idxmax()]
+    d.index.name = "renamed"
+    assert fit.fitted_values.index.name is None
+    try:
+        assert_allclose(fit.update(". ~ . + factor(w)").coefficients, expected)
+    except DataError as error:
+        assert pd.__version__.startswith("2.") and "overwritten after the fit" in str(error)
 
 
 def test_a_small_arrow_frame_is_checked_too():

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import pickle
 import subprocess
 import sys
 
@@ -102,8 +103,53 @@ def test_a_missing_value_drops_its_row_however_it_is_stored(names, kind):
     assert_same(glm(FORMULA, frame, poisson), glm(FORMULA, CLEAN.drop(3), poisson))
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pa.table,
+        pa.record_batch,
+        lambda frame: pa.concat_tables([pa.table(frame[:9]), pa.table(frame[9:])]),
+    ],
+)
+def test_arrow_tables(convert):
+    plain = CLEAN.reset_index(drop=True)
+    fit = glm(FORMULA, convert(plain), poisson)
+    assert_same(fit)
+    assert_same(pickle.loads(pickle.dumps(fit)).update())
+    np.testing.assert_allclose(FIT.predict(convert(plain)), FIT.linear_predictors, rtol=1e-7)
+    holed = plain.mask(np.eye(*plain.shape, dtype=bool))
+    assert_same(glm(FORMULA, convert(holed), poisson), glm(FORMULA, CLEAN[9:], poisson))
+
+
+def test_records_that_lack_a_key_have_a_missing_value():
+    records = CLEAN.to_dict("records")
+    np.testing.assert_allclose(FIT.predict(records), FIT.linear_predictors, rtol=1e-7)
+    for record, name in zip(records, CLEAN, strict=False):
+        del record[name]
+    assert FIT.predict(records).isna().tolist() == [False] + [True] * 8 + [False] * (ROWS - 9)
+    fit = glm(FORMULA, records, poisson)
+    assert fit.deviance == pytest.approx(glm(FORMULA, CLEAN[9:], poisson).deviance)
+    records[20]["x"] = 1e3
+    assert fit.update().deviance == fit.deviance
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        ([], "list of records is empty"),
+        ([{"x": 1}, [2]], "item 1 is a list"),
+        ([{"x": 1}, {"x": [2, 3]}], r"holds \[2, 3\], a list"),
+        ([{"z": 1}], "no column 'x'"),
+        ([{}], "no column 'x'"),
+    ],
+)
+def test_records_that_cannot_be_read(records, message):
+    with pytest.raises(DataError, match=message):
+        glm("y ~ x", CLEAN).predict(records)
+
+
 def polars_frame(**types):
-    frame = pl.DataFrame(CLEAN.to_dict("list"))
+    frame = pl.DataFrame({name: column.to_numpy() for name, column in CLEAN.items()})
     return frame.cast({"f": pl.Enum(["lo", "mid", "hi"]), "day": pl.Date} | types)
 
 
@@ -153,7 +199,9 @@ print(pyglm.model_matrix("~ b + k + day + e + I(s == 'a')", frame).to_numpy(int)
 
 def test_dicts_of_lists_arrays_and_masked_arrays():
     text = "y ~ x + k + s + b + day"
-    assert_same(glm(text, CLEAN.to_dict("list")), glm(text, CLEAN))
+    assert_same(
+        glm(text, {name: column.tolist() for name, column in CLEAN.items()}), glm(text, CLEAN)
+    )
     columns = {name: column.to_numpy() for name, column in CLEAN.items()}
     masked = np.ma.array(columns["k"].astype(int), mask=CLEAN.index == 3)
     assert_same(glm(text, columns | {"k": masked}), glm(text, CLEAN.drop(3)))
@@ -301,7 +349,8 @@ def test_overwriting_the_arrays_behind_a_frame_does_not_change_the_fit(wrap, row
     for array in arrays.values():
         array[:] = 1.0
     assert_same_answers(answers(fit), answers(expected))
-    if rows == ROWS or wrap is dict:
+    is_copied = wrap is not pl.DataFrame and pd.__version__.startswith("2.")
+    if rows == ROWS or wrap is dict or is_copied:
         assert_same(fit.update(". ~ . + m"), expected.update(". ~ . + m"))
     else:
         with pytest.raises(DataError, match="overwritten after the fit"):

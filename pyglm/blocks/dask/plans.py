@@ -1,4 +1,8 @@
-"""The rows that a Dask frame's plan holds, which a pickle of it would give away."""
+"""What the plan of a Dask frame shows: how its rows line up, and which of them it holds.
+
+Dask has no public names for the steps of a plan. Each is imported where it is used, so that a fit
+does not depend on it.
+"""
 
 import io
 from functools import partial
@@ -7,8 +11,27 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 import pandas as pd
-from dask._collections import new_collection
-from dask.dataframe.dask_expr.io.io import FromMap
+
+from pyglm.errors import DataError
+
+
+def have_same_rows(frame: Any, series: Any) -> bool:
+    """Whether a Series is known to be computed from a frame's own partitions."""
+    try:
+        from dask.dataframe.dask_expr._expr import are_co_aligned
+    except ImportError:
+        return False
+    return bool(are_co_aligned(frame.expr, series.expr))  # type: ignore[no-untyped-call]
+
+
+def has_steady_partitions(frame: Any) -> bool:
+    """A shuffle may divide the rows otherwise when Dask plans it again."""
+    try:
+        from dask.dataframe.dask_expr._expr import Blockwise
+        from dask.dataframe.dask_expr.io import IO
+    except ImportError:
+        return False
+    return all(isinstance(step, Blockwise | IO) for step in frame.expr.walk())
 
 
 class _RowCounter(cloudpickle.Pickler):  # type: ignore[misc]
@@ -29,6 +52,14 @@ def rows_held(frames: list[Any]) -> int:
 
 def without_samples(frame: Any) -> Any:
     """The plan of `read_csv` keeps the file's first rows, of which it needs only the types."""
+    try:
+        from dask._collections import new_collection
+        from dask.dataframe.dask_expr.io.io import FromMap
+    except ImportError as error:
+        raise DataError(
+            "with this version of Dask, a pickle might hold rows that the fit does not use. "
+            "Keep the model with save()."
+        ) from error
     plan = frame.expr
     for step in list(plan.walk()):
         if isinstance(step, FromMap) and step.label == "read-csv":

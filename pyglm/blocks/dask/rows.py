@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.dask_expr._expr import Blockwise, are_co_aligned
-from dask.dataframe.dask_expr.io import IO
+from dask.base import tokenize
+from dask.dataframe.utils import make_meta
 
 from pyglm.blocks.dask.fingerprints import Check, Seen
 from pyglm.blocks.dask.partition import PartitionReader
 from pyglm.blocks.dask.passes import Job, Parcel, Reading, run_pass
+from pyglm.blocks.dask.plans import has_steady_partitions, have_same_rows
 from pyglm.blocks.dask.progress import Progress
 from pyglm.blocks.source import quietly
 from pyglm.errors import DataError, held_warnings, warn
@@ -42,7 +43,7 @@ class DaskRows:
             )
         # Dask would align any other Series by shuffling both on their index, on every pass.
         are_indexed = self.frame.known_divisions and values.known_divisions
-        if not are_indexed and not are_co_aligned(self.frame.expr, values.expr):  # type: ignore[no-untyped-call]
+        if not are_indexed and not have_same_rows(self.frame, values):
             raise DataError(
                 f"the Series given as {what} does not come from the rows of this Dask frame. "
                 "Compute it from the frame's columns, or join it to the frame and give its name."
@@ -68,13 +69,13 @@ class DaskRows:
         # Some readers give no rows when they are asked for no columns.
         keys = [*own, *attached] or list(self.frame.columns[:1])
         names = {name: name for name in table.names if name in table.read}
-        names |= {name: series.expr._name for name, series in attached.items()}
+        names |= {name: tokenize(series) for name, series in attached.items()}
         return Projection(self, frame[keys], self.empty[keys], reader, names)
 
 
 def _without_rows(frame: Any) -> pd.DataFrame:
     """Also without categories, for which Dask has a placeholder or those of one partition."""
-    empty: pd.DataFrame = frame._meta.iloc[:0].copy()
+    empty: pd.DataFrame = make_meta(frame).iloc[:0].copy()
     for j, dtype in enumerate(empty.dtypes):
         if isinstance(dtype, pd.CategoricalDtype):
             empty.isetitem(j, pd.Categorical([], ordered=bool(dtype.ordered)))
@@ -140,8 +141,7 @@ class Projection:
     def lazily(self, compute: Callable[[Scope], Any]) -> Any:
         """A Dask Series or frame of a result for each partition."""
         reader = self.reader
-        # A shuffle may divide the rows otherwise when Dask plans it again for this result.
-        is_steady = all(isinstance(step, Blockwise | IO) for step in self.frame.expr.walk())
+        is_steady = has_steady_partitions(self.frame)
         verify = self.rows.seen.partition_check(self.names) if is_steady else None
 
         def of_partition(frame: pd.DataFrame) -> Any:

@@ -14,10 +14,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
-from dask.dataframe.dask_expr._expr import are_co_aligned
 
 from pyglm.blocks.dask.partition import PartitionReader
-from pyglm.blocks.dask.plans import rows_held, without_samples
+from pyglm.blocks.dask.plans import have_same_rows, rows_held, without_samples
 from pyglm.blocks.dask.rows import DaskRows
 from pyglm.blocks.dask.source import open_dask_source
 from pyglm.blocks.dask.types import Sighting, common_type, is_declared, sight_columns
@@ -164,8 +163,9 @@ def _rows_used(trimmer: Trimmer, part: Scope) -> int:
 @same_rows.register
 def _same_rows(old: DaskScope, new: Scope, columns: Iterable[str], values: Any) -> bool:
     """A Series computed from the new frame's own rows fits them."""
-    is_series = isinstance(new, DaskScope) and isinstance(values, dd.Series)
-    return is_series and bool(are_co_aligned(new.dask_rows.frame.expr, values.expr))  # type: ignore[attr-defined, no-untyped-call]
+    if not isinstance(new, DaskScope) or not isinstance(values, dd.Series):
+        return False
+    return have_same_rows(new.dask_rows.frame, values)
 
 
 def dask_scope(data: object, env: Mapping[str, Any] | None = None) -> DaskScope:
