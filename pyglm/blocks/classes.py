@@ -9,8 +9,8 @@ from pyglm.arrays import Floats
 from pyglm.blocks.responses import Response
 from pyglm.design.schema import LevelSurvey, Variable, levels_used
 from pyglm.errors import DataError
-from pyglm.rlang.evaluator import per_row
 from pyglm.rlang import syntax
+from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Node
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pyglm.checks.cross_validation import CrossValidation
 from pyglm.checks.dispersion import DispersionTest
 from pyglm.inference.tables import AnovaTable
 from pyglm.results.generics import _part
@@ -17,3 +18,9 @@ def dispersiontest(fit: Any, *args: Any, **kwargs: Any) -> DispersionTest:
     """The test of a Poisson fit's variance. See `fit.dispersiontest`."""
     test: DispersionTest = _part(fit, "dispersiontest")(*args, **kwargs)
     return test
+
+
+def cv_glm(fit: Any, *args: Any, **kwargs: Any) -> CrossValidation:
+    """The prediction error by cross-validation. See `fit.cv_glm`."""
+    result: CrossValidation = _part(fit, "cv_glm")(*args, **kwargs)
+    return result

@@ -1,25 +1,35 @@
 """Checking a fit: tests between models, predictions for held-out rows, resampling and plots."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
 from pyglm.blocks.source import Source, quietly
 from pyglm.checks import classification, scores
+from pyglm.checks.bootstrap import Bootstrap, bootstrap
 from pyglm.checks.calibration import draw_calibration
 from pyglm.checks.classification import HosmerLemeshow
+from pyglm.checks.cross_validation import Cost, CrossValidation, cross_validate
 from pyglm.checks.dispersion import DispersionTest, Trafo, dispersion_test
 from pyglm.checks.lift import draw_lift
 from pyglm.checks.likelihood_ratio import changed_model, likelihood_ratio, null_model
-from pyglm.checks.observed import Observed, is_binary, observed_rows
+from pyglm.checks.observed import NewRows, Observed, is_binary, observed_rows
+from pyglm.checks.resampling import QuickFits
+from pyglm.checks.residual_plots import draw_binned, draw_rootogram, require_counts
 from pyglm.checks.roc import ROC, roc_curve
-from pyglm.errors import FitError, PyglmError
+from pyglm.checks.term_plots import draw_terms
+from pyglm.errors import FitError, PyglmError, flag
+from pyglm.inference.sandwich import Vcov
 from pyglm.inference.tables import AnovaTable
+from pyglm.interface.model import Model
 from pyglm.results.estimates import Estimates
 from pyglm.results.rows import PredictionRequest, Rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class Checks(Rows):
@@ -143,8 +153,121 @@ class Checks(Rows):
 
         Under a log link an offset is the log of an exposure, and the means are rates.
         """
-        rows, response = (
-            self._observed("a lift chart", newdata, weights, offset),
-            self._model.formula.main.response,
+        rows = self._observed("a lift chart", newdata, weights, offset)
+        return draw_lift(rows, g, self._response_label, ax)
+
+    @quietly
+    def plot_binned(
+        self,
+        g: int | None = None,
+        *,
+        newdata: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Mean residuals in `g` bins by prediction, as `arm::binnedplot`.
+
+        If the model is right, about 95% of them lie between the lines.
+        """
+        return draw_binned(self._observed("plot_binned()", newdata, weights, offset), g, ax)
+
+    @quietly
+    def plot_rootogram(
+        self,
+        max: int | None = None,
+        *,
+        newdata: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """How often each count up to `max` occurs, hung from how often the model expects it.
+
+        A bar that reaches below zero is a count that the model expects too seldom.
+        """
+        require_counts(self._model.outcome, self._model.description)
+        rows = self._observed("a rootogram", newdata, weights, offset)
+        return draw_rootogram(rows, max, self._response_label, ax)
+
+    @quietly
+    def plot_terms(
+        self,
+        terms: str | Sequence[str] | None = None,
+        *,
+        partial_resid: bool = False,
+        level: float = 0.95,
+        vcov: Vcov = None,
+        cluster: Any = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes | Figure":
+        """Each term's part of the linear predictor, as `termplot`: a figure, or one panel's axes.
+
+        Terms that are in an interaction are left out.
+        """
+        has_residuals, covariance = (
+            flag("partial_resid", partial_resid),
+            self._covariance(vcov, cluster),
         )
-        return draw_lift(rows, g, response.label if response else "", ax)
+        return draw_terms(self._model, terms, has_residuals, covariance, level, ax)
+
+    @property
+    def _response_label(self) -> str:
+        response = self._model.formula.main.response
+        return response.label if response else ""
+
+    def _quick_fits(self) -> QuickFits | None:
+        return None
+
+    def _of_resample(self, model: Model, dropped: Sequence[str] = ()) -> Self:
+        """The result for a refit, in which the arrays of this fit have become columns."""
+        arguments = {k: v for k, v in self._call.arguments.items() if k not in ("subset", *dropped)}
+        for name in ("weights", "offset"):
+            if not isinstance(arguments.get(name, ""), str):
+                arguments[name] = f"({name})"
+        call = replace(self._call, scope=model.sample.scope.branched(), arguments=arguments)
+        return type(self)(self._type, call, model)
+
+    def cv_glm(
+        self, K: int | None = None, cost: Cost | None = None, seed: Any = None, *, folds: Any = None
+    ) -> CrossValidation:
+        """The prediction error in `K` random folds, or leaving out one row at a time.
+
+        As in `boot::cv.glm`, `cost(y, predicted)` is by default the mean squared error, without
+        weights. For classes both have a column for each. `folds` is a column or values that name
+        the fold of each row. Matched sets stay whole.
+
+        >>> fit.cv_glm().delta.round(4).tolist()
+        [0.2162, 0.2162]
+        """
+
+        def new_rows(model: Model) -> NewRows:
+            return self._of_resample(model, ("vcov", "cluster"))._new_rows
+
+        return cross_validate(self._model, self._quick_fits(), new_rows, K, cost, folds, seed)
+
+    def bootstrap(
+        self,
+        R: int = 1000,
+        statistic: Callable[[Self], Any] | None = None,
+        cluster: Any = None,
+        seed: Any = None,
+    ) -> Bootstrap:
+        """Refits to `R` resamples of the rows, of the matched sets, or of whole clusters.
+
+        `statistic` takes a fit and returns numbers. By default they are the coefficients.
+
+        >>> fit.bootstrap(seed=1).confint().round(2).loc["age"].tolist()
+        [-0.11, 0.0]
+        """
+        if statistic is not None and not callable(statistic):
+            raise PyglmError(
+                "statistic must be a function of a fit, such as lambda fit: fit.coefficients."
+            )
+
+        def of_model(model: Model) -> Any:
+            assert statistic is not None
+            return statistic(self if model is self._model else self._of_resample(model))
+
+        own = None if statistic is None else of_model
+        return bootstrap(self._model, self._quick_fits(), R, own, cluster, seed)

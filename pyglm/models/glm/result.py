@@ -17,6 +17,7 @@ from pyglm.models.glm.diagnostics import collinearity
 from pyglm.models.glm.diagnostics.panels import GENERALIZED, diagnostic_panels
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.quantile_residuals import quantile_residuals
+from pyglm.models.glm.reweighting import Reweighting
 from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.terms import predict_terms
 from pyglm.results.result import Result
@@ -83,6 +84,9 @@ class GLMResult(Result):
     def boundary(self) -> bool:
         """Whether the maximum puts some fitted mean at the edge of its range."""
         return bool(self._model.solution.on_boundary)
+
+    def _quick_fits(self) -> Reweighting | None:
+        return Reweighting.of(self._model)
 
     def _predicted(self, request: PredictionRequest) -> Any:
         if request.kind != "terms":
