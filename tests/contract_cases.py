@@ -89,11 +89,18 @@ def _theta_held(fit):
 
 NO_LEVERAGES = frozenset({"vcov HC3"})
 LIKELIHOOD = {"lrtest", "lrtest null", "pseudo_r2"}
-CLASSES = NO_LEVERAGES | {"plot_lift"}
+CLASSES = NO_LEVERAGES | {"plot_binned", "plot_lift"}
 PENALIZED = NO_LEVERAGES | {"vcov HC1", "vcov clustered", "add1", "step", "own summary as R's"}
 PENALIZED |= LIKELIHOOD
 AVERAGES = {"avg_predictions", "avg_comparisons", "avg_slopes"}
-NO_MEAN = AVERAGES | {"score", "plot_lift", "predict response", "predict interval", "plot_curve"}
+NO_MEAN = AVERAGES | {
+    "score",
+    "plot_binned",
+    "plot_lift",
+    "predict response",
+    "predict interval",
+    "plot_curve",
+}
 ABSORBED = NO_LEVERAGES | {"Dask", "predict se_fit", "predict interval", "plot_curve"}
 ABSORBED |= {"emmeans", "emmeans pairs", "emmeans response", "avg_predictions"}
 TIGHT = {"control": {"epsilon": 1e-14}}

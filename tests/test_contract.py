@@ -92,6 +92,10 @@ IN_MEMORY = {
     "model_frame": lambda fit: fit.model_frame(),
     "simulate": lambda fit: fit.simulate(2, seed=1),
     "augment": lambda fit: fit.augment(),
+    "bootstrap": lambda fit: fit.bootstrap(4, seed=1),
+    "cv_glm": lambda fit: fit.cv_glm(4, seed=1),
+    "plot_terms": lambda fit: fit.plot_terms("x").figure.axes[0],
+    "plot_binned": lambda fit: fit.plot_binned(),
     "plot_lift": lambda fit: fit.plot_lift(),
     "plot_curve": lambda fit: fit.plot_curve("x"),
 }
@@ -125,7 +129,7 @@ WITH_ERRORS = {
 }
 FACTS = {"call", "formula", "rank", "df_residual", "deviance", "iter", "converged", "separation"}
 BY_LINK = {"odds_ratios", "rate_ratios", "dose_p"}
-BY_FAMILY = {"dispersiontest", "roc", "hosmer_lemeshow", "plot_calibration"}
+BY_FAMILY = {"dispersiontest", "roc", "hosmer_lemeshow", "plot_calibration", "plot_rootogram"}
 
 
 def numbers(answer):
@@ -165,7 +169,7 @@ def test_every_registered_model_has_a_case():
 
 def test_every_member_of_a_result_is_used():
     members = {name for name in dir(Result) if not name.startswith("_")}
-    assert members - set(USES) == FACTS | BY_LINK | BY_FAMILY | {"of"}
+    assert members - set(USES) - {"save"} == FACTS | BY_LINK | BY_FAMILY | {"of"}
 
 
 @pytest.mark.parametrize("name", REGISTERED)
@@ -209,7 +213,7 @@ def test_a_use_works_or_refuses(case, name):
         assert "x" in answer.replace("&", " ").split() and "nan" not in answer.lower().split()
     elif name.startswith("plot"):
         assert answer.lines and answer.get_xlabel()
-    elif name in BY_ROW | IN_MEMORY:
+    elif name in (BY_ROW | IN_MEMORY).keys() - {"bootstrap", "cv_glm"}:
         assert answer.index.equals(DATA.index) and np.isfinite(numbers(answer)).all()
     else:  # A table of tests has gaps, but no column without a number.
         values = np.atleast_2d(numbers(answer))

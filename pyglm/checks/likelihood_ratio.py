@@ -11,6 +11,7 @@ from pyglm.design.parts import ModelFormula
 from pyglm.errors import FitError, one_of, warn
 from pyglm.inference.nesting import require_same_data, warn_unnested
 from pyglm.inference.probabilities import chi_squared_tail
+from pyglm.inference.single_terms import without
 from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Tests
 from pyglm.interface.model import Model
@@ -33,10 +34,10 @@ def null_model(model: Model) -> Model:
 def changed_model(model: Model, change: str) -> Model:
     """On the same rows. `change` is a formula as for `update`, or the name of a term to drop."""
     if "~" in change:
-        return _refitted(model, model.formula.updated(change))
+        return _refitted(model, model.formula.changed(change))
     terms = {entry.label: entry for entry in model.terms}
     entry = terms[one_of("the term to drop", change, terms)]
-    return _refitted(model, model.formula.with_part(entry.part, f"~ . - {entry.term.node.label}"))
+    return _refitted(model, without(model, entry))
 
 
 def _added(first: Model, second: Model) -> int:

@@ -56,8 +56,8 @@ class Profile:
         if rise < -1e-3 - 1e-7 * abs(self._best) / model.dispersion:
             raise FitError(
                 "profiling found a better fit than the estimate, which is therefore not the "
-                'maximum. Use method="wald" or fewer terms; for glm(), other start= values or a '
-                "larger maxit may help."
+                'maximum. Use method="wald" or fewer terms, or refit with a larger maxit and a '
+                "smaller epsilon in glm_control()."
             )
         return math.sqrt(max(rise, 0.0))
 

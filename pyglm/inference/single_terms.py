@@ -3,9 +3,10 @@
 import math
 import numbers
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, Union
 
 from pyglm.blocks.source import quietly
+from pyglm.design.formula import FormulaLike, is_formulaic
 from pyglm.design.parts import ModelFormula, PartTerm, terms_of
 from pyglm.errors import FormulaError, PyglmError, suggestion, warn
 from pyglm.inference.tables import AnovaTable
@@ -14,7 +15,7 @@ from pyglm.interface.model import Model
 from pyglm.progress import tracked
 from pyglm.rformat import wrap_formula
 
-TermScope: TypeAlias = str | Sequence[str]
+TermScope: TypeAlias = Union["FormulaLike", Sequence[str]]
 
 
 def droppable(model: Model, kept: Sequence[PartTerm] = ()) -> list[PartTerm]:
@@ -37,6 +38,8 @@ def addable(model: Model, upper: Sequence[PartTerm]) -> list[PartTerm]:
 
 def scope_terms(model: Model, scope: TermScope) -> list[PartTerm]:
     """From "~ . + x", "x + z", a list of terms, or the labels of a table's rows."""
+    if is_formulaic(scope):
+        return _terms_after(model, scope)
     texts = [scope] if isinstance(scope, str) else scope
     if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
         raise FormulaError("a scope is a formula such as '~ . + x', or a list of terms.")
@@ -44,13 +47,21 @@ def scope_terms(model: Model, scope: TermScope) -> list[PartTerm]:
     if len(model.formula.parts) > 1 and all(text in labelled for text in texts):
         return [labelled[text] for text in texts]
     text = " + ".join(texts) or "1"
-    formula = model.formula.updated(text if "~" in text else f"~ {text}")
+    return _terms_after(model, text if "~" in text else f"~ {text}")
+
+
+def _terms_after(model: Model, change: object) -> list[PartTerm]:
+    formula = model.formula.changed(change)
     if len(formula.parts) != len(model.formula.parts):
         raise FormulaError(
             "the scope has a bar and the model has none, so its parts cannot differ. "
             "Fit the model with a bar, as in y ~ x | x."
         )
     return terms_of(formula, model.outcome.parts)
+
+
+def without(model: Model, entry: PartTerm) -> ModelFormula:
+    return model.formula.with_part(entry.part, f"~ . - {entry.term.node.label}")
 
 
 def present_terms(model: Model, scope: TermScope) -> list[PartTerm]:

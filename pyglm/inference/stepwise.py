@@ -11,7 +11,7 @@ import numpy as np
 from pyglm.design.parts import PartTerm
 from pyglm.errors import FitError, PyglmError, one_of
 from pyglm.inference import single_terms
-from pyglm.inference.single_terms import TermScope, present_terms, scope_terms
+from pyglm.inference.single_terms import TermScope, present_terms, scope_terms, without
 from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Columns, Tests
 from pyglm.interface.model import Model
@@ -105,7 +105,7 @@ def step(
         if (move := search.best_move(tests)) is None:
             break
         model, (sign, entry) = tests.model, move
-        formula = model.formula.with_part(entry.part, f"~ . {sign} {entry.term.node.label}")
+        formula = model.formula.with_added([entry]) if sign == "+" else without(model, entry)
         tests, before = type(tests)(model.on(model.sample.with_formula(formula))), aic
         aic = search.announce("\nStep", tests)
         if aic >= before + 1e-7:

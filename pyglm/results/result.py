@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from pyglm.blocks.new_levels import NewLevels
 from pyglm.blocks.sample import Sample
 from pyglm.blocks.source import quietly
 from pyglm.errors import PyglmError, flag, listing, one_of, warn
@@ -80,10 +81,12 @@ class Result(Meaning, Means, Averages, Checks):
         *,
         se_fit: bool = False,
         offset: Any = None,
+        new_levels: NewLevels = "error",
     ) -> Frame:
         """The rows that `fitted_values` has, with all their columns and then broom's.
 
-        `newdata` gets only `_fitted` and, on request, `_se_fit`; `offset` is as in `predict`.
+        `newdata` gets only `_fitted` and, on request, `_se_fit`; `offset` and `new_levels` are as
+        in `predict`.
 
         >>> fit.augment().columns[-6:].tolist()
         ['_fitted', '_resid', '_hat', '_sigma', '_cooksd', '_std_resid']
@@ -98,7 +101,9 @@ class Result(Meaning, Means, Averages, Checks):
                 "augment() returns a pandas frame, and these rows are in a Dask frame. Use the "
                 "lazy predict() and residuals(), or pass a pandas frame as newdata."
             )
-        predicted = self.predict(newdata, type_predict, se_fit=se_fit, offset=offset)
+        predicted = self.predict(
+            newdata, type_predict, se_fit=se_fit, offset=offset, new_levels=new_levels
+        )
         added = _columns("_fitted", predicted["fit"] if se_fit else predicted)
         if se_fit:
             added |= _columns("_se_fit", predicted["se_fit"])

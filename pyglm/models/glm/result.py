@@ -93,7 +93,9 @@ class GLMResult(Result):
             return super()._predicted(request)
         if request.interval != "none":
             raise PyglmError('type="terms" has no intervals: ask for se_fit=True.')
-        return predict_terms(self._model, request.newdata, request.covariance)
+        return predict_terms(
+            self._model, request.newdata, request.covariance, new_levels=request.new_levels
+        )
 
     def _residuals(self, kind: str, seed: Any) -> Any:
         if kind == "partial":

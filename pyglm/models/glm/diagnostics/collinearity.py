@@ -17,17 +17,18 @@ def variance_inflation(model: Model) -> Frame:
     if not model.parameters.estimated.all():
         aliased = [schema.names[j] for j in np.flatnonzero(~model.parameters.estimated)]
         raise FitError(f"{listing(aliased)} is aliased, so its inflation is infinite. Remove it.")
-    if len(schema.terms) < 2:
+    labels = [term.label for term in schema.formula.terms]
+    if len(labels) < 2:
         raise FitError("variance inflation compares terms, and the model has fewer than two.")
     if not schema.formula.has_intercept:
         warn("without an intercept, variance inflation factors may not be meaningful.")
     terms = np.full(schema.width, -1)
-    for k, entry in enumerate(schema.terms):
-        terms[entry.columns] = k
+    for entry in schema.terms:
+        terms[entry.columns] = labels.index(entry.term.label)
     factors = np.exp(_log_factors(model.bread, terms))
-    df = np.array([len(entry.columns) for entry in schema.terms])
+    df = np.bincount(terms[terms >= 0])
     columns = {"GVIF": factors, "Df": df, "GVIF^(1/(2*Df))": factors ** (0.5 / df)}
-    return Frame(columns, [entry.term.label for entry in schema.terms])
+    return Frame(columns, labels)
 
 
 def _log_determinant(root: Floats) -> float:
