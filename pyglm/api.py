@@ -34,7 +34,7 @@ from pyglm.models.polr.fit import OrdinalResult, polr
 from pyglm.models.tweedie.profile import TweedieProfile, tweedie_profile
 from pyglm.models.zeros.fit import TwoPartResult, hurdle, zeroinfl
 from pyglm.optimize.control import glm_control
-from pyglm.results.check_functions import dispersiontest, lrtest
+from pyglm.results.check_functions import cv_glm, dispersiontest, lrtest
 from pyglm.results.generics import (
     AIC,
     BIC,
@@ -95,6 +95,7 @@ __all__ = [
     "coef",
     "compare",
     "confint",
+    "cv_glm",
     "delta_method",
     "deviance",
     "dispersiontest",
