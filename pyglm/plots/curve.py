@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS_A_GROUP, _MOST_GROUPS = 20, 20
+_RARE = 0.1
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
@@ -108,6 +109,13 @@ def _draw_truth(ax: "Axes", sweep: Sweep, values: Floats) -> Any:
     return line
 
 
+def _draw_ticks(ax: "Axes", x: Floats, is_high: Bools, group: int, colour: str) -> None:
+    """Rows that have no place on the y axis, along its top or bottom edge."""
+    edges = np.abs(is_high - 0.015 - 0.025 * group)
+    style = {"marker": "|", "markeredgewidth": 1, "markersize": 6}
+    points.scatter(ax, x, edges, colour, transform=ax.get_xaxis_transform(), **style)
+
+
 class _Data:
     """The observations, on the axes' scales."""
 
@@ -121,6 +129,28 @@ class _Data:
         self._fewest = int(np.bincount(self.groups + 1, None, len(sweep.groups) + 1)[1:].min())
         self.is_binary = scale.is_probability and bool((self.y * self.y == self.y).all())
         self.note = "" if scale.is_probability else self._to_curves_offset(model)
+        self.view: tuple[float, float] | None = None
+
+    def zoom_if_rare(self, curves: Floats) -> None:
+        """Where nearly every row is 0, or 1, an axis that held the rest would flatten the curves.
+
+        The `view` is then the range of the curves and their bands, out to that commonest value.
+        """
+        ends, weights = curves[np.isfinite(curves)], self.weights
+        if self.scale.name != "response" or not len(ends) or min(ends.min(), self.y.min()) < 0:
+            return
+        rare = _RARE * weights.sum()
+        if weights @ (self.y != 0) < rare and self.y.max() > 2 * ends.max():
+            self.view = 0.0, float(ends.max())
+        elif self.scale.is_probability and weights @ (self.y != 1) < rare and ends.min() > 0.5:
+            self.view = float(ends.min()), 1.0
+        else:
+            return
+        top, bottom = (
+            f"at {end:g}" if self.is_binary or end == shown else "off the axis"
+            for end, shown in zip((1, 0), self.view[::-1], strict=True)
+        )
+        self.note = f"{self.note}\nTicks: rows {top} (top) and {bottom} (bottom)".strip()
 
     def _to_curves_offset(self, model: Model) -> str:
         """The curve holds the exposure still, so each observation is moved to that exposure."""
@@ -146,11 +176,12 @@ class _Data:
         if self.sweep.column.is_discrete:
             jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
             spread = x + jitter / len(self.sweep.groups)
-        if self.is_binary and self.scale.name != "response":
-            # Outcomes of 0 and 1 are infinite here, so they become ticks along the edges.
-            edges = np.abs(y - 0.015 - 0.025 * group)
-            ticks = {"marker": "|", "markeredgewidth": 1, "markersize": 6}
-            points.scatter(ax, spread, edges, colour, transform=ax.get_xaxis_transform(), **ticks)
+        if self.view:
+            is_inside = (self.view[0] < y) & (y < self.view[1])
+            _draw_ticks(ax, spread[~is_inside], y[~is_inside] > self.view[0], group, colour)
+            points.scatter(ax, spread[is_inside], y[is_inside], colour)
+        elif self.is_binary and self.scale.name != "response":
+            _draw_ticks(ax, spread, y == 1, group, colour)  # Here 0 and 1 are infinite.
         elif len(x) <= points.MOST_POINTS and np.ptp(weights):
             areas = 5 + 90 * weights / self.weights.max()
             ax.scatter(spread, self.scale.of_mean(y, weights), areas, colour, alpha=0.5, lw=0)
@@ -193,6 +224,13 @@ def _keep_in_view(ax: "Axes", curves: Floats) -> None:
         top = shown.max() + 4 * height
         if ax.get_ylim()[1] > 3 * top > 0:
             ax.set_ylim(min(shown.min(), 0) - 0.05 * height, shown.max() + height)
+
+
+def _leave_room_for_ticks(ax: "Axes", view: tuple[float, float], groups: int) -> None:
+    low, high = min(view[0], ax.dataLim.y0), max(view[1], ax.dataLim.y1)
+    room = (0.03 + 0.035 * groups) * (high - low)
+    ax.set_ylim(low - room, high + room)
+    ax.set_yticks([y for y in ax.get_yticks() if low - room / 9 <= y <= high + room / 9])
 
 
 def _in_data_units(ax: "Axes") -> list[Any]:
@@ -262,11 +300,14 @@ def draw_curve(
     if columns or model.outcome.classes:
         observed = [data.draw_shares(ax, len(columns))] if scale.name == "response" else []
     else:
+        data.zoom_if_rare(curves)
         observed = [data.draw(ax, group) for group in range(groups)]
     entries += [(marks, "observed, grouped") for marks in observed if marks][:1]
     note = "Separated data: no band where the estimate is not finite" if diverges.any() else ""
     sweep.label(ax, scale.label(model.sample), f"{note}\n{data.note}".strip())
-    if scale.name != "link" and not (scale.is_probability and scale.name == "response"):
+    if data.view:
+        _leave_room_for_ticks(ax, data.view, groups)
+    elif scale.name != "link" and not (scale.is_probability and scale.name == "response"):
         _keep_in_view(ax, curves[0])
     margin = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if has_margin else {}
     title = sweep.by and canvas.plain(canvas.short(sweep.by.name))

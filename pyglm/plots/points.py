@@ -10,35 +10,55 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_POINTS = 3_000
-_CELLS = 120
+_CROWD = 500
+_FEW_NEIGHBOURS = 6
+_CELLS, _COARSE_CELLS = 120, 40
 _SHADES = 5
 _SPAN = 2 / 3
 
 
 def scatter(ax: "Axes", x: Floats, y: Floats, colour: str, **style: Any) -> None:
-    """A mark for each row or, for many, for each occupied cell: darker where it holds more."""
+    """A mark for each row or, for many, for each occupied cell: darker where it holds more.
+
+    Where there is a crowd, it is pale, and the rows that lie apart from it are large and solid.
+    """
     is_finite = np.isfinite(x) & np.isfinite(y)
     x, y = x[is_finite], y[is_finite]
-    style = {"linestyle": "none", "marker": "o", "markeredgewidth": 0, "color": colour, **style}
-    if len(x) <= MOST_POINTS:
-        style.setdefault("markersize", 4.5 if len(x) < 500 else 3)
-        ax.plot(x, y, alpha=0.55, **style)
+    common = {"linestyle": "none", "marker": "o", "markeredgewidth": 0, "color": colour}
+
+    def draw(rows: Any, size: float, alpha: float) -> None:
+        ax.plot(x[rows], y[rows], alpha=alpha, **{**common, "markersize": size, **style})
+
+    if len(x) < _CROWD:
+        draw(slice(None), 4.5, 0.55)
         return
-    style.setdefault("markersize", 3)
-    cells = _cells(x) * _CELLS + _cells(y)
-    counts = np.bincount(cells)
-    member = np.zeros(len(counts), np.intp)
-    member[cells] = np.arange(len(cells))
-    rows, counts = member[counts > 0], counts[counts > 0]
-    shades = (_SHADES * np.log(counts) / np.log(counts.max() + 1)).astype(int)
-    for shade in np.unique(shades):
-        chosen = rows[shades == shade]
-        ax.plot(x[chosen], y[chosen], alpha=0.2 + 0.17 * shade, **style)
+    is_apart = _neighbours(x, y) <= _FEW_NEIGHBOURS
+    crowd = np.flatnonzero(~is_apart)
+    if len(x) <= MOST_POINTS:
+        draw(crowd, 3, 0.25)
+    else:
+        cells = (_cells(x, _CELLS) * _CELLS + _cells(y, _CELLS))[crowd]
+        counts = np.bincount(cells)
+        member = np.zeros(len(counts), np.intp)
+        member[cells] = crowd
+        rows, counts = member[counts > 0], counts[counts > 0]
+        shades = (_SHADES * np.log(counts) / np.log(counts.max() + 1)).astype(int)
+        for shade in np.unique(shades):
+            draw(rows[shades == shade], 3, 0.25 + 0.07 * shade)
+    draw(is_apart, 4.5, 1.0)
 
 
-def _cells(values: Floats) -> Ints:
+def _cells(values: Floats, count: int) -> Ints:
     low, width = values.min(), np.ptp(values) or 1.0
-    return np.asarray((values - low) / width * (_CELLS - 1), np.intp)
+    return np.asarray((values - low) / width * (count - 1), np.intp)
+
+
+def _neighbours(x: Floats, y: Floats) -> Ints:
+    """How many rows are in each row's cell of a coarse grid, and in the eight around it."""
+    across, up, side = _cells(x, _COARSE_CELLS), _cells(y, _COARSE_CELLS), _COARSE_CELLS
+    counts = np.bincount(across * side + up, minlength=side * side).reshape(side, side)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(counts, 1), (3, 3))
+    return np.asarray(windows.sum(axis=(2, 3))[across, up])
 
 
 def trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
