@@ -40,7 +40,7 @@ class Frame(pd.DataFrame):
         return noted
 
     def round(self, decimals: Any = 0, *args: Any, **kwargs: Any) -> Self:
-        """As in pandas. The exports then show a p-value of 0 as a bound, such as <0.001."""
+        """As in pandas. A p-value that becomes 0 is shown as a bound, such as <0.001."""
         rounded = super().round(decimals, *args, **kwargs)
         by_column = dict(decimals) if np.iterable(decimals) else dict.fromkeys(self, decimals)
         units = [10.0**-places for name, places in by_column.items() if is_p_value(name)]
@@ -48,13 +48,13 @@ class Frame(pd.DataFrame):
         return rounded
 
     def _formatters(self) -> list[Any]:
-        return [small.formatter(*column, self._rounded_to > 0) for column in self.items()]
+        return [small.formatter(*column, self._rounded_to) for column in self.items()]
 
     def to_string(self, buf: Any = None, **options: Any) -> Any:
         """As in pandas, but small numbers keep their digits. `print` comes here too."""
         if all(options.get(name) is None for name in _OWN_FORMATS):
             shown = self if options.get("columns") is None else self[list(options["columns"])]
-            options["formatters"] = shown._formatters()
+            options["formatters"] = list(map(small.spaced, shown._formatters(), shown.columns))
         return super().to_string(buf, **options)
 
     def __repr__(self) -> str:
@@ -135,7 +135,7 @@ class Series(pd.Series):
     def to_string(self, buf: Any = None, **options: Any) -> Any:
         """As in pandas, but small numbers keep their digits. `print` comes here too."""
         if options.get("float_format") is None:
-            options["float_format"] = small.formatter(None, self, is_rounded=False)
+            options["float_format"] = small.formatter(None, self, rounded_to=0.0)
         return super().to_string(buf, **options)
 
     def _as_frame(self) -> Frame:
