@@ -16,6 +16,7 @@ from pyglm.version import __version__ as __version__
 if TYPE_CHECKING:
     from pyglm import datasets as datasets
     from pyglm import extend as extend
+    from pyglm import sklearn as sklearn
     from pyglm import teaching as teaching
     from pyglm import testing as testing
     from pyglm.api import *  # noqa: F403
@@ -25,7 +26,7 @@ _SUBMODULES = ("datasets", "extend", "teaching", "testing")
 
 # Names load on first use, so that `pyglm --help` need not wait for pandas.
 def _load(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in (*_SUBMODULES, "sklearn"):  # scikit-learn is optional, so `import *` leaves it out.
         return importlib.import_module(f"pyglm.{name}")
     if name == "__all__":
         return [*importlib.import_module("pyglm.api").__all__, *_SUBMODULES]

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
-from pyglm.errors import PyglmError, flag
+from pyglm.errors import PyglmError, flag, short_traceback
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.sandwich import Vcov
 from pyglm.results.result import Result
@@ -52,6 +51,7 @@ class ModelComparison(Tabular):
         return self._report() if digits is None else Report(self._rounded(digits), "", self.notes)
 
 
+@short_traceback
 def compare(
     *fits: Result,
     names: Sequence[str] | None = None,
@@ -120,7 +120,11 @@ def _measures(fit: Result) -> "pd.Series[str]":
         "BIC": fit.bic,
     }
     cells = {"Observations": str(fit.nobs), "Residual df": str(fit.df_residual)}
-    cells |= {name: f"{value:.2f}" for name, value in values.items() if not math.isnan(value)}
+    cells |= {
+        name: format_number(value, 3) if abs(value) < 0.1 else f"{value:.2f}"
+        for name, value in values.items()
+        if not math.isnan(value)
+    }
     cells |= {name: format_number(v, 4) for name, v in fit._type.measures(fit._model).items()}
     return pd.Series(cells, dtype=str)
 
@@ -146,15 +150,11 @@ def _notes(
     return notes
 
 
-def _response_sum(block: Block) -> float:
-    return float(np.sum((block.prior_weights() > 0) @ block.y))
-
-
 @quietly
 def _share_responses(fits: Sequence[Result]) -> bool:
     """Judged by their names, their number and their sum, so the order of the rows is free."""
     responses = [fit._model.formula.main.response for fit in fits]
     if len({(f.nobs, r and r.label) for f, r in zip(fits, responses, strict=True)}) > 1:
         return False
-    sums = [fit._model.source.total(_response_sum) for fit in fits]
+    sums = [fit._model.response_total for fit in fits]
     return bool(np.allclose(sums, sums[0], rtol=1e-10))
