@@ -18,7 +18,7 @@ def names() -> list[str]:
     """The names that `load` takes, in alphabetical order.
 
     >>> names()[:3]
-    ['airquality', 'anorexia', 'bioChemists']
+    ['airquality', 'anorexia', 'AutoClaim']
     """
     return sorted(_index(), key=str.casefold)
 
