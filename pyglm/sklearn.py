@@ -39,7 +39,10 @@ class _FormulaEstimator(BaseEstimator):  # type: ignore[misc]
         """A frame keeps its names and types. The columns of an array are x0, x1 and so on."""
         if is_dask(X):
             raise DataError("scikit-learn needs X in memory. Call .compute(), or use pyglm.glm().")
-        if library_of(X) in ("polars", "pyarrow") or _is_records(X):
+        if _is_records(X):  # Their keys have no order.
+            X = as_table(X).to_pandas()
+            X = X if reset else X.reindex(columns=getattr(self, "feature_names_in_", X.columns))
+        elif library_of(X) in ("polars", "pyarrow"):
             X = as_table(X).to_pandas()
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)

@@ -1,4 +1,4 @@
-"""The scikit-learn estimators. scikit-learn's own models and pyglm's functions are the references."""
+"""The scikit-learn estimators. Its own models and pyglm's functions are the references."""
 
 import pickle
 import subprocess
@@ -47,6 +47,8 @@ def test_other_frames():
     expected, records = GLMRegressor().fit(X, Y).predict(X), X.to_dict("records")
     for other in (records, pl.DataFrame(records)):
         assert_allclose(GLMRegressor().fit(other, Y).predict(other), expected)
+    reordered = [{"tension": "L", "wool": "A"}]
+    assert_allclose(GLMRegressor().fit(X, Y).predict(reordered), expected[0])
 
 
 def test_a_column_named_y_is_a_predictor():

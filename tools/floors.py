@@ -1,4 +1,4 @@
-"""Prints pip constraints that hold each library at the oldest version that pyproject.toml allows."""
+"""Prints pip constraints that hold each library at its floor in pyproject.toml."""
 
 import re
 import tomllib

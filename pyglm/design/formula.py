@@ -16,7 +16,9 @@ from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node, Place, Prefix
 if TYPE_CHECKING:
     import formulaic
 
-FormulaLike: TypeAlias = "str | formulaic.Formula"
+    FormulaLike: TypeAlias = str | formulaic.Formula
+else:
+    FormulaLike = str | object  # formulaic is slow to import.
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,8 +36,8 @@ ABSORB = (
 )
 _LOGICAL_LEVELS = ("FALSE", "TRUE")
 _FORMULAICS = Contrast("formulaic")
-_ABSENT = ("\0",)
-"""The names of a factor's coding in columns that the factor does not enter."""
+_ALL_LEVELS = ("(all)",)
+"""Names the column of ones that codes a factor in columns that it does not enter."""
 
 LevelSurvey: TypeAlias = Callable[[Node], Iterable[str]]
 """Gives the levels of a variable that occur in the rows used."""
@@ -90,7 +90,7 @@ class Schema:
                     for s in (coding.names if coding else self.variables[node.label].suffixes)
                 ]
                 for node, coding in zip(term.variables, codings, strict=True)
-                if not coding or coding.names != _ABSENT
+                if not coding or coding.matrix is None or coding.names != _ALL_LEVELS
             ]
             if len(parts) == 1:
                 names += parts[0]
@@ -153,7 +153,8 @@ def _formulaic_codings(
 
     def coding(variable: Variable, in_full: bool | None) -> Coding | None:
         if variable.levels and in_full is None:
-            return Coding(len(variable.levels), _ABSENT, matrix=np.ones((len(variable.levels), 1)))
+            ones = np.ones((len(variable.levels), 1))
+            return Coding(len(ones), _ALL_LEVELS, matrix=ones)
         if variable.levels and variable.contrast is _FORMULAICS:
             return python_coding(variable.node, scope, variable.levels, bool(in_full))
         return _coding(variable, bool(in_full))

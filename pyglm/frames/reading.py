@@ -94,7 +94,9 @@ def _records(records: Sequence[Any]) -> Table:
             )
         keys.update(record)
     columns = {key: [record.get(key) for record in records] for key in keys}
-    return as_table(columns) if columns else Table(pd.DataFrame(index=range(len(records))))
+    if set(map(type, keys)) == {str}:
+        return ListsTable(columns)
+    return Table(_frame_of(columns) if columns else pd.DataFrame(index=range(len(records))))
 
 
 def _for_pandas(values: Any) -> Any:

@@ -99,7 +99,7 @@ class Call:
         call = replace(self, formula=formula, arguments=arguments, written=formula.text)
         return replace(call, scope=self.scope.branched())
 
-    def updated(self, formula: "FormulaLike | None", changes: Mapping[str, Any]) -> "Call":
+    def updated(self, formula: FormulaLike | None, changes: Mapping[str, Any]) -> "Call":
         for name in changes:
             one_of(f"an argument of {self.function}", name, ("data", "env", *self.known))
         call = self if formula is None else self.with_formula(self.formula.changed(formula))

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from formulaic.utils.cast import as_columns
 from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
-from pyglm.errors import DataError, FormulaError, PyglmError, listing, suggestion
+from pyglm.errors import DataError, FormulaError, PyglmError, listing, suggestion, warn
 from pyglm.frames import vectors
 from pyglm.frames.conversion import as_vector
 from pyglm.frames.vectors import Vector
@@ -23,6 +24,9 @@ from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Name, Node, PythonCall
 
 _SPEC = ModelSpec(formula=[], output="pandas")
+_DEFAULTS = {**TRANSFORMS, "pd": pd}
+_EXTENDED_BS: Any = partial(TRANSFORMS["bs"], extrapolation="extend")
+_EXTENDED_BS.__is_stateful_transform__ = True
 
 
 @dataclass(eq=False)
@@ -108,10 +112,9 @@ def _evaluated(
     node: PythonCall, given: dict[str, Vector], rows: int, scope: Scope, state: _State
 ) -> Vector:
     columns = {name: _column(v, state.categories.get(name, {})) for name, v in given.items()}
-    context = LayeredMapping(LayeredMapping(columns, name="data"), scope.env, TRANSFORMS)
+    layers = (LayeredMapping(columns, name="data"), scope.env)
     try:
-        values = stateful_eval(node.code, context, {}, state.transforms, _SPEC)
-        vector = _vector(values, node.label, state)
+        vector = _vector(_run(node, layers, state), node.label, state)
     except PyglmError:
         raise
     except Exception as error:
@@ -125,6 +128,23 @@ def _evaluated(
     if len(vector.data) != rows:
         raise node.error(f"{node.label} must give one value for each row.")
     return vector
+
+
+def _run(node: PythonCall, layers: Sequence[Any], state: _State) -> Any:
+    """formulaic's bs() refuses values beyond the fitted ones, which slopes and steps must reach."""
+
+    def run(functions: dict[str, Any]) -> Any:
+        context = LayeredMapping(*layers, functions)
+        return stateful_eval(node.code, context, {}, state.transforms, _SPEC)
+
+    try:
+        return run(_DEFAULTS)
+    except ValueError:
+        if not state.shape or "bs" not in node.identifiers:
+            raise
+    values = run(_DEFAULTS | {"bs": _EXTENDED_BS})
+    warn(f"{node.label} is extrapolated: some values lie beyond its boundary knots.")
+    return values
 
 
 def _column(vector: Vector, categories: dict[str, Any]) -> Any:
@@ -166,7 +186,8 @@ def _learn_coding(column: "pd.Series[Any]", about: Any, state: _State) -> None:
     found: dict[str, Any] = {}
     no_rows = column.astype("category").iloc[:0]
     about.encoder(no_rows, reduced_rank=False, drop_rows=[], encoder_state=found, model_spec=_SPEC)
-    state.levels, state.contrasts = _by_label(found["categories"]), found["contrasts"].contrasts
+    state.levels = _by_label(found.get("categories", no_rows.cat.categories))
+    state.contrasts = found["contrasts"].contrasts if found else None
     state.spans_intercept = about.spans_intercept
 
 

@@ -55,12 +55,13 @@ def data():
         "C(f, levels=order) + hinge(x, knee) + C(k, Sum)",
         "0 + C(f, contr.custom({'one': [1, 0, -1]})) + C(g, spans_intercept=False)",
         "np.log(Q('body mass')) + C(day.dt.month) + I(f == 'a') + C(x > 2)",
+        "pd.cut(x, [0, 2, 3, 9]) + hashed(k, levels=2)",
         "1",
     ],
 )
 def test_the_design_and_its_names_are_formulaics_also_on_new_rows(data, right):
     formula = Formula(f"size ~ {right}")
-    expected = formula.get_model_matrix(data, context=ENV).rhs
+    expected = formula.get_model_matrix(data, context=ENV | {"pd": pd}).rhs
     found = model_matrix(formula, data, env=ENV)
     assert list(found) == ["(Intercept)" if c == "Intercept" else c for c in expected]
     assert_allclose(found, expected.to_numpy(float), atol=1e-12)
@@ -156,6 +157,15 @@ def test_missing_values_cost_only_their_own_rows(data):
     assert lm(Formula("size ~ x.fillna(0)"), holed).nobs == len(data)
 
 
+def test_a_spline_extends_beyond_the_fitted_values_as_rs_does(data):
+    fit, same = lm(Formula("size ~ bs(x, df=5)"), data), lm("size ~ bs(x, df = 5)", data)
+    assert_allclose(fit.avg_slopes().table.estimate, same.avg_slopes().table.estimate, rtol=1e-6)
+    with pytest.warns(pyglm.PyglmWarning):
+        expected = same.predict({"x": [0, 5]})
+    with pytest.warns(pyglm.PyglmWarning, match="extrapolated"):
+        assert_allclose(fit.predict({"x": [0, 5]}), expected)
+
+
 def test_an_expression_cannot_change_the_data(data):
     before = data.copy()
     lm(Formula("size ~ x.__iadd__(1) + k.__iadd__(1)"), data)
@@ -176,7 +186,7 @@ def test_refusals(data, tmp_path):
         fit.to_r()
     with pytest.raises(FormulaError, match=r"I\(x - x.mean\(\)\) looks across rows"):
         fit.predict(data[:3])
-    with pytest.raises(DataError, match="'new'.*not seen in fitting"):
+    with pytest.raises(DataError, match=r"'new'.*not seen in fitting"):
         lm(Formula("size ~ C(f)"), data).predict({"f": ["new"]})
     with pytest.raises(DataError, match="no column 'x'"):
         lm(Formula("size ~ np.log(x)"), data).predict({"z": [1]})

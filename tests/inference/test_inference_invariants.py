@@ -68,7 +68,7 @@ def test_a_large_factor_gives_what_its_dummy_columns_give(terms):
         assert_allclose(fit.vcov(**robust), plain.vcov(**robust), atol=1e-12)
     own = fit.coefficients.index.str.contains("g")
     centred = (x - x.mean(axis=0) * ("0" not in terms))[:, own]
-    variances = np.vecdot(centred @ fit.vcov().loc[own, own].to_numpy(), centred)
+    variances = (centred @ fit.vcov().loc[own, own].to_numpy() * centred).sum(axis=1)
     assert_allclose(fit.predict(type="terms", se_fit=True).iloc[:, -1] ** 2, variances)
 
 

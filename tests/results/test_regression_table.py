@@ -50,21 +50,21 @@ def test_levels_are_against_the_reference_whatever_the_contrasts(formula, contra
 
 def test_a_chosen_reference_is_kept():
     table = lm("bwt ~ origin", d, contrasts={"origin": "contr.SAS"}).regression_table().table
-    means = d.groupby("origin").bwt.mean()
+    means = d.groupby("origin", observed=True).bwt.mean()
     assert list(table.remark) == ["", "", "reference"]
     assert_allclose(table.estimate[:2], means.iloc[:2] - means["black"])
 
 
 def test_a_rate_has_events_and_exposure_and_its_crude_ratio_keeps_the_offset():
     table = glm("ftv ~ origin + age", d, poisson, offset="log(lwt)").regression_table(True).table
-    totals = d.groupby("origin")[["ftv", "lwt"]].sum()
+    totals = d.groupby("origin", observed=True)[["ftv", "lwt"]].sum()
     assert_allclose(table[["events", "exposure"]][:3], totals)
     rates = (totals.ftv / totals.lwt).to_numpy()
     assert_allclose(table.crude_estimate[1:3], rates[1:] / rates[0], 1e-6)
 
 
 def test_grouped_trials_count_as_their_rows_do():
-    cells = d.groupby("origin", as_index=False).low.agg(["sum", "size"])
+    cells = d.groupby("origin", observed=True, as_index=False).low.agg(["sum", "size"])
     found = glm("cbind(sum, size - sum) ~ origin", cells, binomial).regression_table().table
     expected = glm("low ~ origin", d, binomial).regression_table().table
     pd.testing.assert_frame_equal(found, expected, rtol=1e-3)

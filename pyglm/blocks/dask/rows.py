@@ -9,7 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.base import tokenize
-from dask.dataframe.utils import make_meta
+from dask.dataframe.dispatch import make_meta
 
 from pyglm.blocks.dask.fingerprints import Check, Seen
 from pyglm.blocks.dask.partition import PartitionReader
@@ -75,7 +75,7 @@ class DaskRows:
 
 def _without_rows(frame: Any) -> pd.DataFrame:
     """Also without categories, for which Dask has a placeholder or those of one partition."""
-    empty: pd.DataFrame = make_meta(frame).iloc[:0].copy()
+    empty: pd.DataFrame = make_meta(frame).iloc[:0].copy()  # type: ignore[no-untyped-call]
     for j, dtype in enumerate(empty.dtypes):
         if isinstance(dtype, pd.CategoricalDtype):
             empty.isetitem(j, pd.Categorical([], ordered=bool(dtype.ordered)))

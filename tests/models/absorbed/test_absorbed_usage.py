@@ -96,7 +96,7 @@ def test_small_binomial_groups_point_to_clogit():
 
 
 def test_moving_an_absorbed_regressor_warns_in_predict():
-    data = DEATHS.assign(size=DEATHS.groupby("state")["pop"].transform("mean"))
+    data = DEATHS.assign(size=DEATHS.groupby("state", observed=True)["pop"].transform("mean"))
     fit = feols("fatal ~ beertax + size | state", data)
     assert_allclose(fit.predict(data), fit.fitted_values)
     with pytest.warns(pyglm.PyglmWarning, match="arbitrary"):

@@ -75,7 +75,7 @@ class TestLargeFits:
         assert np.abs(inverse @ scores.sum(axis=0) / errors).max() < 1e-5
         robust = np.square(scores @ inverse).sum(axis=0)
         np.testing.assert_allclose(np.diag(fit.vcov("HC0")), robust, rtol=1e-6)
-        hat = weights * np.vecdot(x @ inverse, x)
+        hat = weights * (x @ inverse * x).sum(axis=1)
         np.testing.assert_allclose(fit.hatvalues(), hat, rtol=1e-6)
 
 
