@@ -148,6 +148,9 @@ def without_other_levels(learned: Learned, variables: Sequence[Node], seen: Set[
     others = [node for node in variables if not _reads_labels_only(node)]
     bare = {node.name for node in variables if isinstance(node, Name)}
     needed, written = learned.about(others), " ".join(node.label for node in variables)
+    if "interaction(" in written:  # Its labels join those of its factors, which may hold dots.
+        pieces = [label.split(".") for label in seen]
+        seen = {".".join(p[i:j]) for p in pieces for j in range(len(p) + 1) for i in range(j)}
 
     def kept(levels: Sequence[str]) -> tuple[str, ...]:
         return tuple(v for v in levels if v in seen or syntax.quoted(v) in written)
