@@ -14,6 +14,7 @@ from pyglm.linalg import CrossProducts
 
 _NARROW = 32
 _RUN = 512
+_FEW_NUMBERS = 2**13
 _FEWEST_ELIMINATED_LEVELS = 40
 
 
@@ -89,6 +90,8 @@ class Block(NamedTuple):
         if layout.centres is not None and not centred:
             dense[0] += layout.centres.dot(coefficients)
         product: Floats = self.dense.T.dot(dense)
+        if not self.groups:
+            return product
         for (codes, values), group in zip(self.groups, layout.groups, strict=True):
             part = group.spread(coefficients).take(codes, axis=0)
             product += part if values is None else (part.T * values).T
@@ -127,6 +130,8 @@ class Block(NamedTuple):
     def gram(self, weights: Floats) -> "Gram":
         """The parts of X'WX."""
         dense = self.dense
+        if dense.size <= _FEW_NUMBERS and not self.groups:
+            return Gram((dense * weights).dot(dense.T))
         # For many columns, a matrix times its own transpose takes half the time.
         takes_root = len(dense) > _NARROW and lowest(weights) >= 0
         scaled = scratch.borrow(dense)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -164,9 +164,14 @@ def _bundles(pieces: Sequence[Piece]) -> list[list[Piece]]:
 
 
 def plan_layout(schema: Schema, rows: int) -> Layout:
+    return _planned(schema, rows * schema.width > _ALL_DENSE_CELLS)
+
+
+@lru_cache(maxsize=16)
+def _planned(schema: Schema, is_large: bool) -> Layout:
     pieces = [piece for entry in schema.terms for piece in _pieces(schema, entry)]
     groups: tuple[GroupLayout, ...] = ()
-    if rows * schema.width > _ALL_DENSE_CELLS:
+    if is_large:
         bundles = _bundles(pieces)
         grouped = {id(piece) for bundle in bundles for piece in bundle}
         pieces = [piece for piece in pieces if id(piece) not in grouped]

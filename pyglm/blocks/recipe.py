@@ -133,6 +133,8 @@ def _numbers(node: Node, scope: Scope, rows: Rows) -> Floats:
 
 def _block_rows(layout: Layout, rows: int) -> int:
     """Enough rows to outweigh the cost of a call and of the tables of cells, in even blocks."""
+    if rows <= _FEWEST_ROWS:
+        return _FEWEST_ROWS
     cells = [group.coding.levels for group in layout.groups]
     tables = sum(a * b for a, b in itertools.combinations(cells, 2))
     size = max(

@@ -19,10 +19,12 @@ _NARROW = 16
 
 def block_diagonal(matrices: Sequence[Floats]) -> Floats:
     """SciPy's checks of its arguments would take a tenth of a small fit."""
-    rows, columns = (Predictors.of([m.shape[axis] for m in matrices]) for axis in (0, 1))
-    whole = np.zeros((rows.size, columns.size))
-    for matrix, down, across in zip(matrices, rows.spans, columns.spans, strict=True):
-        whole[down, across] = matrix
+    whole = np.zeros((sum(map(len, matrices)), sum(m.shape[1] for m in matrices)))
+    row = column = 0
+    for matrix in matrices:
+        height, width = matrix.shape
+        whole[row : row + height, column : column + width] = matrix
+        row, column = row + height, column + width
     return whole
 
 
@@ -83,14 +85,19 @@ class Basis:
         self, first: Derivatives, second: SecondDerivatives, block: Block
     ) -> tuple[Floats, Floats]:
         """The gradient and the Hessian of a weighted sum over the rows, in these coordinates."""
-        weights, places, designs = block.prior_weights(), self._places, self._applied(block)
+        places, designs = self._places, self._applied(block)
         gradient, hessian = np.zeros(self.size), np.zeros((self.size, self.size))
+
+        def weighted(by_row: Floats | float) -> Floats:
+            if block.weights is None and getattr(by_row, "shape", ()) == (block.rows,):
+                return by_row  # type: ignore[return-value]
+            return block.prior_weights() * by_row
 
         def total(k: int, by_row: Floats | float) -> Floats:
             if k >= len(designs):
-                return np.array([(weights * by_row).sum()])[: places[k].stop - places[k].start]
+                return np.array([weighted(by_row).sum()])[: places[k].stop - places[k].start]
             design, matrix = designs[k]
-            sums: Floats = design.sums(weights * by_row, centred=True) @ matrix
+            sums: Floats = design.sums(weighted(by_row), centred=True).dot(matrix)
             return sums
 
         for k, by_row in enumerate(first):
@@ -99,9 +106,8 @@ class Basis:
         for (i, j), by_row in second.items():
             if j < len(designs):
                 (left, to_left), (right, to_right) = designs[i], designs[j]
-                piece: Floats = (
-                    to_left.T @ left.cross(right, weights * by_row, centred=True) @ to_right
-                )
+                products = left.cross(right, weighted(by_row), centred=True)
+                piece: Floats = to_left.T.dot(products).dot(to_right)
             else:
                 piece = total(i, by_row)[:, None]
             hessian[places[i], places[j]] = piece
@@ -109,9 +115,12 @@ class Basis:
         return gradient, hessian
 
     def _applied(self, block: Block) -> list[tuple[Block, Floats]]:
-        """Linear predictors that share a design and a basis share the work."""
-        pairs = list(zip(self.designs, self.predictors.designs(block), strict=True))
-        distinct = {(id(basis), id(design)): (basis, design) for basis, design in pairs}
-        products = len(pairs) * (len(pairs) + 1) // 2
-        applied = {key: own.applied(design, products) for key, (own, design) in distinct.items()}
-        return [applied[id(basis), id(design)] for basis, design in pairs]
+        """Neighbouring linear predictors that share a design and a basis share the work."""
+        products = len(self.designs) * (len(self.designs) + 1) // 2
+        applied: list[tuple[Block, Floats]] = []
+        last: tuple[object, object] = None, None
+        for basis, design in zip(self.designs, self.predictors.designs(block), strict=True):
+            is_same = basis is last[0] and design is last[1]
+            applied.append(applied[-1] if is_same else basis.applied(design, products))
+            last = basis, design
+        return applied

@@ -59,8 +59,8 @@ class Newton(NamedTuple):
             return None
         step = step_from(inverse_of(state.information), state.score)
         # The limit grows with the distance covered, so that a distant maximum is still reached.
-        longest = max(self.longest_step, math.hypot(*point.coefficients) / 2)
-        if step and (length := math.hypot(*step.increment)) > longest:
+        longest = max(self.longest_step, math.hypot(*point.coefficients.tolist()) / 2)
+        if step and (length := math.hypot(*step.increment.tolist())) > longest:
             return step._replace(increment=step.increment * (longest / length))
         return step
 

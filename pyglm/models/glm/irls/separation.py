@@ -85,12 +85,12 @@ def is_plainly_finite(source: Source, solution: Solution, totals: Totals) -> boo
     return max(-moves.low, moves.high) < _SMALLEST_WORKING_RESIDUAL / 2
 
 
-def _sides(family: Family, block: Block) -> Floats:
+def sides_of(family: Family, y: Floats, weights: Floats | None) -> Floats:
     """1 or -1 where a row's likelihood rises without end in that direction, and otherwise 0."""
-    sides = np.zeros(block.rows)
+    sides = np.zeros(y.shape)
     for edge, sign in family.unreachable_edges:
-        sides[block.y == edge] = sign
-    return sides if block.weights is None else sides * (block.weights > 0)
+        sides[y == edge] = sign
+    return sides if weights is None else sides * (weights > 0)
 
 
 class _Anchors(NamedTuple):
@@ -104,7 +104,7 @@ class _Anchors(NamedTuple):
         family = self.rows.family
         eta = self.rows.predictors(block)
         scores = family.working(eta, family.link.inverse(eta), block.y, None)[1]
-        sides = _sides(family, block)
+        sides = sides_of(family, block.y, block.weights)
         is_loose = (np.abs(scores) < 1e-5) | (not self.trusts_edges)
         for increment in self.rejected_steps:
             is_loose |= sides * block.times(increment) > 0.5
