@@ -1,44 +1,40 @@
-"""One picture of pyglm's speed-up over the fastest peer."""
+"""One picture of pyglm's speed-up over the fastest peer on each workload."""
 
 from pathlib import Path
 
 import scores
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-AT_LEAST_TWICE, LESS = "#0072B2", "#E69F00"  # Okabe and Ito's blue and orange
-TITLES = {"workloads": "Workloads", "shapes": "Other shapes of data"}
+MET, MISSED = "#0072B2", "#E69F00"  # Okabe and Ito's blue and orange
+TARGET = {"marker": "|", "markersize": 13, "markeredgewidth": 1.5, "color": "black", "ls": ""}
+TICKS = [0.5, 1, 2, 3, 5, 10, 20, 50, 100, 200]
 
 
-def draw(results: dict[str, dict], path: Path) -> None:
-    panels = {title: _bars(results[suite]) for suite, title in TITLES.items() if suite in results}
-    panels = {title: bars for title, bars in panels.items() if bars}
-    if not panels:
+def draw(fits: dict[str, dict], path: Path) -> None:
+    fits = {name: case for name, case in fits.items() if scores.speed_up(case)}
+    if not fits:
         return
-    heights = [len(bars) for bars in panels.values()]
-    figure = Figure(figsize=(8, 1.5 + 0.3 * sum(heights)), layout="constrained")
-    axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for ax, (title, bars) in zip(axes, panels.items(), strict=True):
-        _panel(ax, title, bars)
-    axes[-1].set_xlim(0, 1.4 * max(2, *(bar[1] for bars in panels.values() for bar in bars)))
-    axes[-1].set_xlabel("Fastest peer's time / pyglm's time (solid line: level; dashed: twice)")
+    ratios = [scores.speed_up(case) for case in fits.values()]
+    targets = [case["target"] for case in fits.values()]
+    figure = Figure(figsize=(8, 1.2 + 0.3 * len(fits)), layout="constrained")
+    ax = figure.subplots()
+    colours = [MET if scores.is_met(case) else MISSED for case in fits.values()]
+    ax.barh(list(fits), [ratio - 1 for ratio in ratios], 0.65, left=1, color=colours)
+    ax.plot(targets, range(len(fits)), **TARGET)
+    for row, case in enumerate(fits.values()):
+        label = f"{scores.speed_up_text(case)} {scores.fastest_peer(case)}"
+        end = max(ratios[row], targets[row])
+        ax.annotate(label, (end, row), (6, 0), textcoords="offset points", va="center")
+    ax.axvline(1, color="0.4", linewidth=0.8)
+    ax.set_xscale("log")
+    ax.set_xticks(TICKS, [f"{tick:g}x" for tick in TICKS])
+    ax.minorticks_off()
+    ax.set(xlim=(0.8 * min(1, *ratios), 3 * max(*ratios, *targets)), ylim=(len(fits) - 0.4, -0.6))
+    ax.set_xlabel("Fastest peer's time / pyglm's time")
+    ax.spines[["top", "right"]].set_visible(False)
+    keys = [Line2D([], [], color=colour, linewidth=8) for colour in (MET, MISSED)]
+    labels = ["target met", "target missed", "target"]
+    ax.legend([*keys, Line2D([], [], **TARGET)], labels, loc="upper right", frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=120)
-
-
-def _bars(cases):
-    peers = {name: scores.fastest_peer(case) for name, case in cases.items()}
-    bars = [(name, scores.speed_up(cases[name], peer), peer) for name, peer in peers.items()]
-    return [bar for bar in bars if bar[1]]
-
-
-def _panel(ax, title, bars):
-    names, ratios, _ = zip(*bars, strict=True)
-    colours = [AT_LEAST_TWICE if ratio >= 2 else LESS for ratio in ratios]
-    labels = [f"{ratio:.2f}x {peer}" for _, ratio, peer in bars]
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    ax.bar_label(ax.barh(names, ratios, 0.7, color=colours), labels, padding=4, bbox=backing)
-    ax.axvline(1, color="0.25", linewidth=0.8)
-    ax.axvline(2, color="0.25", linewidth=0.8, linestyle="--")
-    ax.set_ylim(len(bars) - 0.4, -0.6)
-    ax.set_title(title, loc="left", fontweight="bold")
-    ax.spines[["top", "right"]].set_visible(False)

@@ -13,36 +13,41 @@ from pathlib import Path
 from time import perf_counter
 
 MEMORY_LIMIT = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
-SETUP_SECONDS = 120
-LOOP_SECONDS = 0.1  # a round repeats a quick call for this long, and takes the median
+SETUP_SECONDS = 60
+TIME_LIMIT = 20  # seconds for one call
+LOOP_SECONDS = 0.05  # a round repeats a quick call for this long, and takes the median
 
 
 class CannotFinish(Exception):
     """Why a contender has no time for a case."""
 
 
+class OutOfTime(CannotFinish):
+    """A timed call was stopped at TIME_LIMIT, which is then a lower bound on its time."""
+
+
 class Worker:
     """A warm process, stopped between requests so that its spinning threads cost others nothing."""
 
-    def __init__(self, command: list[str], warm_up: dict | None, time_limit: float):
-        self.command, self.warm_up, self.time_limit = command, warm_up, time_limit
-        self.process = None
+    def __init__(self, command: list[str]):
+        self.command, self.process = command, None
 
-    def prepare(self, job: dict) -> None:
+    def first_call(self, job: dict) -> dict:
+        """One call, with its results and the memory that it takes beyond the frame."""
         if self.process is None:
             self._start()
+        if "warm_up" in job:
+            self._ask({"do": "prepare", **job["warm_up"]})
+            self._ask({"do": "time", "at_least": 0})
         self._ask({"do": "prepare", **job})
-
-    def first_call(self) -> dict:
-        """One call, with its results and the memory that it takes beyond the frame."""
         self._ask({"do": "tidy"})
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")  # resets the peak to the present
         before = self._memory("VmRSS")
-        reply = self._ask({"do": "time", "at_least": 0}, self.time_limit)
+        reply = self._ask({"do": "time", "at_least": 0}, TIME_LIMIT)
         return reply | {"peak_bytes": max(self._memory("VmHWM") - before, 0)}
 
     def seconds(self) -> float:
-        return self._ask({"do": "time", "at_least": LOOP_SECONDS}, self.time_limit)["seconds"]
+        return self._ask({"do": "time", "at_least": LOOP_SECONDS}, TIME_LIMIT)["seconds"]
 
     def release(self) -> None:
         if self.process is not None:
@@ -61,16 +66,16 @@ class Worker:
         listener = (self.process.stdout, self.replies)
         threading.Thread(target=_listen, args=listener, daemon=True).start()
         self.pid = self._ask({"do": "hello"})["pid"]  # the command may be a wrapper
-        if self.warm_up:
-            self.prepare(self.warm_up)
-            self._ask({"do": "time", "at_least": 0})
 
     def _ask(self, request, limit=SETUP_SECONDS):
         self._signal(signal.SIGCONT)
         try:
             print(json.dumps(request), file=self.process.stdin, flush=True)
             reply = self._wait(limit)
-        except (CannotFinish, OSError) as error:
+        except CannotFinish:
+            self.close()
+            raise
+        except OSError as error:
             self.close()
             raise CannotFinish(str(error)) from None
         self._signal(signal.SIGSTOP)
@@ -83,11 +88,11 @@ class Worker:
         while perf_counter() < deadline:
             with contextlib.suppress(queue.Empty):
                 if (reply := self.replies.get(timeout=0.25)) is None:
-                    raise CannotFinish("error: the process ended")
+                    raise CannotFinish("the process ended")
                 return reply
             if self._memory("VmRSS") > MEMORY_LIMIT:
                 raise CannotFinish(f"memory limit: over {MEMORY_LIMIT / 1e9:.0f} GB")
-        raise CannotFinish(f"time limit: over {limit:g} s")
+        raise OutOfTime if limit == TIME_LIMIT else CannotFinish(f"setting up took over {limit} s")
 
     def _memory(self, field):
         found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
@@ -110,22 +115,18 @@ class Command:
     """A new process for every call."""
 
     command: list[str]
-    time_limit: float
 
-    def prepare(self, job: dict) -> None:
-        self.seconds()  # fills the file cache and compiles the bytecode
-
-    def first_call(self) -> dict:
+    def first_call(self, job: dict) -> dict:
         return {"seconds": self.seconds()}
 
     def seconds(self) -> float:
         start = perf_counter()
         try:
-            done = subprocess.run(self.command, capture_output=True, timeout=self.time_limit)
+            done = subprocess.run(self.command, capture_output=True, timeout=TIME_LIMIT)
         except subprocess.TimeoutExpired:
-            raise CannotFinish(f"time limit: over {self.time_limit:g} s") from None
+            raise OutOfTime from None
         if done.returncode:
-            raise CannotFinish("error: " + done.stderr.decode().strip().rpartition("\n")[2])
+            raise CannotFinish(done.stderr.decode().strip().rpartition("\n")[2])
         return perf_counter() - start
 
     def release(self) -> None:

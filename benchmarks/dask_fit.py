@@ -19,8 +19,7 @@ import machine
 import numpy as np
 import synthetic
 from provision import HERE
-from report import fill
-from tables import _table, _verdict
+from report import fill, table, verdict
 
 ROWS, FILE_ROWS, COPIES, REPEATS = 5_000_000, 500_000, (4, 10), 5
 MOST_BYTES, MOST_GROWTH, LEAST_SPEED_UP = 1.5e9, 1.15, 2
@@ -108,11 +107,11 @@ def race_blocks(results):
     def speed_up(mode, *rivals):
         peers = [r["seconds"] for (n, m), r in results.items() if n != "pyglm" and m in rivals]
         ratio = min(peers) / results["pyglm", mode]["seconds"]
-        return f"{ratio:.1f}x ({_verdict(ratio >= LEAST_SPEED_UP)})"
+        return f"{ratio:.1f}x ({verdict(ratio >= LEAST_SPEED_UP)})"
 
     headers = ["5 million rows", "Data", "Time (s)", "Peak (MB)", "Largest gap to pyglm (SE)"]
     return [
-        _table([row(*key, result) for key, result in results.items()], headers),
+        table([row(*key, result) for key, result in results.items()], headers),
         f"Speed-up over the fastest peer, with a target of {LEAST_SPEED_UP}x:",
         f"- Reading on each pass, against peers that do: {speed_up('streamed', 'streamed')}.\n"
         f"- With `persist()`, against any peer: {speed_up('persisted', *MODES)}.\n"
@@ -130,10 +129,10 @@ def growth_blocks(results, cluster):
     peak = results[COPIES[-1]]["peak"]
     ratio = peak / results[1]["peak"]
     return [
-        _table(rows, ["Rows", "Scheduler", "Time (s)", "Peak, all processes (MB)"]),
+        table(rows, ["Rows", "Scheduler", "Time (s)", "Peak, all processes (MB)"]),
         f"With threads, the peak at 50 million rows is {peak / 1e9:.2f} GB (target under "
-        f"{MOST_BYTES / 1e9} GB, {_verdict(peak < MOST_BYTES)}), and {ratio:.2f} times that at "
-        f"5 million (target under {MOST_GROWTH}, {_verdict(ratio < MOST_GROWTH)}).",
+        f"{MOST_BYTES / 1e9} GB, {verdict(peak < MOST_BYTES)}), and {ratio:.2f} times that at "
+        f"5 million (target under {MOST_GROWTH}, {verdict(ratio < MOST_GROWTH)}).",
     ]
 
 

@@ -11,14 +11,13 @@ def write(frame: pd.DataFrame, folder: Path) -> str:
     folder.mkdir()
     columns = {}
     for name, column in frame.items():
-        if column.dtype == float:
-            column.to_numpy().tofile(folder / name)
-            columns[name] = {"kind": "number"}
+        if column.dtype == "category":
+            levels = list(column.cat.categories)
+            columns[name] = {"kind": "integer", "levels": levels, "ordered": column.cat.ordered}
+            column = column.cat.codes
         else:
-            factor = pd.Categorical(column)
-            factor.codes.astype(np.int32).tofile(folder / name)
-            kind = "factor" if column.dtype == "category" else "text"
-            columns[name] = {"kind": kind, "levels": list(factor.categories)}
+            columns[name] = {"kind": "double" if column.dtype == float else "integer"}
+        column.to_numpy(float if column.dtype == float else np.int32).tofile(folder / name)
     (folder / "columns.json").write_text(json.dumps({"rows": len(frame), "columns": columns}))
     return str(folder)
 
@@ -28,8 +27,8 @@ def read(folder: str) -> pd.DataFrame:
     return pd.DataFrame({name: _column(Path(folder, name), **columns[name]) for name in columns})
 
 
-def _column(path, kind, levels=None):
-    if kind == "number":
+def _column(path, kind, levels=None, ordered=False):
+    if kind == "double":
         return np.fromfile(path)
-    factor = pd.Series(pd.Categorical.from_codes(np.fromfile(path, np.int32), levels))
-    return factor if kind == "factor" else factor.astype("str")
+    codes = np.fromfile(path, np.int32)
+    return pd.Categorical.from_codes(codes, levels, ordered) if levels else codes.astype(int)

@@ -9,21 +9,23 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from provision import R_PACKAGES
+from provision import HERE, R_PACKAGES
 
-PYTHON_PACKAGES = {"pyglm-stats", "numpy", "scipy", "pandas", "polars"}
-PYTHON_PACKAGES |= {"statsmodels", "glum", "rustystats", "scikit-learn", "pyfixest"}
+PEERS = re.findall(r"^[\w-]+", (HERE / "requirements.txt").read_text(), re.MULTILINE)
+PYTHON_PACKAGES = {"numpy", "scipy", "pandas", *PEERS}
 
 
 def describe(rscript: list[str] | None) -> dict:
-    installed = {package.name: package.version for package in metadata.distributions()}
+    installed = {
+        package.name.replace("_", "-"): package.version for package in metadata.distributions()
+    }
     versions = {name: installed[name] for name in sorted(PYTHON_PACKAGES & set(installed))}
     versions["Python"] = platform.python_version()
     blas = {"Python": _kernels("import numpy, scipy.linalg")}
     if rscript:
         script = "for (p in commandArgs(TRUE)) cat(format(packageVersion(p)), '')"
         found = _output(*rscript, "-e", script, "base", *R_PACKAGES).split()
-        versions |= dict(zip(["R", *R_PACKAGES], found, strict=True))
+        versions |= dict(zip(["R", *(f"r-{name}" for name in R_PACKAGES)], found, strict=True))
         library = _output(*rscript, "-e", "cat(extSoftVersion()['BLAS'])")
         blas["R"] = _kernels(f"import ctypes; ctypes.CDLL({library!r})") or [Path(library).name]
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -7,7 +7,11 @@ import venv
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-R_PACKAGES = ["fastglm", "fixest", "jsonlite", "logistf", "MASS", "nnet", "sandwich", "speedglm"]
+R_PACKAGES = [
+    *("boot", "broom", "emmeans", "fastglm", "fixest", "jsonlite", "logistf"),
+    *("marginaleffects", "MASS", "nnet", "ordinal", "pscl", "sandwich", "speedglm", "statmod"),
+    "survival",
+]
 
 
 def python_with_peers() -> Path:

@@ -3,30 +3,29 @@
 import contextlib
 
 import numpy as np
-from contenders import CannotFinish
+from contenders import TIME_LIMIT, CannotFinish, OutOfTime
 
-COLD_SECONDS = 0.7  # a quicker first call may be mostly warming up, and is not counted
-HOPELESS = 3  # a peer this many times slower than the best peer is not repeated
-SECONDS_A_ROUND = 0.7  # a peer's share of time; a slower one gets fewer rounds
+ROUNDS = 5
+ALLOWANCE = 3  # seconds; a contender gets no further round once it has used them
+FAR_BEHIND = 2  # a peer this many times slower than the best peer gets one round
 
 
-def race(contenders: dict, job: dict, repeats: int) -> dict[str, dict]:
+def race(contenders: dict, job: dict) -> dict[str, dict]:
     """Each contender's times, memory and distance from pyglm's numbers, or why it has none."""
-    results = {name: {"seconds": []} for name in contenders}
+    results = {}
     for name, contender in contenders.items():
         with _noting_failure(results, name):
-            contender.prepare(job)
-            first = contender.first_call()
-            seconds = first.pop("seconds")
-            if seconds < COLD_SECONDS:
-                seconds = contender.seconds()
+            first = contender.first_call(job)
+            # The first call finds its memory cold, so it counts only if it is too slow to repeat.
+            seconds = first["seconds"] if first["seconds"] > ALLOWANCE else contender.seconds()
             results[name] = first | {"seconds": [seconds]}
-    for _ in range(repeats - 1):
-        for name in _worth_repeating(results, repeats):
+    for _ in range(ROUNDS - 1):
+        for name in _worth_repeating(results):
             with _noting_failure(results, name):
                 results[name]["seconds"].append(contenders[name].seconds())
     for contender in contenders.values():
-        contender.release()
+        with contextlib.suppress(CannotFinish):  # its times stand
+            contender.release()
     _measure_disagreement(results)
     return results
 
@@ -35,34 +34,25 @@ def race(contenders: dict, job: dict, repeats: int) -> dict[str, dict]:
 def _noting_failure(results, name):
     try:
         yield
+    except OutOfTime:
+        results[name] = {"seconds": [TIME_LIMIT], "cut_off": True}
     except CannotFinish as reason:
         results[name] = {"failure": str(reason)}
 
 
-def _worth_repeating(results, repeats):
+def _worth_repeating(results):
     times = {name: result["seconds"] for name, result in results.items() if "seconds" in result}
     best = min((min(times[name]) for name in times if name != "pyglm"), default=0)
-    return [name for name in times if name == "pyglm" or _earns_a_round(times[name], best, repeats)]
-
-
-def _earns_a_round(seconds, best, repeats):
-    quickest, spent = min(seconds), sum(seconds)
-    is_cheap = spent < 0.05
-    has_time_left = quickest <= HOPELESS * best and spent < SECONDS_A_ROUND * repeats
-    # One slow call must not decide the median of the peer that pyglm is judged against.
-    may_be_fastest = len(seconds) < 3 and quickest <= min(1.5 * best, SECONDS_A_ROUND * repeats)
-    return is_cheap or has_time_left or may_be_fastest
+    close = [name for name in times if name == "pyglm" or min(times[name]) <= FAR_BEHIND * best]
+    return [name for name in close if sum(times[name]) < ALLOWANCE]
 
 
 def _measure_disagreement(results):
-    """Replace numbers by their largest gaps from the first contender's, relative to its largest."""
-    reference = None
+    """Replace numbers by their largest gaps from pyglm's, relative to its largest."""
+    reference = results["pyglm"].pop("numbers", [])
     for result in results.values():
-        vectors = [np.array(vector, float) for vector in result.pop("numbers", [])]
-        if vectors and reference is None:
-            reference = vectors
-        elif vectors:
-            result["gaps"] = [_gap(*pair) for pair in zip(vectors, reference, strict=False)]
+        pairs = zip(result.pop("numbers", []), reference, strict=False)
+        result["gaps"] = [_gap(np.array(a, float), np.array(b, float)) for a, b in pairs]
 
 
 def _gap(values, reference):

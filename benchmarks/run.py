@@ -1,4 +1,4 @@
-"""Time pyglm beside its peers (on Linux), and write one JSON file of results for each suite."""
+"""Time pyglm beside its peers (on Linux), and merge the results into one JSON file."""
 
 import argparse
 import os
@@ -8,40 +8,34 @@ from pathlib import Path
 
 import provision
 
-SUITES = ["workloads", "shapes", "features", "startup", "growth"]
-R_PEERS = ["R", "fastglm", "speedglm", "fixest"]
-PEERS = ["statsmodels", "glum", "rustystats", "scikit-learn", "pyfixest", "numpy", *R_PEERS]
+RESULTS = provision.HERE / "results/results.json"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
-    add("--only", nargs="+", metavar="NAME", help="cases to run and merge into earlier results")
-    add("--peers", nargs="+", default=PEERS, choices=[*PEERS, "none"], help="(default: all)")
-    add("--repeats", type=int, default=5, metavar="N", help="rounds (default: 5)")
-    add("--time-limit", type=float, default=20, metavar="S", help="for one call (default: 20)")
-    add("--workloads", type=Path, metavar="PATH", help="a module with make(name, scale=)")
-    add("--results", type=Path, default=provision.HERE / "results", metavar="FOLDER")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="a part (fits, growth, features, models, shell, dask), or a case in one, such as "
+        "fits/tall or features/confint (default: all)",
+    )
+    add("--scale", type=float, default=1, help="the share of the rows, for a trial (default: 1)")
+    add("--results", type=Path, default=RESULTS, metavar="FILE")
     add("--rscript", type=shlex.split, default="Rscript", metavar="COMMAND")
     add("--no-setup", action="store_true", help="use this Python and --rscript as they are")
     options = parser.parse_args()
-    if unknown := set(options.suites) - set(SUITES):
-        parser.error(f"no suite {', '.join(unknown)}; choose from {', '.join(SUITES)}")
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    options.suites = options.suites or SUITES
-    if not set(options.peers) & set(R_PEERS):
-        options.rscript = None
+    if not 0.01 <= options.scale <= 1:
+        parser.error("--scale must be between 0.01 and 1")
+    if options.scale != 1 and options.results == RESULTS:
+        parser.error("a trial needs its own --results, so that it cannot reach the manual")
     return options
 
 
-def restart_with_peers(rscript: list[str] | None) -> None:
-    python = provision.python_with_peers()
-    command = [python, *sys.argv, "--no-setup"]
-    if rscript:
-        command += ["--rscript", shlex.join(provision.rscript_with_peers(rscript))]
-    os.execv(python, command)
+def restart_with_peers(rscript: list[str]) -> None:
+    python, rscript = provision.python_with_peers(), provision.rscript_with_peers(rscript)
+    os.execv(python, [python, *sys.argv, "--no-setup", "--rscript", shlex.join(rscript)])
 
 
 def main() -> None:
@@ -51,6 +45,7 @@ def main() -> None:
     # These pin OpenBLAS to an older, slower kernel, in every process that we start.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
+    os.environ |= {"MPLBACKEND": "agg", "PYTHONPATH": str(provision.HERE.parent)}
     import session  # needs the packages that the setup installs
 
     session.run(options)

@@ -4,11 +4,12 @@ from statistics import median
 
 # Gaps from pyglm's numbers, relative to the largest of them. R's standard errors use the weights
 # of the last iteration but one, which moves their third digit.
-TOLERANCES = {"estimates": 1e-3, "standard errors": 1e-2}
+ESTIMATE_TOLERANCE, ERROR_TOLERANCE = 1e-3, 1e-2
+SMALLEST_COLUMNS = 1e7  # bytes; below this the peak is mostly a fixed cost
 
 
 def medians(case: dict) -> dict[str, float]:
-    """Seconds for each contender that finished, fastest first."""
+    """Seconds for each contender that ran, fastest first."""
     times = {name: median(r["seconds"]) for name, r in case["results"].items() if "seconds" in r}
     return dict(sorted(times.items(), key=lambda item: item[1]))
 
@@ -17,37 +18,66 @@ def fastest_peer(case: dict) -> str | None:
     return next((name for name in medians(case) if name != "pyglm"), None)
 
 
-def speed_up(case: dict, peer: str | None) -> float | None:
-    times = medians(case)
-    return times[peer] / times["pyglm"] if {"pyglm", peer} <= times.keys() else None
+def is_cut_off(case: dict, name: str | None) -> bool:
+    return "cut_off" in case["results"].get(name, {})
+
+
+def speed_up(case: dict) -> float | None:
+    times, peer = medians(case), fastest_peer(case)
+    if peer is None or "pyglm" not in times or is_cut_off(case, "pyglm"):
+        return None
+    return times[peer] / times["pyglm"]
+
+
+def is_met(case: dict) -> bool:
+    return case["target"] is None or (speed_up(case) or 0) >= case["target"]
 
 
 def memory_ratio(case: dict) -> float | None:
     """pyglm's peak beyond the frame, over the columns used counted as float64."""
-    peak = case["results"]["pyglm"].get("peak_bytes")
-    return peak / case["column_bytes"] if peak is not None and "column_bytes" in case else None
+    peak, columns = case["results"]["pyglm"].get("peak_bytes"), case.get("column_bytes", 0)
+    return peak / columns if peak is not None and columns >= SMALLEST_COLUMNS else None
 
 
-def notes(case: dict) -> dict[str, str]:
-    """For each contender that failed or disagreed, what happened."""
-    found = {name: r.get("failure") or _disagreement(r) for name, r in case["results"].items()}
-    return {name: note for name, note in found.items() if note}
+def notes(case: dict) -> list[str]:
+    """What happened to each contender that failed or disagreed."""
+    limits = {
+        "estimates": case.get("tolerance", ESTIMATE_TOLERANCE),
+        "standard errors": ERROR_TOLERANCE,
+    }
+    found = []
+    for name, result in case["results"].items():
+        if "failure" in result:
+            found.append(f"{name} failed: {result['failure']}")
+        for (what, limit), gap in zip(limits.items(), result["gaps"], strict=False):
+            if gap > limit:
+                found.append(f"{name}'s {what} differ from pyglm's by {100 * gap:.2g}%")
+    return found
 
 
-def _disagreement(result):
-    gaps = zip(TOLERANCES.items(), result.get("gaps", ()), strict=False)
-    return ", ".join(f"{what} differ by {gap:.1%}" for (what, most), gap in gaps if gap > most)
+def time_text(case: dict, name: str | None) -> str:
+    """Milliseconds."""
+    if name not in (times := medians(case)):
+        return "none"
+    return ("> " if is_cut_off(case, name) else "") + _rounded(1000 * times[name])
 
 
-def milliseconds(seconds: float) -> str:
-    value = seconds * 1000
+def speed_up_text(case: dict) -> str:
+    if (ratio := speed_up(case)) is None:
+        return "none"
+    return ("> " if is_cut_off(case, fastest_peer(case)) else "") + _rounded(ratio) + "x"
+
+
+def _rounded(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def one_line(case: dict) -> str:
-    parts = [f"{name} {milliseconds(seconds)} ms" for name, seconds in medians(case).items()]
-    if ratio := speed_up(case, fastest_peer(case)):
-        parts.append(f"speed-up {ratio:.2f}x")
+    parts = [f"{name} {time_text(case, name)} ms" for name in medians(case)]
+    if speed_up(case):
+        parts.append(f"speed-up {speed_up_text(case)}")
+    if not is_met(case):
+        parts.append(f"MISSED {case['target']}x")
     if memory := memory_ratio(case):
         parts.append(f"memory {memory:.2f}x the columns")
-    return ", ".join(parts) + "".join(f"\n    {who}: {note}" for who, note in notes(case).items())
+    return "\n    ".join([", ".join(parts), *notes(case)])

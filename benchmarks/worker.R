@@ -9,10 +9,9 @@ task <- NULL
 read_frame <- function(folder) {
   layout <- jsonlite::read_json(file.path(folder, "columns.json"), simplifyVector = TRUE)
   list2DF(Map(function(name, column) {
-    path <- file.path(folder, name)
-    if (column$kind == "number") return(readBin(path, "double", layout$rows))
-    text <- c(NA, column$levels)[readBin(path, "integer", layout$rows) + 2L]
-    if (column$kind == "text") text else factor(text, column$levels)
+    values <- readBin(file.path(folder, name), column$kind, layout$rows)
+    if (is.null(column$levels)) return(values)
+    structure(values + 1L, levels = column$levels, class = c(if (column$ordered) "ordered", "factor"))
   }, names(layout$columns), layout$columns))
 }
 
@@ -20,17 +19,21 @@ fit_task <- function(job) {
   data <- read_frame(job$data)
   list(
     call = function() fitters[[contender]](data, job),
-    numbers = function(result) list(result[job$compared, 1], result[job$compared, 2])
+    numbers = function(result) {
+      rows <- match(job$compared, sub("^count_", "", rownames(result)))
+      list(result[rows, 1], result[rows, 2])
+    }
   )
 }
 
 feature_task <- function(job) {
-  scope <- new.env()
+  scope <- globalenv()  # where R's add-ons look for a fit's data and formula
   scope$data <- read_frame(job$data)
   scope$formula <- as.formula(job$formula, env = scope)
-  scope$png_file <- tempfile(fileext = ".png")
+  scope$file <- tempfile(tmpdir = dirname(job$file))
+  scope$cores <- job$cores
   if (!is.null(job$new)) scope$new <- read_frame(job$new)
-  evalq(fit <- glm(formula, binomial, data), scope)  # R caches nothing on a fit
+  eval(parse(text = job$r_set_up), scope)  # R caches nothing on a fit
   code <- parse(text = job$r)
   lapply(regmatches(job$r, gregexpr("\\w+(?=::)", job$r, perl = TRUE))[[1]], loadNamespace)
   list(
@@ -47,6 +50,7 @@ handlers <- list(
   },
   release = function(request) {
     task <<- NULL
+    rm(list = c("data", "formula", "fit", "new"), envir = globalenv())
     handlers$tidy(request)
   },
   tidy = function(request) {
@@ -71,7 +75,7 @@ input <- file("stdin", "r")
 while (length(line <- readLines(input, 1))) {
   request <- jsonlite::fromJSON(line)
   reply <- tryCatch(handlers[[request$do]](request),
-                    error = function(e) list(failure = paste("error:", conditionMessage(e))))
+                    error = function(e) list(failure = conditionMessage(e)))
   cat("\n@reply", jsonlite::toJSON(reply, auto_unbox = TRUE, digits = NA, na = "null"), "\n")
   flush(stdout())
 }

@@ -7,12 +7,13 @@ import os
 import statistics
 import sys
 import warnings
+from importlib import import_module
 from time import perf_counter
 
+import features
 import frame_files
 import numpy as np
-from features import FEATURES, Scope
-from fitters import FITTERS, pyglm_fit
+from fitters import FITTERS, statsmodels_logistic
 from model import Model
 
 
@@ -20,10 +21,10 @@ class FitTask:
     def __init__(self, contender, job):
         self.fitter, self.model = FITTERS[contender], Model(**job["model"])
         self.data = frame_files.read(job["data"])
-        if contender == "rustystats" or (contender == "pyglm" and self.model.polars):
-            import polars
-
-            self.data = polars.from_pandas(self.data)
+        if contender == "rustystats":
+            self.data = import_module("polars").from_pandas(self.data)
+        if job["partitions"]:
+            self.data = import_module("dask.dataframe").from_pandas(self.data, job["partitions"])
 
     def set_up(self):
         pass
@@ -32,27 +33,34 @@ class FitTask:
         return self.fitter(self.data, self.model)
 
     def numbers(self, result):
-        return [[float(vector[name]) for name in self.model.linear] for vector in result]
+        plain = [{name.removeprefix("count_"): x for name, x in each.items()} for each in result]
+        return [[float(vector[name]) for name in self.model.linear] for vector in plain]
 
 
 class FeatureTask:
     def __init__(self, contender, job):
-        feature = next(each for each in FEATURES if each.name == job["feature"])
-        self.function = feature.pyglm if contender == "pyglm" else feature.numpy
-        self.needs_fit = contender == "pyglm"
-        self.model, self.checked = Model(**job["model"]), job["checked"]
+        known = [*features.FEATURES, *features.MODEL_FEATURES]
+        self.feature = next(each for each in known if each.name == job["feature"])
+        self.is_pyglm, self.checked = contender == "pyglm", job["checked"]
+        self.function = self.feature.python_peers.get(contender, self.feature.pyglm)
         new = frame_files.read(job["new"]) if "new" in job else None
-        self.scope = Scope(frame_files.read(job["data"]), self.model, new)
+        self.scope = features.Scope(frame_files.read(job["data"]), job["formula"], new, job["file"])
+        if contender == "marginaleffects":
+            import_module(contender)
+            self.scope.fit = statsmodels_logistic(self.scope.formula, self.scope.data)
 
     def set_up(self):
-        if self.needs_fit:  # a fit caches what it has computed, so none is used twice
-            self.scope.fit = pyglm_fit(self.scope.data, self.model)
+        if self.is_pyglm and self.feature.needs_fit:
+            # A fit caches what it has computed, so none is used twice.
+            self.scope.fit = features.fit(self.feature.model, self.scope)
+            if self.feature.set_up:
+                self.feature.set_up(self.scope)
 
     def call(self):
         return self.function(self.scope)
 
     def numbers(self, result):
-        if result is None or isinstance(result, str):
+        if not (isinstance(result, float | tuple) or hasattr(result, "__array__")):
             return []
         return [np.asarray(result, float).ravel("F")[: self.checked].tolist()]
 
@@ -98,10 +106,8 @@ def main():
         request = json.loads(line)
         try:
             reply = getattr(handlers, request["do"])(request)
-        except NotImplementedError as error:
-            reply = {"failure": f"unsupported: {error}"}
         except Exception as error:
-            reply = {"failure": f"error: {type(error).__name__}: {error}"}
+            reply = {"failure": f"{type(error).__name__}: {error}"}
         print("\n@reply", json.dumps(reply), flush=True)
 
 
