@@ -15,13 +15,13 @@ from features import FEATURES, FITS, MODEL_FEATURES
 WORKLOADS = {
     "small": (1, "glmm edi-kernels fereg rustystats statsmodels R fastglm speedglm"),
     "medium": (5, "glmm edi-kernels fereg rustystats scikit-learn statsmodels R fastglm speedglm"),
-    "tall": (4, "glmm edi-kernels fereg glum rustystats scikit-learn fastglm"),
-    "wide": (3, "edi-kernels fereg glum pyfixest rustystats scikit-learn fastglm"),
+    "tall": (4, "edi-kernels fereg glum rustystats scikit-learn"),
+    "wide": (3, "pyfixest rustystats scikit-learn fastglm speedglm"),
     "factors": (3, "fereg glum pyfixest fixest"),
-    "levels": (3, "fereg pyfixest scikit-learn fixest"),
+    "levels": (3, "fereg pyfixest fixest"),
     "splines": (1, "rustystats scikit-learn R fastglm"),
     "gamma": (15, "glmm glum rustystats scikit-learn fastglm"),
-    "linear": (3, "glmm edi-kernels fereg pyfixest R fixest"),
+    "linear": (3, "edi-kernels fereg pyfixest R fixest"),
     "tweedie": (5, "glum rustystats scikit-learn fastglm statmod"),
     "ordinal": (10, "edi-kernels ordinal MASS"),
     "matched": (10, "edi-kernels survival"),
@@ -48,6 +48,7 @@ class Case:
     contenders: dict[str, list[str] | None]  # a command, or None for the worker of that name
     facts: dict  # recorded with the results
     job: dict = field(default_factory=dict)
+    rounds: int = 3
 
 
 Cases = Iterator[tuple[str, Callable[[Path], Case]]]
@@ -112,7 +113,7 @@ def _fit(name, scale, peers, target, folder, partitions=0):
         facts["tolerance"] = 1e-6
     warm_up = job(*synthetic.workload(name, WARM_UP_ROWS), folder / "warm-up")
     whole = job(frame, model, folder / "data") | {"warm_up": warm_up}
-    return Case(dict.fromkeys(["pyglm", *peers]), facts, whole)
+    return Case(dict.fromkeys(["pyglm", *peers]), facts, whole, rounds=3 if partitions else 5)
 
 
 def _feature_data(model, size, scale):

@@ -40,7 +40,6 @@ class Worker:
             self._ask({"do": "prepare", **job["warm_up"]})
             self._ask({"do": "time", "at_least": 0})
         self._ask({"do": "prepare", **job})
-        self._ask({"do": "tidy"})
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")  # resets the peak to the present
         before = self._memory("VmRSS")
         reply = self._ask({"do": "time", "at_least": 0}, TIME_LIMIT)

@@ -130,17 +130,13 @@ def _rustystats(data, model):
 def _scikit_learn(data, model):
     from sklearn import linear_model
 
-    y, exposure = data["y"], None
-    if model.offset:  # its manual's way: a rate, weighted by the exposure
-        exposure = np.exp(data[model.offset])
-        y = y / exposure
     if model.family == "binomial":
         estimator = linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky")
     else:
-        power = {"poisson": 1, "tweedie": TWEEDIE_POWER, "gamma": 2}[model.family]
+        power = {"tweedie": TWEEDIE_POWER, "gamma": 2}[model.family]
         estimator = linear_model.TweedieRegressor(power=power, alpha=0, solver="newton-cholesky")
     design, names = _scikit_learn_design(data, model)
-    return _named(names, estimator.fit(design, y, sample_weight=exposure).coef_.ravel())
+    return _named(names, estimator.fit(design, data["y"]).coef_.ravel())
 
 
 def _scikit_learn_design(data, model):

@@ -5,12 +5,11 @@ import contextlib
 import numpy as np
 from contenders import TIME_LIMIT, CannotFinish, OutOfTime
 
-ROUNDS = 5
 ALLOWANCE = 3  # seconds; a contender gets no further round once it has used them
 FAR_BEHIND = 2  # a peer this many times slower than the best peer gets one round
 
 
-def race(contenders: dict, job: dict) -> dict[str, dict]:
+def race(contenders: dict, job: dict, rounds: int) -> dict[str, dict]:
     """Each contender's times, memory and distance from pyglm's numbers, or why it has none."""
     results = {}
     for name, contender in contenders.items():
@@ -19,7 +18,7 @@ def race(contenders: dict, job: dict) -> dict[str, dict]:
             # The first call finds its memory cold, so it counts only if it is too slow to repeat.
             seconds = first["seconds"] if first["seconds"] > ALLOWANCE else contender.seconds()
             results[name] = first | {"seconds": [seconds]}
-    for _ in range(ROUNDS - 1):
+    for _ in range(rounds - 1):
         for name in _worth_repeating(results):
             with _noting_failure(results, name):
                 results[name]["seconds"].append(contenders[name].seconds())

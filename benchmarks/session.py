@@ -61,4 +61,4 @@ def _run_case(make, worker):
             name: Command(command) if command else worker(name)
             for name, command in case.contenders.items()
         }
-        return case.facts | {"results": race(contenders, case.job)}
+        return case.facts | {"results": race(contenders, case.job, case.rounds)}

@@ -51,9 +51,6 @@ handlers <- list(
   release = function(request) {
     task <<- NULL
     rm(list = c("data", "formula", "fit", "new"), envir = globalenv())
-    handlers$tidy(request)
-  },
-  tidy = function(request) {
     gc()
     list(ready = TRUE)
   },

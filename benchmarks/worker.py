@@ -65,6 +65,14 @@ class FeatureTask:
         return [np.asarray(result, float).ravel("F")[: self.checked].tolist()]
 
 
+def _return_memory():
+    """Hand freed memory back, so that the next call's peak cannot hide in it."""
+    gc.collect()
+    if "pyarrow" in sys.modules:
+        sys.modules["pyarrow"].default_memory_pool().release_unused()
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 class Handlers:
     def __init__(self, contender):
         self.contender, self.task = contender, None
@@ -74,18 +82,11 @@ class Handlers:
 
     def prepare(self, job):
         self.task = (FeatureTask if "feature" in job else FitTask)(self.contender, job)
+        _return_memory()
         return {}
 
     def release(self, request):
         self.task = None
-        return self.tidy(request)
-
-    def tidy(self, request):
-        """Hand freed memory back, so that the next call's peak cannot hide in it."""
-        gc.collect()
-        if "pyarrow" in sys.modules:
-            sys.modules["pyarrow"].default_memory_pool().release_unused()
-        ctypes.CDLL(None).malloc_trim(0)
         return {}
 
     def time(self, request):
