@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 MET, MISSED = "#0072B2", "#E69F00"  # Okabe and Ito's blue and orange
 TARGET = {"marker": "|", "markersize": 13, "markeredgewidth": 1.5, "color": "black", "ls": ""}
-TICKS = [0.5, 1, 2, 3, 5, 10, 20, 50, 100, 200]
+TICKS = [0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100, 200]
 
 
 def draw(fits: dict[str, dict], path: Path) -> None:

@@ -72,13 +72,12 @@ def _growth(cases):
 
 
 def _growth_text(cases):
-    phrases = [
-        f"`{name}` takes {_marked(f'{ratio:.1f}x', ratio <= MOST_GROWTH[what])} the {what}"
-        for (name, what), ratio in _growth(cases).items()
-    ]
-    limits = " and ".join(f"{limit}x the {what}" for what, limit in MOST_GROWTH.items())
-    text = f"At ten times the rows and levels, {', '.join(phrases)}. The limits are {limits}."
-    return text if phrases else ""
+    phrases = {}
+    for (name, what), ratio in _growth(cases).items():
+        marked = _marked(f"{ratio:.1f}x", ratio <= MOST_GROWTH[what])
+        phrases.setdefault(name, []).append(f"{marked} the {what} (at most {MOST_GROWTH[what]})")
+    clauses = [f"`{name}` takes {' and '.join(found)}" for name, found in phrases.items()]
+    return f"At ten times the rows and levels, {'; '.join(clauses)}." if clauses else ""
 
 
 def _features_table(cases):

@@ -41,8 +41,9 @@ def memory_ratio(case: dict) -> float | None:
 
 def notes(case: dict) -> list[str]:
     """What happened to each contender that failed or disagreed."""
+    compared = "estimates" if "column_bytes" in case else "results"  # of a fit, or of a feature
     limits = {
-        "estimates": case.get("tolerance", ESTIMATE_TOLERANCE),
+        compared: case.get("tolerance", ESTIMATE_TOLERANCE),
         "standard errors": ERROR_TOLERANCE,
     }
     found = []
