@@ -58,7 +58,7 @@ print("Covariance:         ", fit.vcov().to_numpy().round(4).tolist())
 
 # The Gaussian estimate is least squares, and a straight line in p leaves [0, 1].
 line = glm("low ~ age", birthwt, family=gaussian)
-least_squares = np.linalg.lstsq(model_matrix("~ age", birthwt), birthwt["low"])[0]
+least_squares = np.linalg.lstsq(model_matrix("~ age", birthwt), birthwt["low"], rcond=None)[0]
 at_sixty = line.predict({"age": [60]}).iloc[0]
 print("Gaussian estimate:", line.coefficients.round(6).tolist())
 print("Least squares:    ", least_squares.round(6).tolist())

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyglm.errors import DataError, suggestion
+from pyglm.errors import DataError, short_traceback, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +23,7 @@ def names() -> list[str]:
     return sorted(_index(), key=str.casefold)
 
 
+@short_traceback
 def load(name: str) -> "pd.DataFrame":
     """A fresh copy of a data set. R's factors are categorical columns.
 

@@ -8,6 +8,7 @@ from pyglm.errors import ShortTracebacks, missing_attribute
 from pyglm.interface.model import Model
 from pyglm.results.guesses import hint_for_fit
 from pyglm.rformat import Report, format_number
+from pyglm.rformat.escaping import html_text
 from pyglm.rformat.markup import notebook_html
 
 
@@ -31,7 +32,9 @@ class Interactive(ShortTracebacks):
         estimates = parameters.masked(parameters.values)[shown]
         table = pd.DataFrame({"Estimate": estimates}, parameters.names[shown])
         totals = (
-            f"{model.nobs:,} observations; deviance {format_number(model.deviance, 5)}; "
-            f"AIC {format_number(model.aic, 5)}. summary() has the standard errors and tests."
+            f"Deviance: {format_number(model.deviance, 5)}; AIC: {format_number(model.aic, 5)}. "
+            "summary() has the standard errors and tests."
         )
-        return notebook_html(Report(table, self.call, [totals, *model.notes]))
+        # As a caption, the call would be wrapped to the width of this narrow table.
+        call = f"<p><code>{html_text(self.call)}</code></p>"
+        return f"{call}\n{notebook_html(Report(table, notes=[totals, *model.notes]))}"

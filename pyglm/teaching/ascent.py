@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.blocks.source import quietly
-from pyglm.errors import ConvergenceWarning, FitError, warn
+from pyglm.errors import ConvergenceWarning, FitError, short_traceback, warn
 from pyglm.families import FamilyLike, binomial
 from pyglm.inference.simulation import count_of
 from pyglm.models.glm.irls.deviance import Deviance
@@ -175,6 +175,7 @@ class Ascent(Estimate):
         return Frame(values, index, [*self.likelihood.names, "log_lik"])
 
 
+@short_traceback
 @quietly
 def gradient_ascent(
     formula: str,
@@ -202,6 +203,7 @@ def gradient_ascent(
     return Ascent(_FixedGradient(ll, start, positive("step", step)), maxit, tolerance)
 
 
+@short_traceback
 @quietly
 def newton(
     formula: str,

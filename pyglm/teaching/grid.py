@@ -12,7 +12,15 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.blocks.source import Tuning, quietly
-from pyglm.errors import ConvergenceWarning, FitError, PyglmError, listing, one_of, warn
+from pyglm.errors import (
+    ConvergenceWarning,
+    FitError,
+    PyglmError,
+    listing,
+    one_of,
+    short_traceback,
+    warn,
+)
 from pyglm.families import FamilyLike, binomial
 from pyglm.progress import progress
 from pyglm.rformat import Frame, Series
@@ -162,6 +170,7 @@ class GridSearch(Estimate):
         return Frame(self._heights.reshape(len(index), -1), index, last, copy=True)
 
 
+@short_traceback
 @quietly
 def grid_search(
     formula: str,

@@ -9,7 +9,7 @@ from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.source import quietly
-from pyglm.errors import FitError, PyglmError, flag, warn
+from pyglm.errors import FitError, PyglmError, flag, short_traceback, warn
 from pyglm.families import Family, FamilyLike, as_family, binomial
 from pyglm.interface.call import starting_values
 from pyglm.models.glm.irls.exact_terms import ExactTerms
@@ -155,6 +155,7 @@ class LogLikelihood:
         return Frame(matrix / self.dispersion, self.names, self.names)
 
 
+@short_traceback
 @quietly
 def likelihood(
     formula: str,

@@ -12,7 +12,7 @@ from pyglm.blocks.responses import family_response
 from pyglm.blocks.sample import Sample, draw_sample
 from pyglm.blocks.source import quietly
 from pyglm.blocks.whole_rows import collected, not_in_memory
-from pyglm.errors import DataError
+from pyglm.errors import DataError, short_traceback
 from pyglm.families import FamilyLike, as_family, binomial
 from pyglm.frames.tables import is_dask
 from pyglm.frames.vectors import Vector
@@ -113,6 +113,7 @@ class Population:
         return draw_sample(_with_numbers(self.sample.scope, self.columns(y)), self.sample.request)
 
 
+@short_traceback
 @quietly
 def simulate(
     formula: str,

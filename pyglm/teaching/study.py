@@ -11,7 +11,7 @@ from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
 from pyglm.blocks.whole_rows import collected
-from pyglm.errors import DataError, FitError, listing, one_of
+from pyglm.errors import DataError, FitError, listing, one_of, short_traceback
 from pyglm.families import FamilyLike, binomial
 from pyglm.inference.intervals import interval_labels
 from pyglm.inference.probabilities import cutoff
@@ -211,6 +211,7 @@ class SamplingStudy(Tabular):
         return figure
 
 
+@short_traceback
 @quietly
 def sampling_study(
     formula: str,

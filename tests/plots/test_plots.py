@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.text import Text
+from scipy.integrate import trapezoid
 from scipy.special import expit
 
 from pyglm import (
@@ -92,7 +93,7 @@ def test_curves_by_group_are_predictions():
 def test_a_saturated_factor_plot_shows_the_cell_means():
     data = datasets.load("warpbreaks")
     ax = glm("breaks ~ wool * tension", data, poisson).plot_curve("tension", by="wool")
-    means = data.groupby(["wool", "tension"])["breaks"].mean().unstack()
+    means = data.groupby(["wool", "tension"], observed=True)["breaks"].mean().unstack()
     np.testing.assert_allclose([line.get_ydata() for line in ax.lines[:2]], means, rtol=1e-7)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["L", "M", "H"]
 
@@ -125,7 +126,7 @@ def test_calibration_has_wilsons_interval_and_roc_its_area():
     ax = glm("low ~ 1", BIRTHWT, binomial).plot_calibration()
     np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 1], R["wilson"])
     x, y = FIT.roc().plot().lines[0].get_data()
-    assert -np.trapezoid(y, x) == pytest.approx(FIT.roc().auc)
+    assert -trapezoid(y, x) == pytest.approx(FIT.roc().auc)
 
 
 def test_names_stay_text():

@@ -12,7 +12,7 @@ from scipy import special
 
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.source import quietly
-from pyglm.errors import ConvergenceWarning, PyglmError, warn
+from pyglm.errors import ConvergenceWarning, PyglmError, short_traceback, warn
 from pyglm.families.constructors import tweedie
 from pyglm.inference.probabilities import cutoff
 from pyglm.interface.call import Call, NaAction
@@ -125,6 +125,7 @@ def _notes_on(power: float, ends: list[float], grid: list[float]) -> list[str]:
     return [f"The interval reaches beyond {searched}. Widen powers=."] * any(map(math.isnan, ends))
 
 
+@short_traceback
 @quietly
 def tweedie_profile(
     formula: str,
