@@ -130,6 +130,10 @@ class MarginalTable(Tabular):
     def _label_texts(self) -> dict[str, list[str]]:
         return {_apart(name): list(map(_text, cells)) for name, cells in self._columns.items()}
 
+    @property
+    def _has_stars(self) -> bool:
+        return self._is_comparison
+
     def _report(self) -> Report:
         frame = self.table.assign(**self._label_texts())
         if math.isinf(self._covariance.df):

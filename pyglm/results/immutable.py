@@ -6,10 +6,11 @@ from typing import Any, Self
 from pyglm.errors import PyglmError
 from pyglm.interface.call import Call
 from pyglm.interface.model import Model
+from pyglm.results.interactive import Interactive
 from pyglm.version import __version__
 
 
-class Immutable:
+class Immutable(Interactive):
     """Subclasses set their state through `vars(self)`."""
 
     _call: Call

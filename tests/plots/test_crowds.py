@@ -32,7 +32,7 @@ def test_the_axis_fits_a_rare_outcome_and_every_row_is_drawn(family, response):
     fit = glm(f"{response} ~ g", data, family)
     ax = fit.plot_curve()
     low, high = ax.get_ylim()
-    ends = fit.predict(type="response", interval="confidence").to_numpy()
+    ends = fit.predict(type="response", interval="confidence").to_numpy()[:, -2:]
     assert low < ends.min() < ends.max() < high < low + 0.05
     assert sum(len(line.get_xdata()) for line in ax.lines if line.get_marker() == "|") == 2_000
     assert "Ticks" in ax.get_title()
