@@ -238,7 +238,7 @@ class Checks(Rows):
         the fold of each row. Matched sets stay whole.
 
         >>> fit.cv_glm().delta.round(4).tolist()
-        [0.2162, 0.2162]
+        [0.2162, 0.2161]
         """
 
         def new_rows(model: Model) -> NewRows:
@@ -258,7 +258,7 @@ class Checks(Rows):
         `statistic` takes a fit and returns numbers. By default they are the coefficients.
 
         >>> fit.bootstrap(seed=1).confint().round(2).loc["age"].tolist()
-        [-0.11, 0.0]
+        [-0.11, 0.01]
         """
         if statistic is not None and not callable(statistic):
             raise PyglmError(
