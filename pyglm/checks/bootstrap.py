@@ -9,7 +9,9 @@ import pandas as pd
 from scipy import special
 
 from pyglm.arrays import Bools, Floats, Ints
+from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
+from pyglm.blocks.whole_rows import collected
 from pyglm.checks.resampling import QuickFits, Resampler, batches, unwarned
 from pyglm.errors import FitError, PyglmError, listing, one_of, warn
 from pyglm.inference.intervals import interval_labels
@@ -37,6 +39,7 @@ class Bootstrap(Tabular):
     _is_separated: Bools
     _first_failure: str
     _resampled: str
+    _has_counts: bool
 
     @property
     def failed(self) -> int:
@@ -89,6 +92,11 @@ class Bootstrap(Tabular):
             notes.append(
                 f"{self.separated:,} replicate(s) were separated. They count in the intervals, "
                 "but not in the bias or the standard error."
+            )
+        if self._has_counts:
+            notes.append(
+                "Each row is drawn whole, with its weight or its trials. If those count "
+                "independent cases, give each case a row of its own."
             )
         return notes
 
@@ -177,7 +185,8 @@ def _acceleration(replicator: _Replicator, groups: int, rng: np.random.Generator
         "jackknife",
     )
     influence = replicator.estimate.to_numpy() - values[~separated]
-    return np.nan_to_num(np.nansum(influence**3, 0) / (6 * np.nansum(influence**2, 0) ** 1.5))
+    skewness: Floats = np.nansum(influence**3, 0) / np.nansum(influence**2, 0) ** 1.5
+    return np.nan_to_num(skewness / 6)
 
 
 @quietly
@@ -214,6 +223,7 @@ def bootstrap(
                 "levels or use fewer terms, or use robust errors: vcov='HC0' or cluster=."
             )
         acceleration = _acceleration(replicator, max(count // 5, _FEWEST_JACKKNIFE_GROUPS), rng)
+    weights = collected(model.source, Block.prior_weights)
     unit = "clusters" if cluster is not None else "rows" if resampler.sets is None else "sets"
     return Bootstrap(
         Series(estimate),
@@ -222,4 +232,5 @@ def bootstrap(
         separated,
         replicator.first_failure,
         f"{size:,} {unit}",
+        cluster is None and weights.max() > 1 and not (weights % 1).any(),
     )

@@ -95,7 +95,8 @@ def _learns_a_basis(model: Model) -> bool:
     nodes = (part for node in model.formula.variables for part in node.walk())
     labels = [n.label for n in nodes if isinstance(n, Call) and n.function not in _SAME_SPAN]
     keys = model.spec.learned.values
-    return any(key.startswith(f"call {label} ") for key in keys for label in labels)
+    is_learned = any(key.startswith(f"call {label} ") for key in keys for label in labels)
+    return is_learned or not model.formula.is_r
 
 
 class _Folds:

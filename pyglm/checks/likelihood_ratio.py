@@ -1,15 +1,17 @@
 """Likelihood-ratio tests between fits of any kind, laid out as `lmtest::lrtest`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pyglm.blocks.source import quietly
+from pyglm.design.formula import Formula
 from pyglm.design.parts import ModelFormula
 from pyglm.errors import FitError, one_of, warn
-from pyglm.inference.nesting import require_same_data, warn_unnested
+from pyglm.inference.nesting import is_nested, require_same_data, warn_unnested
 from pyglm.inference.probabilities import chi_squared_tail
 from pyglm.inference.single_terms import without
 from pyglm.inference.tables import AnovaTable
@@ -26,9 +28,18 @@ def _refitted(model: Model, formula: ModelFormula) -> Model:
 
 
 def null_model(model: Model) -> Model:
-    """With an intercept and no terms. It keeps any offset, strata and absorbed effects."""
-    parts = (replace(part, has_intercept=True).with_terms([]) for part in model.formula.parts)
-    return _refitted(model, replace(model.formula, parts=tuple(parts)))
+    """Without the terms. It keeps any offset, strata and absorbed effects."""
+
+    def without_terms(parts: Iterable[Formula]) -> Model:
+        bare = tuple(part.with_terms([]) for part in parts)
+        return _refitted(model, replace(model.formula, parts=bare))
+
+    parts = model.formula.parts
+    if not all(part.has_intercept for part in parts):  # The terms may imply one, as in 0 + f.
+        null = without_terms(replace(part, has_intercept=True) for part in parts)
+        if is_nested(null, model):
+            return null
+    return without_terms(parts)
 
 
 def changed_model(model: Model, change: str) -> Model:
@@ -50,7 +61,7 @@ def _added(first: Model, second: Model) -> int:
 def _is_nested(smaller: Tests, larger: Tests) -> bool | None:
     """None where the designs cannot show it, as between a Poisson and a zero-inflated fit."""
     inner, outer = smaller.model, larger.model
-    if inner.assumptions not in (outer.assumptions, *outer.limits):
+    if not outer.includes(inner.assumptions):
         return None
     if type(smaller) is type(larger):
         return larger.is_nested(inner, outer)
@@ -91,7 +102,7 @@ def likelihood_ratio(each: Sequence[Tests]) -> AnovaTable:
                 "    p-value is too large. anova() allows for that."
             )
     warn_unnested(nested)
-    columns = {
+    columns: dict[str, ArrayLike] = {
         "#Df": [model.parameter_count for model in models],
         "LogLik": log_liks,
         "Df": [np.nan, *df],

@@ -133,7 +133,7 @@ def observed_rows(
         raise not_in_memory(purpose)
     predictors = padded_predictors(new_rows(newdata, offset), model)
     response, has_response = _new_response(model, newdata, weights)
-    has_prediction = ~np.isnan(predictors).any(axis=1)
+    has_prediction = ~np.isnan(predictors.sum(axis=1))
     usable = has_response & has_prediction
     if usable.any() and not usable.all():
         warn(

@@ -23,6 +23,17 @@ _MOST_BARS = 60
 _LARGEST_COUNT = 10_000
 
 
+def _model_variances(rows: Observed, residuals: Floats) -> Floats | None:
+    """At unit weight. A bin's own spread is far too small where it happens to have no event."""
+    mean, family = rows.means[-1], family_of(rows.outcome)
+    if family is None:
+        return mean * (1 - mean) if rows.outcome.classes else None
+    variances = family.variance(mean)
+    if family.has_unit_dispersion:
+        return variances
+    return variances * float(np.mean(rows.weights * np.square(residuals) / variances))
+
+
 def draw_binned(rows: Observed, bins: int | None, ax: "Axes | None") -> "Axes":
     """Gelman and Hill's (2007) plot. Rows with the same prediction share a bin."""
     if rows.outcome.classes and not is_binary(rows.outcome):
@@ -37,8 +48,10 @@ def draw_binned(rows: Observed, bins: int | None, ax: "Axes | None") -> "Axes":
     residuals, counts = rows.responses[-1] - mean, np.bincount(group)
     totals = np.bincount(group, weights)
     x, y = (np.bincount(group, weights * values) / totals for values in (mean, residuals))
-    squares = np.bincount(group, np.square(weights * (residuals - y[group])))
-    band = 2 * np.sqrt(squares * counts / (counts - 1)) / totals
+    variances = _model_variances(rows, residuals)
+    if variances is None:
+        variances = weights * np.square(residuals - y[group]) * (counts / (counts - 1))[group]
+    band = 2 * np.sqrt(np.bincount(group, weights * variances)) / totals
     ax, is_outside = canvas.panel(ax), np.abs(y) > band
     ax.plot(x[~is_outside], y[~is_outside], "o", color=canvas.BLUE, markersize=4.5)
     ax.plot(x[is_outside], y[is_outside], "D", color=canvas.VERMILION, markersize=4.5)
@@ -75,7 +88,7 @@ def draw_rootogram(rows: Observed, largest: int | None, response: str, ax: "Axes
             "counts with an offset."
         )
     if largest is None:
-        largest = int(min(rows.y.max(), max(20, np.quantile(rows.y, 0.99))))
+        largest = min(int(rows.y.max()), max(20, int(np.quantile(rows.y, 0.99))))
     else:
         largest = count_of("max", largest)
     if largest > _LARGEST_COUNT:

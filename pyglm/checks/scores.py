@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
@@ -68,7 +69,9 @@ def pseudo_r2(tests: Tests) -> Series:
             p = probability(block).reshape(block.rows, -1)[:, -1]
             y = block.y.reshape(block.rows, -1)[:, -1]
             shares = block.prior_weights() * [y, 1 - y]
-            return np.array([shares.sum(axis=1), shares @ p, (shares * np.log([p, 1 - p])).sum(1)])
+            return np.array(
+                [shares.sum(axis=1), shares @ p, special.xlogy(shares, [p, 1 - p]).sum(1)]
+            )
 
         totals, predicted, log_liks = model.source.total(sums)
         log_lik, particular = log_liks.sum(), {"tjur": -np.diff(predicted / totals)[0]}

@@ -105,13 +105,13 @@ def _warn_of_contrasts(model: Model) -> None:
 
 @quietly
 def between(each: Sequence[Tests], test: str | bool | None) -> AnovaTable:
-    """Models of different kinds are compared only where one is a limit of the other."""
+    """Models of different kinds are compared only where one is a special case of the other."""
     models = [tests.model for tests in each]
     chosen = min(each, key=lambda tests: tests.model.df_residual)
     if len({type(tests) for tests in each}) > 1:
         chosen = max(each, key=lambda tests: (len(tests.model.limits), tests.model.parameter_count))
-        kin = (chosen.model.assumptions, *chosen.model.limits)
-        if not chosen.model.limits or any(model.assumptions not in kin for model in models):
+        widest = chosen.model
+        if not widest.limits or not all(widest.includes(model.assumptions) for model in models):
             kinds = listing(list(dict.fromkeys(repr(model.description) for model in models)))
             raise FitError(
                 f"anova compares fits of one kind, and these differ ({kinds}). Compare them by "

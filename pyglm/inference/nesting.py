@@ -95,7 +95,7 @@ def lies_in_span(smaller: Source, larger: Source) -> bool:
 
 
 def is_nested(smaller: Model, larger: Model) -> bool:
-    if smaller.assumptions not in (larger.assumptions, *larger.limits):
+    if not larger.includes(smaller.assumptions):
         return False
     count = len(larger.predictors.spans)
     designs = [spread(range(len(model.sample.schemas)), count) for model in (smaller, larger)]

@@ -231,7 +231,7 @@ def likelihood_ratio_p_values(
     nested = [is_nested(*pair) for pair in pairwise(models)]
     warn_unnested(nested)
     for row, (smaller, larger) in enumerate(pairwise(models), 1):
-        if nested[row - 1] and smaller.assumptions != larger.assumptions:
+        if nested[row - 1] and smaller.assumptions in larger.limits:
             fewer = chi_squared_tail(statistics[row], df[row] - 1) if df[row] > 1 else 0.0
             p_values[row] = (p_values[row] + fewer) / 2 if statistics[row] > 1e-8 else 1.0
             notes.append(

@@ -110,7 +110,7 @@ class Model(ABC):
 
     @cached_property
     def assumptions(self) -> Hashable:
-        """Nested models have the same, or the smaller has one of the larger's `limits`."""
+        """Nested models have the same, or the larger `includes` the smaller's."""
         return self.description
 
     @cached_property
@@ -144,6 +144,10 @@ class Model(ABC):
     def response_total(self) -> float:
         """Over the rows that have weight. It shows whether two fits share their response."""
         return self.source.total(_response_total)
+
+    def includes(self, assumptions: Hashable) -> bool:
+        """Whether this model has these assumptions at some value, or limit, of its parameters."""
+        return assumptions in (self.assumptions, *self.limits)
 
     def extended(self, sample: Sample) -> Refit:
         """A fit of more terms to the same rows."""

@@ -159,9 +159,9 @@ class Checks(Rows):
     @quietly
     def plot_binned(
         self,
+        newdata: Any = None,
         g: int | None = None,
         *,
-        newdata: Any = None,
         weights: Any = None,
         offset: Any = None,
         ax: "Axes | None" = None,
@@ -175,9 +175,9 @@ class Checks(Rows):
     @quietly
     def plot_rootogram(
         self,
+        newdata: Any = None,
         max: int | None = None,
         *,
-        newdata: Any = None,
         weights: Any = None,
         offset: Any = None,
         ax: "Axes | None" = None,

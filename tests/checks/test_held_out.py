@@ -91,7 +91,7 @@ def test_the_calibration_of_a_rare_outcome_fills_its_axes():
 
 @pytest.mark.parametrize("name", ["zeroinfl", "hurdle negbin", "glm_nb", "fepois"])
 def test_a_rootogram_hangs_the_frequencies_from_a_whole_distribution(name):
-    ax, y = CASES[name].fitted.plot_rootogram(59), DATA[CASES[name].formula.split()[0]]
+    ax, y = CASES[name].fitted.plot_rootogram(max=59), DATA[CASES[name].formula.split()[0]]
     tops = ax.lines[0].get_ydata()
     assert_allclose(tops @ tops, len(DATA), rtol=1e-5)
     assert_allclose([bar.get_height() ** 2 for bar in ax.patches], np.bincount(y, minlength=60))
@@ -101,7 +101,7 @@ def test_a_rootogram_hangs_the_frequencies_from_a_whole_distribution(name):
 def test_large_counts_share_the_bars_of_a_rootogram():
     fit = glm("fatal ~ 1", data := datasets.load("Fatalities"), poisson)
     last = stats.poisson.cdf(np.arange(16, 1003, 17), data.fatal.mean())
-    tops = fit.plot_rootogram(1000).lines[0].get_ydata()
+    tops = fit.plot_rootogram(max=1000).lines[0].get_ydata()
     assert_allclose(np.cumsum(tops**2), len(data) * last, atol=1e-8)
 
 
@@ -111,7 +111,14 @@ def test_binned_residuals_are_means_within_two_standard_errors():
     lines = LOGISTIC.plot_binned().lines
     drawn = np.vstack([line.get_xydata() for line in lines[:2]])
     assert_allclose(drawn[drawn[:, 0].argsort()], bins.mean())
-    assert_allclose(lines[2].get_ydata(), 2 * bins.r.sem())
+    assert_allclose(lines[2].get_ydata(), bins.p.agg(lambda p: np.sqrt(p @ (1 - p)) / 8))
+
+
+def test_without_a_family_the_band_comes_from_the_residuals():
+    fit = CASES["zeroinfl"].fitted
+    residuals = fit.residuals("response")[fit.fitted_values.sort_values().index]
+    errors = residuals.groupby(np.arange(240) // 24).sem()
+    assert_allclose(fit.plot_binned(g=10).lines[2].get_ydata(), 2 * errors)
 
 
 def test_partial_residuals_are_drawn():
@@ -131,6 +138,11 @@ def test_nested_fixed_effects_read_as_nested():
 def test_the_null_model_keeps_the_offset():
     fit = COUNTS.update(". ~ . + offset(shift)")
     assert_allclose(fit.lrtest().table["Chisq"].iloc[1], fit.null_deviance - fit.deviance)
+
+
+def test_the_null_model_has_an_intercept_if_the_terms_imply_one():
+    assert COUNTS.update(". ~ 0 + f").lrtest().table["Df"].iloc[1] == -2
+    assert COUNTS.update(". ~ 0 + x").lrtest().table["Df"].iloc[1] == -1
 
 
 def test_lrtest_says_where_its_p_value_is_in_doubt():

@@ -101,6 +101,11 @@ def test_a_statistic_may_use_any_method_and_column():
     assert_allclose(found.replicates.iloc[0], expected)
 
 
+def test_weights_that_may_count_cases_are_noted():
+    assert "drawn whole" in str(FIT.update(weights="w").bootstrap(5))
+    assert "drawn whole" not in str(FIT.bootstrap(5))
+
+
 def test_results_export_and_keep_no_rows():
     for result in FIT.bootstrap(5), FIT.cv_glm():
         assert "<table" in result.to_html() and "tabular" in result.to_latex()

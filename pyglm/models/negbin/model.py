@@ -13,6 +13,7 @@ from pyglm.blocks.sample import Sample
 from pyglm.blocks.source import quietly
 from pyglm.errors import ConvergenceWarning
 from pyglm.families import Family, negative_binomial, poisson
+from pyglm.families.variances import Overdispersed
 from pyglm.interface.model import Fault
 from pyglm.models.glm.irls.maximum import Likelihood
 from pyglm.models.glm.irls.rescue import clearance
@@ -210,6 +211,12 @@ class NegativeBinomialModel(GLM):
     @property
     def limits(self) -> Sequence[Hashable]:
         return [(self.family.link, poisson().variance)]
+
+    def includes(self, assumptions: Hashable) -> bool:
+        match assumptions:
+            case (link, Overdispersed()):  # A theta that was given.
+                return bool(link == self.family.link)
+        return super().includes(assumptions)
 
     @property
     def faults(self) -> list[Fault]:

@@ -1,7 +1,7 @@
 """The fit of a two-part count model, and what it says where the likelihood has no maximum."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -89,6 +89,12 @@ class TwoPartModel(LikelihoodModel):
     @quietly
     def residual_quartiles(self) -> Floats:
         return quantiles(partial(self.source.gather, self.residuals("pearson")), np.arange(5) / 4)
+
+    def includes(self, assumptions: Hashable) -> bool:
+        """The geometric distribution is the negative binomial with a theta of 1."""
+        geometric = type(self.outcome)("geometric", self.outcome.link).description
+        is_special_case = self.outcome.dist == "negbin" and assumptions == geometric
+        return is_special_case or super().includes(assumptions)
 
     def means_df(self) -> float:
         """As R's emmeans has them."""

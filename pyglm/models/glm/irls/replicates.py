@@ -14,8 +14,8 @@ from pyglm.arrays import Bools, Floats, Ints, row_dots
 from pyglm.families import Family
 from pyglm.optimize.control import DEFAULT_CONTROL, Control
 
-_LARGEST_DESIGN = 2**21
-"""Rows times squared columns, which is the size of the table of products."""
+_LARGEST_DESIGN = 2**22
+"""Rows times squared columns, which is twice the size of the table of products."""
 _NUMBERS_A_BATCH = 2**17
 _SMALL_MOVE = 0.01
 """Under separation each step moves some linear predictor by much more than this."""
@@ -52,7 +52,16 @@ class Replicates:
         self._family, self._offset, self._control = family, offset, control
         # In an orthonormal basis the cross-products are as well conditioned as the weights allow.
         self._basis, self._upper = np.linalg.qr(design)
-        self._products = (self._basis[:, :, None] * self._basis[:, None]).reshape(len(design), -1)
+        columns, (first, second) = (
+            np.ascontiguousarray(self._basis.T),
+            np.tril_indices(design.shape[1]),
+        )
+        self._products = np.empty((len(first), len(design)))
+        for j, start in enumerate(np.flatnonzero(second == 0)):
+            np.multiply(columns[: j + 1], columns[j], out=self._products[start : start + j + 1])
+        self._places = np.empty(self._upper.shape, np.intp)
+        """Which row of the products serves each entry of a symmetric matrix."""
+        self._places[first, second] = self._places[second, first] = np.arange(len(first))
 
     @np.errstate(all="ignore")
     def fit(
@@ -113,7 +122,7 @@ class Replicates:
         return deviances
 
     def _information(self, weights: Floats) -> Floats:
-        matrices = np.reshape(weights @ self._products, (len(weights), *self._upper.shape))
+        matrices: Floats = (weights @ self._products.T)[:, self._places]
         # A tiny ridge, so that one singular matrix cannot stop the other replicates.
         ridge = 1e-15 * np.trace(matrices, axis1=1, axis2=2) + 1e-300
         matrices += ridge[:, None, None] * np.eye(len(self._upper))
