@@ -31,7 +31,7 @@ def draw_lift(rows: Observed, groups: int, response: str, ax: "Axes | None") -> 
     unit = "exposure" if has_exposure else "weight" if np.ptp(rows.weights) else "size"
     canvas.label(
         ax,
-        f"Groups of about equal {unit}, from the lowest prediction",
+        f"Groups by prediction, of about equal {unit}",
         f"{canvas.short(response)} for a unit of exposure"
         if has_exposure
         else f"Mean of {canvas.short(response)}",

@@ -104,10 +104,10 @@ def draw_rootogram(rows: Observed, largest: int | None, response: str, ax: "Axes
     bars = np.minimum(np.rint(rows.y) // width, len(starts)).astype(np.intp)
     observed = np.sqrt(np.bincount(bars, rows.weights, len(starts) + 1)[:-1])
     ax, x = canvas.panel(ax), starts + (width - 1) / 2
+    ax.use_sticky_edges = False  # Otherwise the lowest bar would touch the frame.
     drawn = ax.bar(x, observed, 0.9 * width, expected - observed, color=canvas.SKY)
     (line,) = ax.plot(x, expected, "o-", color=canvas.VERMILION, markersize=4)
     ax.axhline(0, color=canvas.BLACK, linewidth=0.8)
-    ax.use_sticky_edges = False
     ax.locator_params(axis="x", integer=True)
     canvas.legend(ax, [(drawn, "Observed"), (line, "Expected")])
     beyond = np.count_nonzero(bars == len(starts))

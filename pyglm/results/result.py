@@ -144,9 +144,6 @@ class Result(Meaning, Means, Averages, Checks):
         """The summary as HTML."""
         return self.summary().to_html(digits=digits)
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
 
 def _columns(name: str, values: Any) -> dict[str, Any]:
     if isinstance(values, pd.DataFrame):
