@@ -61,7 +61,7 @@ class Prediction:
             fit = self.outcome.predict(self.kind, self.predictors.inputs(self.values, block))
             return np.transpose(fit) if self.outcome.columns(self.kind) else fit[0]
         parts = block.split(self.covariance.row_width)
-        return np.hstack([self._with_errors(self.covariance, part) for part in parts]).T
+        return np.concatenate([self._with_errors(self.covariance, part) for part in parts], 1).T
 
     def _with_errors(self, covariance: Covariance, block: Block) -> Floats:
         outcome, inputs = self.outcome, self.predictors.inputs(self.values, block)
@@ -76,7 +76,7 @@ class Prediction:
 
         errors, scale = errors_of(self.kind), outcome.interval_scale(self.kind)
         if self.cutoff is None:
-            return np.vstack([fit, errors])
+            return np.concatenate([fit, errors])
         spread = errors if scale == self.kind else errors_of(scale)
         if self.noise:
             spread = np.sqrt(np.square(spread) + self.noise / block.prior_weights())

@@ -49,3 +49,14 @@ def test_troubled_replicates_are_left_to_the_ordinary_fitter():
     assert fits.converged.tolist() == [True, False, False, False]
     np.testing.assert_allclose(fits.coefficients[0], np.log([2, 1 / 4]))
     assert np.isnan(fits.coefficients[1:]).all()
+
+
+def test_a_replicate_is_marked_separated_only_if_its_classes_do_not_overlap():
+    x = np.array([0.0, 1, 1, 2, 3, 3, 4, 5])
+    y = (np.arange(1, 255)[:, None] >> np.arange(8) & 1).astype(float)
+    fits = Replicates(binomial(), np.column_stack([np.ones(8), x])).fit(y, np.ones(8))
+    gaps = np.array(
+        [max(x[r == 1].min() - x[r == 0].max(), x[r == 0].min() - x[r == 1].max()) for r in y]
+    )
+    assert fits.separated[gaps > 0].all()
+    assert not fits.separated[gaps < 0].any()

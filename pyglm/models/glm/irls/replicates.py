@@ -2,8 +2,8 @@
 
 An ordinary fit to a few hundred rows spends its time in Python and not in arithmetic. Here each
 NumPy call serves every replicate. Only a fit that converges without trouble is accepted. The caller
-gives the others to the ordinary fitter, which halves steps, drops aliased columns and tests for
-separation.
+gives the others to the ordinary fitter, which halves steps, drops aliased columns and searches for
+separation, unless the last step has already shown one.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 
 from pyglm.arrays import Bools, Floats, Ints, row_dots
 from pyglm.families import Family
+from pyglm.models.glm.irls.separation import sides_of
 from pyglm.optimize.control import DEFAULT_CONTROL, Control
 
 _LARGEST_DESIGN = 2**22
@@ -27,6 +28,8 @@ class ReplicateFits(NamedTuple):
 
     coefficients: Floats
     converged: Bools
+    separated: Bools
+    """Whether the last step was a separating direction. Other replicates may have one too."""
 
 
 def can_batch(family: Family, rows: int, columns: int) -> bool:
@@ -84,7 +87,7 @@ class Replicates:
         else:
             found += self._upper @ start
             eta = self._predictors(found)
-        converged = np.zeros(len(y), bool)
+        converged, separated = np.zeros((2, len(y)), bool)
         active: Ints = np.arange(len(y))
         mu = family.link.inverse(eta)
         before = self._deviances(y, mu, weights)
@@ -100,10 +103,13 @@ class Replicates:
             after = self._deviances(y, mu, weights)
             is_valid = self._is_inside(eta) & np.isfinite(after)
             stops = is_valid & (np.abs(after - before) < control.epsilon * (np.abs(after) + 0.1))
+            is_last = iteration == control.maxit - 1
             is_small = row_dots(step, score) < 1e-5 * after
             if (ends := stops & is_small).any():
                 last = y[ends], eta[ends], step[ends], information[ends]
                 converged[active[ends]] = self._is_regular(*last)
+            if (failed := is_valid & ~converged[active] & (stops | is_last)).any():
+                separated[active[failed]] = self._separates(step, y, weights)[failed]
             before = after
             if not (goes_on := is_valid & ~stops).all():
                 active = active[goes_on]
@@ -111,7 +117,8 @@ class Replicates:
             if not len(active):
                 break
         coefficients = np.linalg.solve(self._upper, found.T).T
-        return ReplicateFits(np.where(converged[:, None], coefficients, np.nan), converged)
+        coefficients[~converged] = np.nan
+        return ReplicateFits(coefficients, converged, separated)
 
     def _predictors(self, found: Floats) -> Floats:
         eta: Floats = found @ self._basis.T + self._offset
@@ -134,6 +141,13 @@ class Replicates:
         least, most = eta.min(axis=1), eta.max(axis=1)
         margin = 1e-3 * np.maximum(-least, most)
         return np.asarray((low + margin < least) & (most < high - margin))
+
+    def _separates(self, step: Floats, y: Floats, weights: Floats) -> Bools:
+        """Whether the step moves rows toward their edge, and all others only by rounding error."""
+        moves, sides = (step @ self._basis.T) * (weights > 0), sides_of(self._family, y, weights)
+        gains = np.where(sides == 0, -np.abs(moves), sides * moves)
+        most = gains.max(axis=1)
+        return np.asarray((most > _SMALL_MOVE) & (gains.min(axis=1) > -1e-11 * most))
 
     def _is_regular(self, y: Floats, eta: Floats, step: Floats, information: Floats) -> Bools:
         """Whether fits that met R's test have full rank and ended at a finite maximum."""
