@@ -180,11 +180,10 @@ def test_every_result_exports_with_its_text_intact(name):
 
 
 def test_a_notebook_is_not_flooded_by_a_long_table():
-    x = np.linspace(0, 1, 1000)
-    curve = glm("y ~ x", {"x": x, "y": np.sin(50 * x) > 0}, binomial).roc()
-    assert curve._repr_html_().count("<tr>") == 201
-    assert curve.to_html().count("<tr>") == len(curve.table) + 1 > 1000
-    assert curve._repr_html_().endswith(f"<p>{curve}</p>")
+    means = glm("low ~ age", birthwt, binomial).emmeans("~ age", at={"age": list(range(300))})
+    assert means._repr_html_().count("<tr>") == 201
+    assert means.to_html().count("<tr>") == 301
+    assert "The first 200 of 300 rows" in means._repr_html_()
 
 
 def test_compare_says_when_aics_do_not_compare():
