@@ -8,7 +8,15 @@ import numpy as np
 from scipy.special import digamma, expit, gammaln, logit, polygamma
 
 from pyglm import Result, datasets
-from pyglm.extend import LikelihoodModel, ModelType, Numbers, RowLikelihood, RowTerms, register
+from pyglm.extend import (
+    Keeps,
+    LikelihoodModel,
+    ModelType,
+    Numbers,
+    RowLikelihood,
+    RowTerms,
+    register,
+)
 
 
 class Beta(RowLikelihood):
@@ -63,6 +71,7 @@ def is_proportion(y):
 
 class BetaType(ModelType):
     name = r_function = r_package = "betareg"
+    keeps = Keeps(Beta)
 
     def estimate(self, call):
         sample = call.sample(Numbers(is_proportion, "values strictly between 0 and 1"))

@@ -16,6 +16,8 @@ from pyglm.results.model_type import ModelType
 from pyglm.results.registry import MODELS, register
 from pyglm.results.result import Result
 from pyglm.results.summary import Summary
+from pyglm.storage import fields
+from pyglm.storage.model import Keeps
 
 __all__ = [
     "CLASS_KINDS",
@@ -27,6 +29,7 @@ __all__ = [
     "Fault",
     "Floats",
     "Inputs",
+    "Keeps",
     "LikelihoodModel",
     "Model",
     "ModelFormula",
@@ -41,5 +44,6 @@ __all__ = [
     "TwoPartFormula",
     "class_response",
     "class_shares",
+    "fields",
     "register",
 ]

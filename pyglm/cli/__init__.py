@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from pyglm.cli import console
-from pyglm.cli.options import UsageError, parse
+from pyglm.cli.options import parse
 from pyglm.errors import PyglmError
 
 __all__ = ["main"]
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if sys.flags.dev_mode and not isinstance(error, PyglmError):
             raise
         console.tell("error", console.described(error))
-        return 2 if isinstance(error, UsageError) else 1
+        return 2 if isinstance(error, console.UsageError) else 1
     return 0
 
 

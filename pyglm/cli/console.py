@@ -1,5 +1,6 @@
 """What reaches the terminal: results, and messages of one line in the command line's terms."""
 
+import io
 import re
 import sys
 from collections.abc import Callable
@@ -18,6 +19,10 @@ _AS_OPTIONS = {
     r"pass cluster= to summary\(\)(?:, confint\(\) or vcov\(\))?": "give --cluster",
     r"maxit in glm_control\(\)(?:, or give other start= values)?": "--maxit",
     r"\b(with|in|or|give|[Pp]ass) (weights|offset|subset|cluster)=(?=[\s.,;:]|$)": r"\1 --\2",
+    r"predict with new_levels='na' or 'reference'": "give --new-levels na or reference",
+    r"Use new_levels='na'": "Give --new-levels na",
+    r"Give what the fit was given, as in pyglm\.load.*": "Open it from Python, with env=.",
+    r"Where the method predicts or averages, give it newdata; otherwise fit": "Fit",
     r" Use effect\(\)\.": "",
     r"in memory for it: frame\.sample\(.*": "in one file for it.",
     r"Bring the model's columns into memory: frame.*": "Give the data as one file.",
@@ -29,6 +34,14 @@ _PLAIN_QUOTES = str.maketrans("\u2018\u2019", "''")
 
 class CommandError(PyglmError):
     """Its message is in the command line's terms already."""
+
+
+class UsageError(CommandError):
+    """The options cannot be followed."""
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def replaced(pattern: str, change: Callable[[re.Match[str]], str], message: str) -> str:
@@ -73,6 +86,13 @@ def tell(kind: str, message: str) -> None:
 
 def show(text: str) -> None:
     _write(sys.stdout, text)
+
+
+def show_utf8(text: str) -> None:
+    """For data, which must not lose a character to the terminal's encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    sys.stdout.write(text)
 
 
 def _write(stream: TextIO, text: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import pyglm.api  # noqa: F401  (It registers the models.)
-from pyglm.cli.options import UsageError, flag_of
+from pyglm.cli.console import UsageError, flag_of
 from pyglm.errors import PyglmError, listing, one_of
 from pyglm.families import tweedie
 from pyglm.families.constructors import FAMILIES

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pyglm import __version__
-from pyglm.cli.console import CommandError
+from pyglm.cli.console import UsageError, flag_of
 from pyglm.errors import PyglmError, one_of, suggestion
 
 FAMILIES = (
@@ -17,6 +17,11 @@ FAMILIES = (
     *("quasipoisson", "quasi", "tweedie", "negative_binomial", "multinomial"),
 )
 FORMATS = ("text", "markdown", "latex", "html", "json")
+_WRITTEN = {
+    "plot": (".png", ".pdf", ".svg", ".jpg", ".jpeg"),
+    "output": (".csv", ".parquet"),
+    "save": (),
+}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _EXAMPLES = """examples:
   pyglm "low ~ age" birthwt --family binomial
@@ -24,11 +29,9 @@ _EXAMPLES = """examples:
   pyglm "Claims ~ Age" Insurance --family poisson --offset "log(Holders)"
   pyglm "Sat ~ Infl" housing --model polr --weights Freq --method probit
   pyglm "art ~ fem | ment" bioChemists --model zeroinfl --dist negbin
+  pyglm "low ~ age" birthwt --family binomial --save low.pyglm
+  pyglm --load low.pyglm --predict mothers.csv --format csv
 """
-
-
-class UsageError(CommandError):
-    """The options cannot be followed."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -115,7 +118,6 @@ def _add_output(parser: _Parser) -> None:
     add("--odds-ratios", action="store_true", help="odds ratios, for the logit link")
     add("--rate-ratios", action="store_true", help="rate ratios, for the log link")
     add("--anova", action="store_true", help="the sequential analysis of deviance")
-    add("--predict", metavar="FILE", help="predictions for the rows of another file")
     add("--level", type=float, default=0.95, help="of every interval (default: 0.95)")
     add(
         "--plot",
@@ -123,7 +125,23 @@ def _add_output(parser: _Parser) -> None:
         help="save diagnostics, or else the estimates, as .png, .pdf or .svg",
     )
     add("--curve", metavar="COLUMN", help="have --plot draw the fitted curve along this column")
-    add("--format", choices=FORMATS, default="text", help="default: text")
+    add(
+        "--format",
+        choices=(*FORMATS, "csv"),
+        default="text",
+        help="default: text; csv has the predictions only",
+    )
+
+
+def _add_serving(parser: _Parser) -> None:
+    add = parser.add_argument_group("keeping a model, and predicting").add_argument
+    add("--save", metavar="FILE", help="keep the model, without its rows")
+    add("--load", metavar="FILE", help="a saved model, in place of FORMULA and DATA")
+    add("--predict", metavar="FILE", help="predictions for the rows of another file")
+    add(
+        "--new-levels", choices=("error", "na", "reference"), help="for a level that was not fitted"
+    )
+    add("--output", metavar="FILE", help="write the predictions to a .csv or .parquet file")
 
 
 def _add_reading(parser: _Parser) -> None:
@@ -142,7 +160,7 @@ def _add_reading(parser: _Parser) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="pyglm",
-        usage="pyglm FORMULA DATA [options]",
+        usage="pyglm FORMULA DATA [options]\n       pyglm --load FILE [options]",
         description="Fit a regression model and print R's summary of it.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -163,6 +181,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--version", action="version", version=f"pyglm {__version__}")
     _add_model(parser)
     _add_output(parser)
+    _add_serving(parser)
     _add_reading(parser)
     return parser
 
@@ -182,7 +201,9 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         parser.error(_about_extra(extra, options))
     options.own = own
     is_fit = not (options.list_datasets or options.list_models or options.describe)
-    if is_fit and (problem := _conflict(options) or _plot_problem(options)):
+    if is_fit and (
+        problem := _source_problem(options) or _conflict(options) or _file_problem(options)
+    ):
         parser.error(problem)
     return options
 
@@ -193,16 +214,31 @@ def _about_extra(extra: Sequence[str], options: argparse.Namespace) -> str:
     return f"unexpected {extra[0]!r}. Put quotes around the formula and any name with spaces"
 
 
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _source_problem(options: argparse.Namespace) -> str | None:
+    """A model is either fitted or loaded."""
+    if options.load is None:
+        if options.data is None:
+            return 'give a formula and data, as in: pyglm "low ~ age" birthwt --family binomial'
+        is_swapped = "~" in options.data and "~" not in options.formula
+        return "the formula comes first, then the data" if is_swapped else None
+    if options.formula is not None:
+        return "--load takes the place of FORMULA and DATA. Give the new rows with --predict"
+    of_a_fit = _Parser(add_help=False)
+    _add_model(of_a_fit)
+    given = [name for name in vars(of_a_fit.parse_args([])) if getattr(options, name) is not None]
+    return f"{flag_of(given[0])} belongs to the fit, and cannot go with --load" if given else None
 
 
 def _conflict(options: argparse.Namespace) -> str | None:
-    if options.data is None:
-        return 'give a formula and data, as in: pyglm "low ~ age" birthwt --family binomial'
+    is_csv = options.format == "csv"
     problems = {
-        "the formula comes first, then the data": "~" in options.data
-        and "~" not in options.formula,
+        "--new-levels, --output and --format csv need --predict FILE": not options.predict
+        and (is_csv or options.new_levels or options.output),
+        "--format csv prints the predictions alone: for more, give --output instead": is_csv
+        and any(
+            getattr(options, name)
+            for name in ("output", "confint", "odds_ratios", "rate_ratios", "anova")
+        ),
         "--theta must be above 0": options.theta is not None and not 0 < options.theta < math.inf,
         "--level must be between 0 and 1, as in 0.95": not 0 < options.level < 1,
         "--curve needs --plot FILE": options.curve and not options.plot,
@@ -218,15 +254,24 @@ def _conflict(options: argparse.Namespace) -> str | None:
     return next((message for message, applies in problems.items() if applies), None)
 
 
-def _plot_problem(options: argparse.Namespace) -> str | None:
-    if options.plot is None:
-        return None
-    inputs = [path for path in (options.data, options.predict) if path and os.path.exists(path)]
-    if os.path.exists(options.plot) and any(os.path.samefile(options.plot, p) for p in inputs):
-        return f"--plot would overwrite the input {options.plot}"
-    if os.path.splitext(options.plot)[1].lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
-        return (
-            f"--plot takes a file name that ends in .png, .pdf, .svg or .jpg, not {options.plot!r}"
-        )
-    folder = os.path.dirname(options.plot) or "."
-    return None if os.path.isdir(folder) else f"there is no folder {folder!r} for --plot"
+def _file_problem(options: argparse.Namespace) -> str | None:
+    """Of the files to write, found before any work is done."""
+    taken = {path: "input" for path in (options.data, options.predict, options.load) if path}
+    for name, suffixes in _WRITTEN.items():
+        if (path := getattr(options, name)) is None:
+            continue
+        for other, role in taken.items():
+            if _is_same_file(path, other):
+                return f"--{name} would overwrite the {role} {path}"
+        if suffixes and os.path.splitext(path)[1].lower() not in suffixes:
+            return f"--{name} takes a file name that ends in {', '.join(suffixes)}, not {path!r}"
+        if not os.path.isdir(folder := os.path.dirname(path) or "."):
+            return f"there is no folder {folder!r} for --{name}"
+        taken[path] = "output"
+    return None
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return os.path.realpath(first) == os.path.realpath(second)

@@ -12,18 +12,21 @@ import numpy as np
 import pandas as pd
 
 from pyglm.cli.answers import errors_asked
+from pyglm.cli.fitting import own_arguments
+from pyglm.storage.family import FAMILY
 
 
 def as_json(fit: Any, sections: Mapping[str, Any], notes: Sequence[str], options: Namespace) -> str:
     model, separation = fit._model, fit.separation
+    saved = fit._stored.covariance if fit._stored else options
     document = {
         "call": fit.call,
         "formula": fit.formula,
         "model": fit._type.name,
-        "family": options.family or ("gaussian" if "family" in fit._call.known else None),
+        "family": options.family or _family(fit),
         "link": model.outcome.links[0],
-        "vcov": options.vcov or (model.cluster_type if options.cluster else None),
-        "cluster": options.cluster,
+        "vcov": saved.vcov or (model.cluster_type if saved.cluster else None),
+        "cluster": saved.cluster,
         "level": options.level,
         "coefficients": fit.tidy(**errors_asked(options)).to_dict("records"),
         **_statistics(fit),
@@ -32,6 +35,12 @@ def as_json(fit: Any, sections: Mapping[str, Any], notes: Sequence[str], options
         "warnings": list(notes),
     }
     return json.dumps(_plain(document), indent=2, allow_nan=False)
+
+
+def _family(fit: Any) -> str | None:
+    """As --family names it, for a model that has that option."""
+    has_option = "family" in own_arguments(fit._type.name)
+    return FAMILY.write(fit.family)["name"] if has_option else None
 
 
 def _statistics(fit: Any) -> dict[str, Any]:

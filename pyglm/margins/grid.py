@@ -46,8 +46,8 @@ class Grid:
                 self._counted.remove(name)
         for name in (name for name, held in self.values.items() if not held):
             raise DataError(
-                f"the formula makes levels of {name}, which has over {limits.GRID_VALUES:,} "
-                f"values. Choose some with at={{{name!r}: [...]}}, or fit to a column of levels."
+                f"the formula makes levels of {name}, which has too many values to keep. "
+                f"Choose some with at={{{name!r}: [...]}}, or fit to a column of levels."
             )
         self._vectors = {name: self._vector(name, held) for name, held in self.values.items()}
         self._scopes: dict[int, Scope] = {}
@@ -77,7 +77,7 @@ class Grid:
             data = vector.data.astype(bool) if vector.kind == "logical" else vector.data
             return list(dict.fromkeys(data.tolist()))
         held = list(dict.fromkeys(vector.levels[code] for code in vector.data))
-        for level in (level for level in held if level not in known):
+        for level in (level for level in held if known and level not in known):
             raise DataError(f"{name} has no level {level!r}. Use one of {listing(known)}.")
         return held
 
@@ -86,7 +86,7 @@ class Grid:
             return self._typed(vectors.logical(held), name)
         if not isinstance(held[0], str | None):
             return self._typed(vectors.number(held), name)
-        levels = tuple(level for level in self._reference.values[name] if level is not None)
+        levels = tuple(level for level in self._reference.values[name] or held if level is not None)
         return self._typed(Vector("text", vectors.positions_in(held, levels), levels), name)
 
     def shown(self, name: str) -> list[Value]:
@@ -130,9 +130,9 @@ class Grid:
                 table = np.moveaxis(table, [columns.index(n) for n in names], range(len(names)))
                 return np.asarray(table.sum(axis=tuple(range(len(names), table.ndim))))
         raise DataError(
-            f"the grid has over {limits.GRID_CELLS:,} cells, so the rows were not counted by "
-            f"{listing(list(dict.fromkeys([*names, *chosen])))} together. Use weights='equal', "
-            "or choose no levels with at=."
+            f"the rows were not counted by {listing(list(dict.fromkeys([*names, *chosen])))} "
+            f"together: a grid counts at most {limits.GRID_CELLS:,} cells, and a file keeps no "
+            "counts that single out rows. Use weights='equal', or choose no levels with at=."
         )
 
     def _places(self, names: Sequence[str], cells: Any) -> Iterator[tuple[str, Any]]:

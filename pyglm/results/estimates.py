@@ -7,6 +7,7 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.blocks.source import quietly
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import warn
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.sandwich import Vcov, covariance_of
@@ -26,7 +27,9 @@ class Estimates(Immutable):
         vars(self).update(_type=kind, _call=call, _model=model)
 
     @classmethod
-    def of(cls, kind: ModelType, formula: str, data: Any, env: Any, **arguments: Any) -> Self:
+    def of(
+        cls, kind: ModelType, formula: FormulaLike, data: Any, env: Any, **arguments: Any
+    ) -> Self:
         """Fit a model. Its function passes on all its arguments, as `**locals()`."""
         call = Call.of(kind.r_function, formula, data, env, kind.formula_type, **arguments)
         return cls._fitted(kind, call)
@@ -40,7 +43,7 @@ class Estimates(Immutable):
             warn(fault.message, fault.category)
         return cls(kind, call, model)
 
-    def update(self, formula: str | None = None, **arguments: Any) -> Self:
+    def update(self, formula: "FormulaLike | None" = None, **arguments: Any) -> Self:
         """A new fit with some arguments changed. In `formula`, a dot is what was there before.
 
         >>> fit.update(". ~ . + smoke", subset="race == 1").formula
@@ -50,7 +53,8 @@ class Estimates(Immutable):
 
     @property
     def _tests(self) -> Tests:
-        return self._type.tests(self._model)
+        tests, stored = self._type.tests(self._model), self._stored
+        return stored.answering(tests) if stored else tests
 
     def _with_dispersion(self, dispersion: float | None) -> Self:
         if dispersion is None:
@@ -58,6 +62,11 @@ class Estimates(Immutable):
         return type(self)(self._type, self._call, self._model.with_dispersion(dispersion))
 
     def _covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
+        if self._stored:
+            return self._stored.covariance_for(vcov, cluster)
+        return self._estimated_covariance(vcov, cluster)
+
+    def _estimated_covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
         return covariance_of(self._model, vcov, cluster)
 
     def _by_coefficient(self, values: Floats) -> "pd.Series[float]":
@@ -72,7 +81,9 @@ class Estimates(Immutable):
 
     @property
     def standard_errors(self) -> "pd.Series[float]":
-        """The model's own, in the shape of `coefficients`."""
+        """The model's own, or those that it was saved with, in the shape of `coefficients`."""
+        if self._stored and self._stored.covariance.description:
+            return self._by_coefficient(self._stored.covariance.errors())
         return self._by_coefficient(self._model.standard_errors)
 
     def vcov(self, type: Vcov = None, cluster: Any = None) -> Frame:
@@ -108,6 +119,8 @@ class Estimates(Immutable):
     @property
     def call(self) -> str:
         """What is printed under `Call:`."""
+        if self._stored:
+            return self._stored.call
         return self._type.shown_call(self._call, self._model)
 
     @property

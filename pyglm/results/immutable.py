@@ -7,6 +7,7 @@ from pyglm.errors import PyglmError
 from pyglm.interface.call import Call
 from pyglm.interface.model import Model
 from pyglm.results.interactive import Interactive
+from pyglm.storage.contents import Contents
 from pyglm.version import __version__
 
 
@@ -15,6 +16,8 @@ class Immutable(Interactive):
 
     _call: Call
     _model: Model
+    _stored: Contents | None = None
+    """What the file held, if this fit was loaded from one."""
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a fit cannot be changed, so {name} cannot be set. Use update().")
@@ -30,7 +33,7 @@ class Immutable(Interactive):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The call gets the scope of the model's sample, which pickles only what it uses."""
-        call = replace(self._call, scope=self._model.sample.scope)
+        call = self._call if self._stored else replace(self._call, scope=self._model.sample.scope)
         return _unpickle, (__version__, type(self)), {**vars(self), "_call": call}
 
 
@@ -39,6 +42,7 @@ def _unpickle(version: str, kind: type[Immutable]) -> Immutable:
     if version != __version__:
         raise PyglmError(
             f"this fit was pickled by pyglm {version}, and pickles open only in the version that "
-            f"wrote them (this is {__version__}). Fit the model again, or install {version}."
+            f"wrote them (this is {__version__}). Fit the model again, or install {version}. "
+            "To keep a model across versions, use save() and pyglm.load()."
         )
     return object.__new__(kind)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-from pyglm.errors import PyglmError
+from pyglm.errors import PyglmError, short_traceback
 from pyglm.inference.sandwich import Vcov
 from pyglm.margins import expressions
 from pyglm.margins.contrasts import MarginalMeans
@@ -119,21 +119,25 @@ def _fitted(fit: object, name: str) -> Means:
     return fit
 
 
+@short_traceback
 def emmeans(fit: Any, *args: Any, **kwargs: Any) -> MarginalMeans:
     """Estimated marginal means. See `fit.emmeans`."""
     return _fitted(fit, "emmeans").emmeans(*args, **kwargs)
 
 
+@short_traceback
 def emtrends(fit: Any, *args: Any, **kwargs: Any) -> MarginalMeans:
     """Marginal slopes. See `fit.emtrends`."""
     return _fitted(fit, "emtrends").emtrends(*args, **kwargs)
 
 
+@short_traceback
 def delta_method(fit: Any, *args: Any, **kwargs: Any) -> MarginalTable:
     """A function of the coefficients. See `fit.delta_method`."""
     return _fitted(fit, "delta_method").delta_method(*args, **kwargs)
 
 
+@short_traceback
 def dose_p(fit: Any, *args: Any, **kwargs: Any) -> MarginalTable:
     """Effective doses. See `fit.dose_p`."""
     return _fitted(fit, "dose_p").dose_p(*args, **kwargs)

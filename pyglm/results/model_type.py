@@ -10,6 +10,7 @@ from pyglm.interface.call import Call
 from pyglm.interface.model import Model
 from pyglm.results.summary import Summary, paragraphs
 from pyglm.rformat import format_numbers, named_vector, wrap_call
+from pyglm.storage.model import Keeps
 
 
 class ModelType(ABC):
@@ -23,6 +24,8 @@ class ModelType(ABC):
     formula_type: type[ModelFormula] = ModelFormula
     tests: type[Tests] = Tests
     summary_type: type[Summary] = Summary
+    keeps: Keeps | None = None
+    """What a file holds of this kind of model. Without it, `save` refuses."""
 
     @abstractmethod
     def estimate(self, call: Call) -> Model:

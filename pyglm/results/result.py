@@ -18,12 +18,12 @@ from pyglm.inference.sandwich import Vcov
 from pyglm.results.averages import Averages
 from pyglm.results.checks import Checks
 from pyglm.results.meaning import Meaning
-from pyglm.results.means import Means
 from pyglm.results.rows import ResidualType
+from pyglm.results.saving import Saving
 from pyglm.rformat import Frame, labels
 
 
-class Result(Meaning, Means, Averages, Checks):
+class Result(Meaning, Saving, Averages, Checks):
     """A fitted model. It never changes, and it prints as R prints the fit.
 
     In the examples of its methods, `fit` is `glm("low ~ age", birthwt, family=binomial)`.

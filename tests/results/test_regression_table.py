@@ -149,3 +149,10 @@ def test_a_dask_frame_gives_the_same():
 def test_bad_input_is_explained(arguments, message):
     with pytest.raises(PyglmError, match=message):
         glm("low ~ age + origin", d, binomial).regression_table(**arguments)
+
+
+@pytest.mark.parametrize("family", [pyglm.tweedie(1.5, 0), pyglm.quasi("log", "mu^2")], ids=str)
+def test_amounts_have_ratios_and_no_events(family):
+    fit = pyglm.glm("bwt ~ smoke", pyglm.datasets.load("birthwt"), family)
+    text = str(fit.regression_table())
+    assert "Ratio (95% CI)" in text and "Events" not in text

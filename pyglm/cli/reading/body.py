@@ -35,7 +35,9 @@ class Body:
         wanted: Sequence[int],
         decimals: Collection[int],
         integers: Collection[int],
+        keeps_all: bool,
     ) -> None:
+        self._written: list[list[str]] | None = [] if keeps_all else None
         self._header, self._sep, self._settings = header, sep, settings
         self._decimals, self._integers = decimals, integers
         self._named_width = max((n + 1 for n, name in enumerate(header) if name), default=1)
@@ -116,6 +118,8 @@ class Body:
             self._refuse_second_header(frame)
             for number, parts in self._parts.items():
                 parts.append(self._values(number, frame[number]))
+        if self._written is not None:
+            self._written += (r.fields for r in records(self._texts[:count], 0, self._sep))
         self._converted_lines.append(self._lines[:count])
         self._texts, self._lines = self._texts[count:], self._lines[count:]
 
@@ -155,6 +159,12 @@ class Body:
     def numeric_columns(self) -> set[int]:
         """Those in which some rows have become numbers."""
         return {n for n, parts in self._parts.items() if any(p.dtype == float for p in parts)}
+
+    def written(self) -> pd.DataFrame | None:
+        """Every cell of the converted rows as text, if they were kept."""
+        if self._written is None:
+            return None
+        return pd.DataFrame(self._written, dtype=object).reindex(columns=range(len(self._header)))
 
     def frame(self) -> pd.DataFrame:
         """The converted rows, each under the number of its line."""

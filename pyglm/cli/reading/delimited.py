@@ -113,7 +113,7 @@ def _grid(
     shown = marks_shown(sample.to_numpy().ravel().tolist())
     notation = Notation(settings.decimal, frozenset(shown), sep == ",")
     numeric = body.numeric_columns()
-    return Grid(header, body.frame(), whole_rows, notation, locate, numeric)
+    return Grid(header, body.frame(), whole_rows, notation, locate, numeric, body.written())
 
 
 def _cells(rows: Sequence[Record], width: int, settings: Settings) -> pd.DataFrame:
@@ -140,4 +140,4 @@ def _body(
                 decimals |= {number} if settings.decimal != "," else set()
             elif all(cell.lstrip("-").isdigit() for cell in cells) and not settings.date_format:
                 integers.add(number)
-    return Body(header, sep, settings, wanted, decimals, integers)
+    return Body(header, sep, settings, wanted, decimals, integers, needs.keeps_all)

@@ -28,6 +28,8 @@ class Data:
 
     frame: Any
     place: Callable[[int], str] | None = None
+    written: pd.DataFrame | None = None
+    """Every column as the file has it, if that was asked for and `frame` has less."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Grid:
     """The line or row of the file, from a label of the body's index."""
     numeric: Collection[int] = ()
     """Columns with rows that have lost their spelling as numbers, so they cannot be levels."""
+    written: pd.DataFrame | None = None
+    """Every column of the body as text, if that was asked for."""
 
     def place(self, position: int) -> str:
         return self.locate(self.body.index[position])
@@ -115,7 +119,17 @@ def table_of(grid: Grid, needs: Needs, settings: Settings) -> Data:
     if needs.has_dot:
         _mention_unnamed(grid)
     unused = [name for name in grid.header if name and name not in roles]
-    return Data(with_blanks(frame, unused), grid.place)
+    return Data(with_blanks(frame, unused), grid.place, _written(grid))
+
+
+def _written(grid: Grid) -> pd.DataFrame | None:
+    """Without the columns that have neither a name nor a value."""
+    if (cells := grid.written) is None:
+        return None
+    kept = [n for n, name in enumerate(grid.header) if name or any(cells[n].dropna())]
+    return (
+        cells[kept].set_axis([grid.header[n] for n in kept], axis="columns").reset_index(drop=True)
+    )
 
 
 def rows_like_header(rows: pd.DataFrame, header: Sequence[str]) -> list[int]:

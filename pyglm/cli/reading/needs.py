@@ -6,13 +6,13 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
 from typing import Literal as OneOf
+from typing import TypeAlias
 
-import pandas as pd
-
+from pyglm.blocks.spec import DesignSpec
 from pyglm.design.parts import ModelFormula
 from pyglm.errors import FormulaError
+from pyglm.frames.vectors import Vector
 from pyglm.rlang.reader import read
 from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node, Prefix
 
@@ -46,15 +46,17 @@ class Needs:
     cluster: str | None = None
     syntax: type[ModelFormula] = ModelFormula
     fixed: Mapping[str, Role] = field(default_factory=dict)
+    keeps_all: bool = False
+    """Whether every column is also wanted as it is written, to stand beside predictions."""
 
     @classmethod
-    def to_predict(
-        cls, formula: ModelFormula, offset: str | None, types: "pd.Series[Any]"
-    ) -> "Needs":
+    def to_predict(cls, formula: ModelFormula, spec: DesignSpec) -> "Needs":
         """What predicts under a fitted formula, with each column of the type it had in fitting."""
-        entering = [node.label for node in _entering(formula)]
-        fixed = {str(name): _role_of(dtype) for name, dtype in types.items()}
-        return cls(f"~ {' + '.join(entering) or 1}", [offset] if offset else [], fixed=fixed)
+        entering = " + ".join(node.label for node in _entering(formula)) or "1"
+        fixed = {name: _role_of(model) for name, model in spec.learned.types.items()}
+        offset = [spec.offset.label] if spec.offset else []
+        groups = " + ".join(node.label for node in formula.groups) or None
+        return cls(f"~ {entering}", offset, groups, fixed=fixed, keeps_all=True)
 
     @cached_property
     def _by_row(self) -> list[str]:
@@ -111,15 +113,17 @@ class Needs:
         roles |= dict.fromkeys([*declared, *clusters], role)
         spelled = [n for n in nodes if isinstance(n, Call) and n.function in _READ_SPELLING]
         roles |= {name: "code" for node in spelled for name in _arguments(node)}
-        return {
-            name: self.fixed.get(name, roles[name]) for name in header if name and name in roles
-        }
+        for name, fixed in self.fixed.items():
+            # A category of numbers is read as one, so that long IDs keep every digit.
+            if name in roles and (fixed != "number" or roles[name] == "any"):
+                roles[name] = fixed
+        return {name: roles[name] for name in header if name and name in roles}
 
 
-def _role_of(dtype: Any) -> Role:
-    if dtype.kind in "fiu":
-        return "number"
-    return "any" if dtype.kind in "bM" or str(dtype).startswith("date") else "text"
+def _role_of(model: Vector) -> Role:
+    if model.is_coded:
+        return "text"
+    return "any" if model.kind == "logical" or model.seconds else "number"
 
 
 def _entering(formula: ModelFormula) -> list[Node]:

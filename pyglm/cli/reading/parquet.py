@@ -43,7 +43,10 @@ def read_parquet_file(path: Path, needs: Needs) -> Data:
     selection = Selection(stored, needs)
     with damage_reported("Parquet"), pq.ParquetFile(path) as file:
         frame = _to_pandas(file.read(list(selection.roles)))
-    return Data(selection.completed(frame), numbered_row)
+        written = None
+        if needs.keeps_all:
+            written = file.read(stored).to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype)
+    return Data(selection.completed(frame), numbered_row, written)
 
 
 def _column_names(schema: Any) -> list[str]:

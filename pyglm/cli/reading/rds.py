@@ -43,7 +43,10 @@ def read_rds(path: Path, needs: Needs) -> Data:
     if repeated := [name for name in selection.roles if names.count(name) > 1]:
         raise DataError(f"there are several columns named {repeated[0]!r}. Rename all but one.")
     columns = {name: _column(name, saved.values[name]) for name in selection.roles}
-    return Data(selection.completed(pd.DataFrame(columns)), numbered_row)
+    written = None
+    if needs.keeps_all:
+        written = pd.DataFrame({name: _column(name, saved.values[name]) for name in names})
+    return Data(selection.completed(pd.DataFrame(columns)), numbered_row, written)
 
 
 def _column(name: str, stored: Any) -> Any:

@@ -18,6 +18,7 @@ def read_stata(path: Path, needs: Needs) -> Data:
     with damage_reported("Stata data"):
         columns = list(selection.roles) or names[:1]
         frame = pd.read_stata(path, columns=columns, order_categoricals=False)
+        written = pd.read_stata(path, order_categoricals=False) if needs.keeps_all else None
     for name, role in selection.roles.items():
         column = frame[name]
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -25,7 +26,7 @@ def read_stata(path: Path, needs: Needs) -> Data:
                 frame[name] = pd.read_stata(path, columns=[name], convert_categoricals=False)[name]
         elif pd.api.types.is_string_dtype(column):
             frame[name] = column.mask(column == "")  # Stata's missing text.
-    return Data(selection.completed(frame), numbered_row)
+    return Data(selection.completed(frame), numbered_row, written)
 
 
 def _is_partly_labelled(column: "pd.Series[Any]") -> bool:

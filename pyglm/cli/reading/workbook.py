@@ -112,7 +112,14 @@ def _grid(rows: list[list[Cell]], markup: Markup, needs: Needs, settings: Settin
     for row in grid.rows_like_header(body, header):
         grid.refuse_second_header(body.iloc[row].tolist(), header, locate(body.index[row]))
     shown = marks_shown(cell for row in head[position + 1 :] for cell in row)
-    return Grid(header, body, body, Notation(settings.decimal, frozenset(shown)), locate)
+    notation = Notation(settings.decimal, frozenset(shown))
+    written = body.map(_spelled, na_action="ignore").astype(object) if needs.keeps_all else None
+    return Grid(header, body, body, notation, locate, written=written)
+
+
+def _spelled(cell: Cell) -> str:
+    """A number keeps every digit."""
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
 
 
 def _first_value(cells: Range, rows: list[list[Cell]]) -> Cell:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from pyglm.arrays import Floats, Ints
+from pyglm.arrays import Bools, Floats, Ints
 from pyglm.blocks.keys import combined_keys, row_keys
 from pyglm.design.selection import Rows, Selection
 from pyglm.frames.collation import sort_key
@@ -38,8 +38,8 @@ class FactorEffects:
     def _index(self) -> pd.Index:
         return pd.Index(combined_keys(self.levels))
 
-    def positions(self, scope: Scope, rows: Rows) -> Ints:
-        """The level of each row used, or -1 where it is missing or was not fitted."""
+    def positions(self, scope: Scope, rows: Rows) -> tuple[Ints, Bools]:
+        """The level of each row used, or -1 for none; and the rows whose level was not fitted."""
         scope = scope.branched()
         types = scope.learned.types
         for node in self.variables:  # An ordered column would refuse the levels that it lacks.
@@ -51,7 +51,9 @@ class FactorEffects:
         positions[slice(None) if known.used is None else known.used] = self._index.get_indexer(
             pd.Index(keys)
         )
-        return positions if rows.used is None else positions[rows.used]
+        is_new = (positions < 0) & (True if known.used is None else known.used)
+        used = slice(None) if rows.used is None else rows.used
+        return positions[used], is_new[used]
 
     def series(self) -> "pd.Series[float]":
         """Under fixest's labels, which join the parts of a combination with an underscore."""
@@ -100,12 +102,16 @@ def free_directions(dummies: Dummies) -> Floats:
     return directions.T
 
 
-def looked_up(factors: Sequence[FactorEffects], scope: Scope, rows: Rows) -> tuple[Floats, Floats]:
-    """Each row's sum of effects, NaN where it is unknown, and its sum of their `drift`."""
+def looked_up(
+    factors: Sequence[FactorEffects], scope: Scope, rows: Rows
+) -> tuple[Floats, Floats, Bools]:
+    """Each row's sum of effects (NaN if unknown) and of their `drift`, and if a level is new."""
+    has_new_level = np.zeros(rows.size, bool)
     total, free, drift = np.zeros(rows.size), np.zeros((rows.size, 1)), np.zeros(rows.size)
     for factor in factors:
-        positions = factor.positions(scope, rows)
+        positions, is_new = factor.positions(scope, rows)
+        has_new_level |= is_new
         total += np.where(positions < 0, np.nan, factor.values[positions])
         free, drift = free + factor.free[positions], drift + factor.drift[positions]
     total[(np.abs(free) > 1e-5).any(axis=1)] = np.nan
-    return total, drift
+    return total, drift, has_new_level

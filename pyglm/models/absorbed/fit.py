@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pyglm.blocks.keys import read_clusters
+from pyglm.blocks.new_levels import warn_of_new_levels
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.source import Source, quietly
 from pyglm.blocks.whole_rows import collected
-from pyglm.errors import FitError, PyglmError, warn
+from pyglm.design.formula import FormulaLike
+from pyglm.errors import DataError, FitError, PyglmError, warn
 from pyglm.export.r_code import RCall
 from pyglm.families import Family, FamilyLike, as_family, binomial, gaussian, poisson
 from pyglm.frames.tables import is_dask
@@ -23,6 +25,7 @@ from pyglm.interface.model import Model
 from pyglm.models.absorbed.covariance import slope_covariance
 from pyglm.models.absorbed.effects import looked_up
 from pyglm.models.absorbed.formula import AbsorbedFormula
+from pyglm.models.absorbed.keeps import KEEPS
 from pyglm.models.absorbed.model import AbsorbedLeastSquares, AbsorbedModel, AbsorbedPoisson
 from pyglm.models.absorbed.summary import AbsorbedSummary
 from pyglm.models.absorbed.tests import AbsorbedTests
@@ -61,7 +64,7 @@ class AbsorbedResult(Result):
     @property
     def standard_errors(self) -> "pd.Series[float]":
         """Those that the fit was asked for, in the shape of `coefficients`."""
-        return self._by_coefficient(self._own_covariance.errors())
+        return self._by_coefficient(self._covariance(None, None).errors())
 
     @property
     def family(self) -> Family:
@@ -81,7 +84,7 @@ class AbsorbedResult(Result):
         model = self._model
         return {name: f.series() for name, f in zip(model.levels, model.effects, strict=True)}
 
-    def _covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
+    def _estimated_covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
         if vcov is None and cluster is None:
             return self._own_covariance
         return slope_covariance(self._model, vcov, cluster)
@@ -95,10 +98,19 @@ class AbsorbedResult(Result):
             return super()._rows_to_predict(request)
         if is_dask(request.newdata):
             raise FitError(_IN_MEMORY)
-        scope, recipe = model.spec.recipe(request.newdata, request.offset)
+        scope, recipe = model.spec.recipe(
+            request.newdata, request.offset, new_levels=request.new_levels
+        )
         source = recipe.build(scope)
-        effects, drift = looked_up(model.effects, scope, recipe.selection.rows(scope))
-        if (slopes := model.undetermined[: model.schema.width]).any() or drift.any():
+        effects, drift, is_new = looked_up(model.effects, scope, recipe.selection.rows(scope))
+        if request.new_levels == "reference" and is_new.any():
+            raise DataError(
+                f"{is_new.sum():,} row(s) have a new level of an absorbed factor, which has no "
+                "reference level. Use new_levels='na'."
+            )
+        if request.new_levels == "na":
+            warn_of_new_levels(int(is_new.sum()), ["an absorbed factor"], are_left_out=True)
+        if (slopes := model.slope_drift).any() or drift.any():
             drift += collected(source, lambda block: block.times(slopes))
             if count := np.count_nonzero((np.abs(drift) > 1e-5) & ~np.isnan(effects)):
                 warn(
@@ -111,6 +123,7 @@ class AbsorbedResult(Result):
 class AbsorbedType(ModelType):
     r_package, formula_type = "fixest", AbsorbedFormula
     tests, summary_type = AbsorbedTests, AbsorbedSummary
+    keeps = KEEPS
 
     def __init__(self, name: str, estimator: type[AbsorbedModel], family: FamilyLike) -> None:
         self.name = self.r_function = name
@@ -167,7 +180,7 @@ _GAUSSIAN = replace(gaussian())
 
 @register(FEOLS, AbsorbedResult)
 def feols(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     vcov: str | None = None,
@@ -200,7 +213,7 @@ def feols(
 
 @register(FEPOIS, AbsorbedResult)
 def fepois(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     vcov: str | None = None,
@@ -231,7 +244,7 @@ def fepois(
 
 @register(FEGLM, AbsorbedResult)
 def feglm(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = _GAUSSIAN,
     *,

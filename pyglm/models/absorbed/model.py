@@ -17,6 +17,7 @@ from pyglm.blocks.sample import Sample
 from pyglm.blocks.source import MemorySource, Source, quietly
 from pyglm.blocks.whole_rows import collected
 from pyglm.design.parts import ModelFormula
+from pyglm.design.selection import describe
 from pyglm.errors import DataError, FitError
 from pyglm.families import Family
 from pyglm.interface.model import Fault, Refit, Separation
@@ -42,14 +43,14 @@ class _Fit(NamedTuple):
     separated: Separated | None
 
 
-class _Outcome(FamilyOutcome):
+class AbsorbedOutcome(FamilyOutcome):
     kinds = ("response", "link")
 
 
 class AbsorbedModel(GLM):
     """Its parameters are the design's columns, of which the intercept is left to the effects."""
 
-    outcome_type = _Outcome
+    outcome_type = AbsorbedOutcome
     residual_kinds = ("response", "deviance", "pearson", "working")
     interval_method = "wald"
     leverages = None  # type: ignore[assignment]
@@ -211,6 +212,22 @@ class AbsorbedModel(GLM):
         sample = replace(self.sample, request=request)
         formula = ModelFormula((main.with_terms([]),))
         return GLM(sample.with_formula(formula), self.family, DEFAULT_CONTROL)
+
+    @property
+    def shown_arguments(self) -> dict[str, str]:
+        """Under fixest's headings. One that was not given is empty."""
+        request = self.sample.request
+        offsets = [n if n is request.offset else n.children[0] for n in request.offsets]
+        return {
+            "Subset": describe(request.subset) if request.subset else "",
+            "Offset": " + ".join(map(describe, offsets)),
+            "Weights": describe(request.weights) if request.weights else "",
+        }
+
+    @property
+    def slope_drift(self) -> Floats:
+        """The slopes' part of `undetermined`."""
+        return self.undetermined[: self.schema.width]
 
     @property
     def title(self) -> str:

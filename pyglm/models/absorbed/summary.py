@@ -6,13 +6,11 @@ import textwrap
 import numpy as np
 
 from pyglm.arrays import Floats
-from pyglm.design.selection import describe
 from pyglm.errors import listing
 from pyglm.inference.covariance import Covariance
-from pyglm.inference.tests import Tests
-from pyglm.models.absorbed.covariance import LabelledCovariance
 from pyglm.models.absorbed.factors import Dropped
 from pyglm.models.absorbed.model import AbsorbedModel
+from pyglm.models.absorbed.tests import AbsorbedTests
 from pyglm.results.summary import Summary, paragraphs
 from pyglm.rformat import format_number, format_numbers, matrix, round_to, stars
 
@@ -22,10 +20,9 @@ _LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 class AbsorbedSummary(Summary):
     """fixest's summary. `measures` holds the numbers below its table."""
 
-    def __init__(self, tests: Tests, call: str, covariance: Covariance) -> None:
+    def __init__(self, tests: AbsorbedTests, call: str, covariance: Covariance) -> None:
         super().__init__(tests, call, covariance)
         model = tests.model
-        assert isinstance(model, AbsorbedModel)
         self.measures, self.bic = model.measures, model.bic
         self._heading, self._warnings = _heading(model, covariance), model.notes
         self._removals = _removals(model.dropped, self.incomplete)
@@ -79,17 +76,11 @@ class AbsorbedSummary(Summary):
 
 
 def _heading(model: AbsorbedModel, covariance: Covariance) -> list[str]:
-    request, response = model.sample.request, model.formula.main.response
+    response, label = model.formula.main.response, getattr(covariance, "label", "Custom")
     outcome = f"Dep. Var.: {response.label if response else ''}"
-    offsets = [
-        (node.children[0] if node is not request.offset else node) for node in request.offsets
-    ]
-    label = covariance.label if isinstance(covariance, LabelledCovariance) else "Custom"
     lines = {
         "Observations": f"{model.nobs:,}",
-        "Subset": describe(request.subset) if request.subset else "",
-        "Offset": " + ".join(map(describe, offsets)),
-        "Weights": describe(request.weights) if request.weights else "",
+        **model.shown_arguments,
         "Fixed-effects": ",  ".join(f"{name}: {size:,}" for name, size in model.levels.items()),
         "Standard-errors": label if model.parameters.rank else "",
     }

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyglm.blocks.keys import row_keys
 from pyglm.blocks.source import quietly
-from pyglm.design.formula import Term
+from pyglm.design.formula import FormulaLike, Term
 from pyglm.errors import DataError
 from pyglm.export.r_code import RCall
 from pyglm.inference.clusters import clustered_meats
@@ -21,19 +21,36 @@ from pyglm.interface.call import Call, NaAction
 from pyglm.models.clogit import summary
 from pyglm.models.clogit.formula import MatchedFormula
 from pyglm.models.clogit.likelihood import case_probabilities
-from pyglm.models.clogit.model import ConditionalModel, case_response
+from pyglm.models.clogit.model import ConditionalModel, RelativeOdds, case_response
 from pyglm.optimize.control import Control
 from pyglm.results.model_type import ModelType
 from pyglm.results.registry import register
 from pyglm.results.result import Result
 from pyglm.results.rows import as_series
 from pyglm.rlang.syntax import quoted
+from pyglm.storage.fields import (
+    COUNT,
+    NUMBER,
+    listed,
+)
+from pyglm.storage.model import Keeps
 
 
 class MatchedType(ModelType):
     name = r_function = "clogit"
     r_package = "survival"
     formula_type, tests, summary_type = MatchedFormula, summary.MatchedTests, summary.MatchedSummary
+    keeps = Keeps(
+        RelativeOdds,
+        statistics={
+            "rows": ("rows", COUNT),
+            "sets": ("sets", COUNT),
+            "dropped_rows": ("dropped_rows", COUNT),
+            "dropped_sets": ("dropped_sets", COUNT),
+            "null": ("null", listed(NUMBER)),
+            "concordance": ("concordance", listed(NUMBER)),
+        },
+    )
 
     def estimate(self, call: Call) -> ConditionalModel:
         if "weights" in call.arguments:
@@ -102,7 +119,7 @@ class MatchedResult(Result):
         return as_series(self._model.source.per_row(visit))
 
     @quietly
-    def _covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
+    def _estimated_covariance(self, vcov: Vcov, cluster: Any) -> Covariance:
         """The independent unit is the set, or a cluster of whole sets."""
         model = self._model
         if cluster is not None:
@@ -121,7 +138,7 @@ _TYPE = MatchedType()
 
 @register(_TYPE, MatchedResult)
 def clogit(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     weights: Any = None,

@@ -12,6 +12,7 @@ from pyglm.families import FamilyLike, as_family, gaussian
 from pyglm.inference.tests import Tests
 from pyglm.interface.call import Call, NaAction
 from pyglm.models.glm.firth import FirthModel
+from pyglm.models.glm.keeps import OF_A_GLM
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.penalized_tests import PenalizedTests
 from pyglm.models.glm.r_family import r_family
@@ -32,6 +33,7 @@ class GLMType(ModelType):
     tests: type[Tests] = DevianceTests
     summary_type: type[Summary] = GLMSummary
     estimator: type[GLM] = GLM
+    keeps = OF_A_GLM
 
     def variant(self, call: Call) -> ModelType:
         return _METHODS[one_of("method", call.arguments.get("method", "irls"), _METHODS)]

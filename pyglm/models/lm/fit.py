@@ -6,14 +6,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pyglm.blocks.responses import family_response
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import warn
 from pyglm.families import gaussian
 from pyglm.inference.prediction import Prediction
 from pyglm.inference.sandwich import Vcov
 from pyglm.interface.call import Call, NaAction
 from pyglm.models.glm.diagnostics.panels import LINEAR
+from pyglm.models.glm.keeps import SETTINGS, STATISTICS
 from pyglm.models.glm.result import GLMResult
-from pyglm.models.lm.model import FStatistic, LinearModel
+from pyglm.models.lm.model import Explained, FStatistic, LinearModel, LinearOutcome
 from pyglm.models.lm.summary import LinearSummary
 from pyglm.models.lm.tests import VarianceTests
 from pyglm.optimize.control import Control
@@ -21,11 +23,38 @@ from pyglm.results.model_type import ModelType
 from pyglm.results.registry import register
 from pyglm.results.rows import PredictionRequest
 from pyglm.rformat import wrap_call
+from pyglm.storage.fields import (
+    COUNT,
+    FLAG,
+    NUMBER,
+    record,
+)
+from pyglm.storage.model import Keeps
+
+_F_TEST = record(
+    FStatistic, {"value": ("value", NUMBER), "df1": ("numdf", COUNT), "df2": ("dendf", COUNT)}
+)
+_EXPLAINED = record(
+    Explained,
+    {
+        "r_squared": ("r_squared", NUMBER),
+        "adjusted": ("adj_r_squared", NUMBER),
+        "f": ("fstatistic", _F_TEST),
+    },
+)
+_STATISTICS = STATISTICS | {
+    "sigma": ("sigma", NUMBER),
+    "explained": ("explained", _EXPLAINED),
+    "perfect": ("is_perfect", FLAG),
+    "weighted": ("was_given_weights", FLAG),
+    "unequal_weights": ("has_unequal_weights", FLAG),
+}
 
 
 class LinearType(ModelType):
     name = r_function = "lm"
     tests, summary_type = VarianceTests, LinearSummary
+    keeps = Keeps(LinearOutcome, SETTINGS, _STATISTICS)
 
     def estimate(self, call: Call) -> LinearModel:
         sample = call.sample(partial(family_response, gaussian()))
@@ -111,7 +140,7 @@ _TYPE = LinearType()
 
 @register(_TYPE, LinearResult)
 def lm(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     weights: Any = None,

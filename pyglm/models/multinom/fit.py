@@ -8,6 +8,7 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.blocks.classes import ClassResponse, class_response
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import flag
 from pyglm.export.r_code import RCall
 from pyglm.inference.covariance import Covariance
@@ -29,6 +30,11 @@ from pyglm.rformat import (
     numeric_matrix,
     wrap_call,
 )
+from pyglm.storage.fields import (
+    FLAG,
+    TEXTS,
+)
+from pyglm.storage.model import Keeps
 
 
 class MultinomialTests(Tests):
@@ -112,6 +118,11 @@ class MultinomialType(ModelType):
     name = r_function = "multinom"
     r_package = "nnet"
     tests, summary_type = MultinomialTests, MultinomialSummary
+    keeps = Keeps(
+        Multinomial,
+        {"classes": ("classes", TEXTS), "ordered": ("is_ordered", FLAG)},
+        {"binary": ("is_binary", FLAG)},
+    )
 
     def estimate(self, call: Call) -> MultinomialModel:
         sample = call.sample(class_response)
@@ -202,7 +213,7 @@ _TYPE = MultinomialType()
 
 @register(_TYPE, MultinomialResult)
 def multinom(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     weights: Any = None,

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 from pyglm.blocks.responses import family_response
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import PyglmError, one_of
 from pyglm.export.r_code import RCall, iteration_arguments
 from pyglm.export.r_columns import r_number
@@ -19,6 +20,7 @@ from pyglm.inference.tests import Tests
 from pyglm.interface.call import Call, NaAction
 from pyglm.interface.model import Model
 from pyglm.models.glm.fit import GLMType
+from pyglm.models.glm.keeps import OF_A_GLM, STATISTICS
 from pyglm.models.glm.r_family import r_link
 from pyglm.models.glm.result import GLMResult
 from pyglm.models.glm.summary import GLMSummary
@@ -28,6 +30,9 @@ from pyglm.optimize.control import Control
 from pyglm.results.model_type import ModelType
 from pyglm.results.registry import register
 from pyglm.rformat import format_number, round_to
+from pyglm.storage.fields import (
+    NUMBER,
+)
 
 
 class ThetaTests(DevianceTests):
@@ -79,6 +84,9 @@ def _fixed(value: float, decimals: int, shown: int | None = None) -> str:
 class NegativeBinomialType(GLMType):
     name, r_function, r_package = "glm_nb", "glm.nb", "MASS"
     tests, summary_type = ThetaTests, NegativeBinomialSummary
+    keeps = OF_A_GLM._replace(
+        statistics=STATISTICS | {"theta": ("theta", NUMBER), "theta_se": ("theta_se", NUMBER)}
+    )
 
     def variant(self, call: Call) -> ModelType:
         return self
@@ -147,7 +155,7 @@ _TYPE = NegativeBinomialType()
 
 @register(_TYPE, NegativeBinomialResult)
 def glm_nb(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     link: Literal["log", "sqrt", "identity"] | Link = "log",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyglm.arrays import Floats
+from pyglm.design.formula import FormulaLike
 from pyglm.design.parts import ModelFormula
 from pyglm.errors import listing, one_of, warn
 from pyglm.export.r_code import RCall
@@ -21,7 +22,7 @@ from pyglm.interface.model import Model
 from pyglm.interface.parameters import Parameters
 from pyglm.models.polr.brant import brant
 from pyglm.models.polr.latent import LATENT
-from pyglm.models.polr.model import CumulativeModel, ordered_response
+from pyglm.models.polr.model import Cumulative, CumulativeModel, ordered_response
 from pyglm.optimize.control import Control
 from pyglm.results.classes import ClassResult
 from pyglm.results.model_type import ModelType, optim_shortfall
@@ -39,6 +40,12 @@ from pyglm.rformat import (
     wrap_call,
 )
 from pyglm.rlang.evaluator import per_row
+from pyglm.storage.fields import (
+    NUMBER,
+    TEXTS,
+    choice,
+)
+from pyglm.storage.model import Keeps
 
 
 class OrdinalFormula(ModelFormula):
@@ -111,6 +118,11 @@ class OrdinalType(ModelType):
     name = r_function = "polr"
     r_package = "MASS"
     formula_type, tests, summary_type = OrdinalFormula, OrdinalTests, OrdinalSummary
+    keeps = Keeps(
+        Cumulative,
+        {"classes": ("classes", TEXTS), "method": ("method", choice(*LATENT))},
+        {"cases": ("cases", NUMBER)},
+    )
 
     def estimate(self, call: Call) -> CumulativeModel:
         method = one_of("method", call.arguments.get("method", "logistic"), list(LATENT))
@@ -193,7 +205,7 @@ _TYPE = OrdinalType()
 
 @register(_TYPE, OrdinalResult)
 def polr(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     method: Literal["logistic", "probit", "cloglog", "loglog", "cauchit"] = "logistic",
     *,

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 from pyglm import limits
 from pyglm.blocks.responses import count_response
 from pyglm.blocks.source import Source
+from pyglm.design.formula import FormulaLike
 from pyglm.design.parts import TwoPartFormula
 from pyglm.errors import DataError, one_of
 from pyglm.export.r_code import RCall
@@ -20,6 +21,14 @@ from pyglm.results.model_type import ModelType, optim_shortfall
 from pyglm.results.registry import register
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest
+from pyglm.storage.fields import (
+    COUNT,
+    NUMBER,
+    array,
+    choice,
+    optional,
+)
+from pyglm.storage.model import Keeps
 
 Distribution: TypeAlias = Literal["poisson", "negbin", "geometric"]
 BinaryLink: TypeAlias = Literal["logit", "probit", "cloglog", "cauchit", "log"]
@@ -34,6 +43,21 @@ class TwoPartType(ModelType):
     def __init__(self, name: str, likelihood: type[TwoPart]) -> None:
         self.name = self.r_function = name
         self._likelihood = likelihood
+
+    @property
+    def keeps(self) -> Keeps:  # type: ignore[override]
+        return Keeps(
+            self._likelihood,
+            {
+                "distribution": ("dist", choice(*DISTRIBUTIONS)),
+                "link": ("link", choice(*BINARY_LINKS)),
+                "largest_count": ("largest", COUNT),
+            },
+            {
+                "theta": ("theta", optional(NUMBER)),
+                "residual_quartiles": ("residual_quartiles", array(1)),
+            },
+        )
 
     def estimate(self, call: Call) -> TwoPartModel:
         given = _DEFAULTS | dict(call.arguments)
@@ -92,7 +116,7 @@ _ZEROINFL, _HURDLE = TwoPartType("zeroinfl", ZeroInflated), TwoPartType("hurdle"
 
 @register(_ZEROINFL, TwoPartResult)
 def zeroinfl(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     dist: Distribution = "poisson",
     link: BinaryLink = "logit",
@@ -134,7 +158,7 @@ def zeroinfl(
 
 @register(_HURDLE, TwoPartResult)
 def hurdle(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     dist: Distribution = "poisson",
     link: BinaryLink = "logit",
