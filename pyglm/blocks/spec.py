@@ -3,10 +3,9 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from pyglm.blocks.layout import Layout, plan_layout
+from pyglm.blocks.layout import plan_layout
 from pyglm.blocks.new_levels import LenientSelection
 from pyglm.blocks.recipe import Recipe, open_source
 from pyglm.blocks.scopes import scope_of
@@ -104,11 +103,8 @@ class DesignSpec:
             selection.warn_of_rows(scope)
         if selection.rows(scope).incomplete:
             warn_of_failures([selection.failures(scope)], "Their predictions are NaN.")
-        if scope.rows == 1 and terms is None:
-            layouts = self._one_row_layouts
-        else:
-            count = scope.rows if scope.is_whole else _MANY_ROWS
-            layouts = tuple(plan_layout(schema, count) for schema in schemas)
+        count = scope.rows if scope.is_whole else _MANY_ROWS
+        layouts = [plan_layout(schema, count) for schema in schemas]
         pairs = zip(schemas[1:], layouts[1:], strict=True)
         recipe = Recipe(
             schemas[0],
@@ -121,10 +117,6 @@ class DesignSpec:
             parts=tuple(Recipe(s, layout, selection, s.formula.offsets) for s, layout in pairs),
         )
         return scope, recipe
-
-    @cached_property
-    def _one_row_layouts(self) -> tuple[Layout, ...]:
-        return tuple(plan_layout(schema, 1) for schema in self.schemas)
 
     def _with_offset(self, scope: Scope, offset: object) -> tuple[Scope, tuple[Node, ...]]:
         """An offset for new rows stands in for the fit's `offset=`, never for a formula's term."""

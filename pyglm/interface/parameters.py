@@ -84,7 +84,7 @@ class Predictors(NamedTuple):
         total = np.zeros((block.rows, directions.shape[1]))
         for derivative, change in zip(derivatives, self.changes(directions, block), strict=True):
             if not is_zero(derivative):
-                total += np.reshape(derivative, (-1, 1)) * change
+                total += np.asarray(derivative).reshape(-1, 1) * change
         return total
 
     def gradient(self, derivatives: Derivatives, weights: Floats, block: Block) -> Floats:

@@ -1,5 +1,6 @@
 """The estimates of a fit, and how it is made, printed and updated."""
 
+import itertools
 from typing import Any, Self
 
 import numpy as np
@@ -98,7 +99,8 @@ class Estimates(Immutable):
         estimated, names = parameters.estimated[shown], labels(parameters.names[shown])
         matrix = covariance.matrix()[shown, shown]
         if covariance.description:
-            return Frame(matrix[np.ix_(estimated, estimated)], names[estimated], names[estimated])
+            kept = labels(itertools.compress(parameters.names[shown], estimated))
+            return Frame(matrix[estimated][:, estimated], kept, kept.view())
         return Frame(np.where(np.outer(estimated, estimated), matrix, np.nan), names, names.view())
 
     @quietly

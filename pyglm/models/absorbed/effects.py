@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # It loads its sparse arrays on first use.
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from pyglm.arrays import Bools, Floats, Ints
 from pyglm.blocks.keys import combined_keys, row_keys
@@ -78,8 +77,8 @@ def with_references(dummies: Dummies, effects: Floats) -> Floats:
     for factor, span in zip(others, spans, strict=True):
         size = first.size + factor.size
         places = first.codes, first.size + factor.codes
-        links = sparse.coo_array((np.ones(dummies.rows, bool), places), (size, size))
-        components = connected_components(links, directed=False)[1]
+        links = scipy.sparse.coo_array((np.ones(dummies.rows, bool), places), (size, size))
+        components = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
         first_rows = np.unique(components[first.codes], return_index=True)[1]
         shifts = effects[span][factor.codes[first_rows]]
         effects[own] += shifts[components[: first.size]]

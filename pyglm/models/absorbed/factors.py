@@ -68,7 +68,8 @@ def shortened(positions: Ints, most: int) -> Ints:
 def tally(codes: Ints, values: NDArray[Any] | int, size: int) -> NDArray[Any]:
     """`np.bincount`, without the time that it takes to check the codes."""
     totals = np.zeros(size, np.result_type(values))
-    np.add.at(totals, codes, values)
+    # With the dtype of an unpickled array, np.add.at is 40 times slower.
+    np.add.at(totals, codes, np.asarray(values).view(totals.dtype.type))
     return totals
 
 

@@ -8,9 +8,8 @@ coarser graphs, whose nodes are clumps of levels, carries it everywhere at once.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy  # It loads its sparse arrays on first use.
 from scipy.linalg import lapack
-from scipy.sparse.csgraph import connected_components
 
 from pyglm.arrays import Floats, Ints
 from pyglm.models.absorbed.tables import Matrix
@@ -36,7 +35,7 @@ class _Graph(NamedTuple):
     @classmethod
     def of(cls, links: Matrix) -> "_Graph":
         """Takes over `links`, and sets its diagonal aside."""
-        links = sparse.csr_array(links)
+        links = scipy.sparse.csr_array(links)
         links.data[links.indices == _rows_of_entries(links)] = 0.0
         links.eliminate_zeros()
         return cls(links, links @ np.ones(links.shape[0]))
@@ -55,8 +54,10 @@ class _Graph(NamedTuple):
         np.maximum.at(strongest, rows, strengths)
         chosen = np.flatnonzero(strengths == strongest.take(rows))
         partners[rows[chosen]] = links.indices[chosen]
-        count, clumps = connected_components(_indicators(partners, size), directed=False)
-        to_clumps = sparse.csr_array(
+        count, clumps = scipy.sparse.csgraph.connected_components(
+            _indicators(partners, size), directed=False
+        )
+        to_clumps = scipy.sparse.csr_array(
             (links.data, clumps[links.indices], links.indptr), (size, count)
         )
         return clumps.astype(np.intp), _Graph.of(_indicators(clumps, count).T.tocsr() @ to_clumps)
@@ -68,7 +69,7 @@ def _rows_of_entries(matrix: Matrix) -> Ints:
 
 def _indicators(codes: Ints, size: int) -> Matrix:
     starts = np.arange(len(codes) + 1, dtype=codes.dtype)
-    return sparse.csr_array((np.ones(len(codes)), codes, starts), (len(codes), size))
+    return scipy.sparse.csr_array((np.ones(len(codes)), codes, starts), (len(codes), size))
 
 
 class Multilevel:
@@ -80,7 +81,7 @@ class Multilevel:
             self._levels.append((graph, _DAMPING * reciprocals(graph.degrees), clumps))
             graph = coarser
         # A Laplacian is singular, so one node of each component is held at zero.
-        components = connected_components(graph.links, directed=False)[1]
+        components = scipy.sparse.csgraph.connected_components(graph.links, directed=False)[1]
         heaviest_first = np.argsort(-graph.degrees)
         held = heaviest_first[np.unique(components[heaviest_first], return_index=True)[1]]
         self._free = np.delete(np.arange(len(components)), held)

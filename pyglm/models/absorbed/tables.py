@@ -4,7 +4,7 @@ import copy
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
+import scipy  # It loads its sparse arrays on first use.
 
 from pyglm.arrays import Floats
 from pyglm.models.absorbed.factors import Factor, shortened, tally
@@ -33,12 +33,14 @@ class Table:
             self._places = tuple(shortened(f.codes.take(self._runs), rows) for f in (first, second))
         elif first.starts is not None:
             ends = shortened(np.append(first.starts, rows), rows)
-            self._pattern = sparse.csr_array(
+            self._pattern = scipy.sparse.csr_array(
                 (np.broadcast_to(0.0, rows), second.short_codes, ends), self._shape
             )
         else:
             places = first.short_codes, second.short_codes
-            self._pattern = sparse.coo_array((np.broadcast_to(0.0, rows), places), self._shape)
+            self._pattern = scipy.sparse.coo_array(
+                (np.broadcast_to(0.0, rows), places), self._shape
+            )
 
     def weighted(self, weights: Floats) -> Matrix:
         if self._cells is not None:
@@ -46,7 +48,7 @@ class Table:
                 self._shape, order="F"
             )
         if self._pattern is None:
-            return sparse.csr_array(
+            return scipy.sparse.csr_array(
                 (np.add.reduceat(weights, self._runs), self._places), self._shape
             )
         table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.
@@ -77,7 +79,7 @@ def scaled_product(left: Matrix, scale: Floats, right: Matrix) -> Matrix:
     """left' diag(scale) right."""
     if isinstance(left, np.ndarray):
         return (left.T * scale) @ right
-    scaled = sparse.csr_array(left.T, copy=True)
+    scaled = scipy.sparse.csr_array(left.T, copy=True)
     scaled.data *= scale.take(scaled.indices)
     if isinstance(right, np.ndarray):
         return np.transpose([scaled @ column for column in right.T])
