@@ -54,6 +54,7 @@ from pyglm.results.generics import (
     update,
     vcov,
 )
+from pyglm.results.loading import load
 from pyglm.results.means import delta_method, dose_p, emmeans, emtrends
 from pyglm.results.model_matrix import model_matrix
 from pyglm.results.paper_functions import (
@@ -114,6 +115,7 @@ __all__ = [
     "hurdle",
     "inverse_gaussian",
     "lm",
+    "load",
     "logLik",
     "lrtest",
     "model_matrix",
