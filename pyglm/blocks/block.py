@@ -26,18 +26,19 @@ class Group(NamedTuple):
         """The sum in each cell of `values` times a vector, or times each column of a matrix."""
         codes = self.codes.astype(np.intp, copy=False)
         if by_row.ndim == 1:
-            return _count(codes, _scaled(by_row, self.values), cells)
-        totals = np.empty((by_row.shape[1], cells))
-        for j, column in enumerate(by_row.T):
-            totals[j] = _count(codes, _scaled(column, self.values), cells)
+            return _count(np.zeros(cells), codes, _scaled(by_row, self.values))
+        totals = np.zeros((by_row.shape[1], cells))
+        for own, column in zip(totals, by_row.T, strict=True):
+            _count(own, codes, _scaled(column, self.values))
         return totals.T
 
     def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
-        """The weighted cross-tabulation of two groups."""
+        """The weighted cross-tabulation of two groups, for a vector or each row of a matrix."""
         both = np.multiply(self.codes, other_cells, dtype=np.intp)
         both += other.codes
-        counts = _count(both, _scaled(weights, self.values, other.values), cells * other_cells)
-        return counts.reshape(cells, other_cells)
+        by_row = _scaled(weights, self.values, other.values)
+        counts = Group(both, None).totals(by_row.T, cells * other_cells).T
+        return counts.reshape(*weights.shape[:-1], cells, other_cells)
 
 
 class Block(NamedTuple):
@@ -181,23 +182,32 @@ class Block(NamedTuple):
             (Group(codes.astype(np.intp), values), group.coding.levels)
             for (codes, values), group in zip(self.groups, layout.groups, strict=True)
         ]
-        with_dense = [group.totals(weighted.T, cells).T for group, cells in groups]
+        known: dict[int, Floats] = {}
+        pairs = []
+        for (f, (a, a_cells)), (g, (b, b_cells)) in itertools.combinations(enumerate(groups), 2):
+            are_plain = layout.has_intercept and a.values is None and b.values is None
+            if are_plain and not {f, g} & known.keys() and 3 * a_cells * b_cells < self.rows:
+                # The margins of one small table serve both groups.
+                tables = a.table(b, weighted, a_cells, b_cells)
+                known[f], known[g] = tables @ np.ones(b_cells), np.ones(a_cells) @ tables
+                pairs.append(tables[0].copy())
+            else:
+                pairs.append(a.table(b, weights, a_cells, b_cells))
+        with_dense = [
+            known[g] if g in known else group.totals(weighted.T, cells).T
+            for g, (group, cells) in enumerate(groups)
+        ]
         diagonals = [
             table[0]
             if layout.has_intercept and group.values is None
             else group.totals(_scaled(weights, group.values), cells)
             for (group, cells), table in zip(groups, with_dense, strict=True)
         ]
-        pairs = [
-            a.table(b, weights, a_cells, b_cells)
-            for (a, a_cells), (b, b_cells) in itertools.combinations(groups, 2)
-        ]
         return [tuple(with_dense), tuple(diagonals), tuple(pairs)]
 
 
-def _count(codes: Ints, weights: Floats, cells: int) -> Floats:
-    """`np.bincount` in two thirds of the time."""
-    totals = np.zeros(cells)
+def _count(totals: Floats, codes: Ints, weights: Floats) -> Floats:
+    """Adds each weight to its cell, in two thirds of the time that `np.bincount` takes."""
     # `add.at` is 40 times slower unless the type is NumPy's own, which an unpickled array's is not.
     np.add.at(totals, codes, weights.astype(np.float64, copy=False).view(np.float64))
     return totals
