@@ -74,8 +74,8 @@ class _Fitter:
         separated = np.zeros(len(distinct), bool)
         if self._batch:
             fits = self._batch.fit(distinct[:, self._kept], self._weights, trials=self._trials)
-            estimates = fits.coefficients
-        for k in np.flatnonzero(np.isnan(estimates[:, 0])):
+            estimates, separated = fits.coefficients, fits.separated
+        for k in np.flatnonzero(np.isnan(estimates[:, 0]) & ~separated):
             estimates[k], separated[k] = self._remembered(distinct[k].tobytes())
         return estimates[copies], separated[copies]
 
