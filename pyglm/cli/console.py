@@ -22,7 +22,7 @@ _AS_OPTIONS = {
     r"predict with new_levels='na' or 'reference'": "give --new-levels na or reference",
     r"Use new_levels='na'": "Give --new-levels na",
     r"Give what the fit was given, as in pyglm\.load.*": "Open it from Python, with env=.",
-    r"Where the method predicts or averages, give it newdata; otherwise fit": "Fit",
+    r"predict\(\), augment\(\) and the avg_ functions work on newdata; for more, fit": "Fit",
     r" Use effect\(\)\.": "",
     r"in memory for it: frame\.sample\(.*": "in one file for it.",
     r"Bring the model's columns into memory: frame.*": "Give the data as one file.",

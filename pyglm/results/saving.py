@@ -16,7 +16,8 @@ from pyglm.storage.document import described
 
 def as_path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path) or not str(path):
-        raise PyglmError(f"path must name a file, as in 'claims.pyglm', not {path!r:.60}.")
+        shown = repr(path) if isinstance(path, str) else f"a {type(path).__name__}"
+        raise PyglmError(f"path must name a file, as in 'claims.pyglm', not {shown}.")
     return Path(path).expanduser()
 
 

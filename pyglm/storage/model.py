@@ -26,8 +26,8 @@ class Keeps(NamedTuple):
 
 def refuse_rows(*_: object) -> NoReturn:
     raise FitError(
-        "this needs the rows of the fit, and a loaded model has none. Where the method predicts "
-        "or averages, give it newdata; otherwise fit the model to its data again."
+        "this needs the rows of the fit, and a loaded model has none. predict(), augment() and "
+        "the avg_ functions work on newdata; for more, fit the model to its data again."
     )
 
 

@@ -43,10 +43,18 @@ def read_rds(path: Path, needs: Needs) -> Data:
     if repeated := [name for name in selection.roles if names.count(name) > 1]:
         raise DataError(f"there are several columns named {repeated[0]!r}. Rename all but one.")
     columns = {name: _column(name, saved.values[name]) for name in selection.roles}
-    written = None
-    if needs.keeps_all:
-        written = pd.DataFrame({name: _column(name, saved.values[name]) for name in names})
+    written = _plain_columns(saved.values) if needs.keeps_all else None
     return Data(selection.completed(pd.DataFrame(columns)), numbered_row, written)
+
+
+def _plain_columns(stored: Mapping[str, Any]) -> pd.DataFrame:
+    columns = {}
+    for name, values in stored.items():
+        try:
+            columns[str(name)] = _column(name, values)
+        except DataError:
+            warn(f"{name} is a list or a matrix, so it is not shown beside the predictions.")
+    return pd.DataFrame(columns)
 
 
 def _column(name: str, stored: Any) -> Any:
