@@ -89,5 +89,5 @@ class Predictions:
 
 def _inert(cell: object) -> str:
     """A spreadsheet would run text such as =A1 or -2+3, unless an apostrophe comes first."""
-    text = str(cell)
+    text = label_of(cell)
     return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
