@@ -14,6 +14,8 @@ from pyglm.linalg import CrossProducts
 
 _NARROW = 32
 _RUN = 512
+_SMALL_PRODUCT = 10**6
+"""Up to this many multiplications, OpenBLAS does not copy its operands first."""
 _FEW_NUMBERS = 2**13
 _FEWEST_ELIMINATED_LEVELS = 40
 
@@ -215,9 +217,9 @@ def _count(totals: Floats, codes: Ints, weights: Floats) -> Floats:
 
 def _row_products(left: Floats, right: Floats) -> Floats:
     """left @ right.T. For a few long rows, BLAS is up to three times quicker on short runs."""
-    whole = left.shape[1] // _RUN * _RUN
-    if whole < 4 * _RUN or not 0 < len(left) * len(right) <= _NARROW**2:
+    if left.size * len(right) <= _SMALL_PRODUCT or len(left) * len(right) > _NARROW**2:
         return left.dot(right.T)  # type: ignore[no-any-return]
+    whole = left.shape[1] // _RUN * _RUN
     a, b = (rows[:, :whole].reshape(len(rows), -1, _RUN).swapaxes(0, 1) for rows in (left, right))
     products: Floats = (a @ b.swapaxes(1, 2)).sum(axis=0)
     products += left[:, whole:] @ right[:, whole:].T
