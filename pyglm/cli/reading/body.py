@@ -17,7 +17,8 @@ from pyglm.cli.reading.text import Record, are_regular, records
 from pyglm.errors import DataError
 
 # Since 3.1 pandas reads every digit by default, and objects to being asked.
-_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__[:4] == "3.0." else {}
+_ROUNDS = pd.__version__.startswith(("2.", "3.0."))
+_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _ROUNDS else {}
 _DIGITS = re.compile(r"[-0-9]*")
 
 

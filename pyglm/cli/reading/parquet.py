@@ -170,7 +170,8 @@ def _read_partition(schema: Any, selection: Selection, partition: _Partition) ->
     import pyarrow.parquet as pq
 
     with damage_reported("Parquet", str(partition.path)), pq.ParquetFile(partition.path) as file:
-        table = file.read_row_groups(partition.row_groups, schema.names)
+        groups = partition.row_groups  # Older versions of pyarrow cannot read none.
+        table = file.read_row_groups(groups, schema.names) if groups else schema.empty_table()
         rows = pd.RangeIndex(table.num_rows) + partition.first_row
         frame = _to_pandas(table.cast(schema)) if schema.names else pd.DataFrame(index=rows)
     keys = {name: value.repeat(len(rows)) for name, value in partition.keys.items()}

@@ -29,9 +29,11 @@ class Selection:
 
 def with_blanks(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Adds columns that take no memory, so that a misspelled name still gets its suggestion."""
-    blank = np.broadcast_to(np.nan, (len(frame), len(names)))
-    blanks = pd.DataFrame(blank, frame.index, list(names), copy=False)
-    return pd.concat([frame, blanks], axis="columns")
+    blank = np.broadcast_to(np.nan, len(frame))
+    columns = [*(column for _, column in frame.items()), *[blank] * len(names)]
+    whole = pd.DataFrame(dict(enumerate(columns)), frame.index, copy=False)  # concat may copy.
+    whole.columns = pd.Index([*frame.columns, *names])
+    return whole
 
 
 def numbered_row(position: int) -> str:
