@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -120,9 +120,23 @@ def learn_schema(
         node.label: _variable(node, scope, survey, requests.get(node.label))
         for node in formula.predictors
     }
+    if any(map(is_python, formula.predictors)):
+        return _schema(formula, variables, _formulaic_codings(formula, variables, scope))
+    if any(v.contrast and v.contrast.matrix is not None for v in variables.values()):
+        return _schema(formula, variables, _r_codings(formula, variables))
+    return _recent_schema(formula, *variables.values())  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=16)
+def _recent_schema(formula: Formula, *learned: Variable) -> Schema:
+    """A loop over groups or resamples asks for the same columns each time."""
+    variables = {variable.node.label: variable for variable in learned}
+    return _schema(formula, variables, _r_codings(formula, variables))
+
+
+def _schema(formula: Formula, variables: Mapping[str, Variable], coded: "_Codings") -> Schema:
     terms, width = [], int(formula.has_intercept)
-    is_r = not any(map(is_python, formula.predictors))
-    for term, codings in (_r_codings if is_r else _formulaic_codings)(formula, variables, scope):
+    for term, codings in coded:
         count = 1
         for node, coding in zip(term.variables, codings, strict=True):
             count *= len(coding.names if coding else variables[node.label].suffixes)
@@ -140,7 +154,7 @@ def learn_schema(
 _Codings: TypeAlias = Iterator[tuple[Term, list[Coding | None]]]
 
 
-def _r_codings(formula: Formula, variables: Mapping[str, Variable], scope: Scope) -> _Codings:
+def _r_codings(formula: Formula, variables: Mapping[str, Variable]) -> _Codings:
     for term, in_full in zip(formula.terms, _coded_in_full(formula, variables), strict=True):
         yield term, [_coding(variables[n.label], n.label in in_full) for n in term.variables]
 

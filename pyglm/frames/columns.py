@@ -171,9 +171,16 @@ def _objects(column: "pd.Series[Any]", name: str) -> Vector:
     return _labelled(Vector("text", narrow(codes, len(distinct))), distinct)
 
 
+def listed(index: pd.Index) -> list[Any]:
+    """`tolist`, which for text takes a sixth of the time if Arrow is asked directly."""
+    values: Any = index.values
+    is_arrow = isinstance(values, pd.arrays.ArrowStringArray) and not index.hasnans
+    return values.__arrow_array__().to_pylist() if is_arrow else index.tolist()
+
+
 def _labelled(coded: Vector, distinct: pd.Index) -> Vector:
+    if distinct.inferred_type in ("string", "integer"):  # These cannot merge.
+        return coded._replace(levels=tuple(map(str, listed(distinct))))
     is_float = distinct.dtype.kind == "f"
     values = list(np.asarray(distinct, _precision(distinct.dtype) if is_float else object))
-    if distinct.inferred_type in ("string", "integer"):  # These cannot merge.
-        return coded._replace(levels=tuple(map(str, values)))
     return relabelled(coded, [label_of(value) for value in values])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyglm.arrays import Bools, Ints
 from pyglm.errors import DataError
-from pyglm.frames.columns import read_column, read_plain
+from pyglm.frames.columns import listed, read_column, read_plain
 from pyglm.frames.fingerprints import Fingerprint, fingerprint
 from pyglm.frames.vectors import Vector, to_python
 
@@ -32,7 +32,7 @@ class Table:
         self._frame = frame
         self._arrays: dict[int, Any] = {}
         self.index: pd.Index = frame.index
-        self._keys = frame.columns.tolist()
+        self._keys = listed(frame.columns)
         self.names = [key if isinstance(key, str) else column_name(key) for key in self._keys]
 
     def snapshot(self) -> "Table":
