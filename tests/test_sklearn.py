@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from pyglm import DataError, FormulaError, PyglmError, binomial, datasets, glm, multinom, poisson
 from pyglm.sklearn import GLMClassifier, GLMRegressor
@@ -26,9 +26,9 @@ FOLDS = KFold(3, shuffle=True, random_state=0)
 
 
 @pytest.mark.filterwarnings("ignore::pyglm.errors.PyglmWarning")  # The checks' data is separated.
-@parametrize_with_checks([GLMRegressor(), GLMClassifier()])
-def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("estimator", [GLMRegressor, GLMClassifier])
+def test_scikit_learns_own_checks(estimator):
+    check_estimator(estimator(), on_skip=None)
 
 
 @pytest.mark.parametrize(

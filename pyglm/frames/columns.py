@@ -28,7 +28,7 @@ def read_column(column: "pd.Series[Any]", name: str) -> Vector:
 
 
 def read_plain(values: Any) -> Vector | None:
-    """The quick way for an array of NumPy numbers or of categories. None for any other array."""
+    """The quick way for NumPy numbers, categories or one row of text. None for any other array."""
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         if dtype.kind == "f" and (dtype.itemsize != 8 or not dtype.isnative):
@@ -41,6 +41,9 @@ def read_plain(values: Any) -> Vector | None:
     if isinstance(dtype, pd.CategoricalDtype):
         is_ordered = bool(dtype.ordered) and not _are_intervals(dtype.categories)
         return _labelled(Vector("factor", values.codes, (), is_ordered), dtype.categories)
+    is_one_cell = len(values) == 1 and (dtype == object or isinstance(dtype, pd.StringDtype))
+    if is_one_cell and type(text := values[0]) is str:
+        return Vector("text", np.zeros(1, np.int8), (text,))
     return None
 
 

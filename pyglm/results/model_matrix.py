@@ -7,9 +7,11 @@ import pandas as pd
 
 from pyglm.blocks.matrices import design_matrix
 from pyglm.design.formula import FormulaLike
+from pyglm.errors import short_traceback
 from pyglm.interface.call import Call
 
 
+@short_traceback
 def model_matrix(
     formula: FormulaLike,
     data: Any,

@@ -184,6 +184,9 @@ def test_refusals(data, tmp_path):
     fit = lm(Formula("size ~ C(f) + I(x - x.mean())"), data)
     with pytest.raises(FitError, match=r"to_r.*formulaic"):
         fit.to_r()
+    with pytest.raises(FitError, match=r"save.*formulaic"):
+        fit.save(tmp_path / "fit")
+    assert not list(tmp_path.iterdir())
     with pytest.raises(FormulaError, match=r"I\(x - x.mean\(\)\) looks across rows"):
         fit.predict(data[:3])
     with pytest.raises(DataError, match=r"'new'.*not seen in fitting"):
