@@ -14,6 +14,7 @@ FORMULAS = [
     "y ~ 0 + big + z:small",
     "y ~ z * big + ordered(small)",
     "y ~ x + wide + small",
+    "y ~ x + several",
 ]
 
 
@@ -23,7 +24,7 @@ def designs():
     data = {name: rng.normal(5, 1, ROWS) for name in "xyz"}
     data |= {"small": rng.choice(list("abcdef"), ROWS), "big": rng.integers(0, 600, ROWS) % 120}
     frame = pd.DataFrame(data).astype({"big": "category"})
-    env = {"wide": rng.normal(size=(ROWS, 40))}
+    env = {"wide": rng.normal(size=(ROWS, 40)), "several": rng.normal(size=(ROWS, 24))}
     blocks = [glm(formula, frame, env=env)._model.source.blocks[0] for formula in FORMULAS]
     return [(block, block.columns(np.arange(block.layout.width))) for block in blocks]
 
