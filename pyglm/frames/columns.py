@@ -41,9 +41,7 @@ def read_plain(values: Any) -> Vector | None:
     if isinstance(dtype, pd.CategoricalDtype):
         is_ordered = bool(dtype.ordered) and not _are_intervals(dtype.categories)
         return _labelled(Vector("factor", values.codes, (), is_ordered), dtype.categories)
-    is_one_cell = len(values) == 1 and (
-        dtype.type is np.object_ or isinstance(dtype, pd.StringDtype)
-    )
+    is_one_cell = len(values) == 1 and isinstance(dtype, pd.StringDtype | np.dtypes.ObjectDType)
     if is_one_cell and type(text := values[0]) is str:
         return Vector("text", np.zeros(1, np.int8), (text,))
     return None
