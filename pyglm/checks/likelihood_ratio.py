@@ -15,7 +15,7 @@ from pyglm.inference.nesting import is_nested, require_same_data, warn_unnested
 from pyglm.inference.probabilities import chi_squared_tail
 from pyglm.inference.single_terms import without
 from pyglm.inference.tables import AnovaTable
-from pyglm.inference.tests import Tests
+from pyglm.inference.tests import ROUGH_BOUNDARY, Tests
 from pyglm.interface.model import Model
 from pyglm.rformat import wrap_formula
 
@@ -59,7 +59,7 @@ def _added(first: Model, second: Model) -> int:
 
 
 def _is_nested(smaller: Tests, larger: Tests) -> bool | None:
-    """None where the designs cannot show it, as between a Poisson and a zero-inflated fit."""
+    """None where the designs cannot show it, as between a Poisson and a hurdle fit."""
     inner, outer = smaller.model, larger.model
     if not outer.includes(inner.assumptions):
         return None
@@ -75,7 +75,7 @@ def likelihood_ratio(each: Sequence[Tests]) -> AnovaTable:
     """Each model against the one before, in the order given."""
     models = [tests.model for tests in each]
     for tests in each:
-        tests.require_likelihood()
+        tests.require_likelihood_ratio()
     if len({model.outcome.is_discrete for model in models}) > 1:
         raise FitError(
             "one likelihood is a probability and another a density, so they do not compare. "
@@ -97,9 +97,11 @@ def likelihood_ratio(each: Sequence[Tests]) -> AnovaTable:
                 "special case of the other; if not, compare them by AIC."
             )
         elif verdict and smaller.model.assumptions in larger.model.limits:
+            consequence = f".\n    {ROUGH_BOUNDARY}"
+            if larger.model.is_one_parameter_from(smaller.model.assumptions):
+                consequence = ", so the\n    p-value is too large. anova() allows for that."
             notes.append(
-                f"Of models {named}, the smaller lies on the boundary of the larger, so the\n"
-                "    p-value is too large. anova() allows for that."
+                f"Of models {named}, the smaller lies on the boundary of the larger{consequence}"
             )
     warn_unnested(nested)
     columns: dict[str, ArrayLike] = {

@@ -1,5 +1,6 @@
 """Analysis of deviance: of terms in turn, of each after the others, and between models."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from pyglm.design.schema import INTERCEPT
 from pyglm.errors import FitError, PyglmError, listing, warn
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.nesting import require_same_data
+from pyglm.inference.probabilities import f_tail
 from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Tests, wald_of
 from pyglm.interface.model import Model
@@ -36,7 +38,9 @@ def marginal(
     model, terms = tests.model, tests.model.terms
     if not terms:
         raise FitError("the model has no terms to test. Use summary() for the intercept.")
-    test = "Wald" if covariance.description and test is None else tests.marginal_test(test)
+    error_df = tests.wald_df(covariance)
+    is_wald = test is None or test is True or (test == "F" and math.isfinite(error_df))
+    test = "Wald" if covariance.description and is_wald else tests.marginal_test(test)
     if covariance.description and test != "Wald":
         raise PyglmError('robust errors give Wald tests only: leave out test=, or use test="Wald".')
     tested = {}
@@ -54,7 +58,16 @@ def marginal(
         ]
     statistics, df = np.array(rows).T
     statistics[df == 0] = np.nan
-    table = tests.marginal("I" * kind, list(tested), statistics, df, test)
+    if test == "Wald" and math.isfinite(error_df):
+        columns = {
+            "Df": [*df, error_df],
+            "F": [*statistics / df, np.nan],
+            "Pr(>F)": [*f_tail(statistics / df, df, error_df), np.nan],
+        }
+        heading = f"Analysis of Deviance Table (Type {'I' * kind} tests)\n\n{tests.response_line}"
+        table = AnovaTable(heading, [*tested, "Residuals"], columns)
+    else:
+        table = tests.marginal("I" * kind, list(tested), statistics, df, test)
     if covariance.description:
         table.heading += f"\nStandard errors are {covariance.description}."
     return table

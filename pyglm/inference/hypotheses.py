@@ -137,8 +137,9 @@ def _matrix(given: Any, names: Sequence[str]) -> Floats:
 def linear_hypothesis(
     tests: Tests, hypotheses: Any, rhs: Any, covariance: Covariance, test: str | None
 ) -> HypothesisTest:
+    error_df = tests.wald_df(covariance)
     if test is None:
-        test = "Chisq" if math.isinf(covariance.df) else "F"
+        test = "Chisq" if math.isinf(error_df) else "F"
     one_of("test", test, ["Chisq", "F"])
     model, parameters = tests.model, tests.model.parameters
     names = parameters.names[parameters.tabulated]
@@ -158,7 +159,7 @@ def linear_hypothesis(
         )
     statistic = chi_squared / df if test == "F" else chi_squared
     p_value = (
-        f_tail(np.asarray(statistic), df, min(covariance.df, model.df_residual))
+        f_tail(np.asarray(statistic), df, min(error_df, model.df_residual))
         if test == "F"
         else chi_squared_tail(statistic, df)
     )

@@ -97,8 +97,11 @@ def lies_in_span(smaller: Source, larger: Source) -> bool:
 def is_nested(smaller: Model, larger: Model) -> bool:
     if not larger.includes(smaller.assumptions):
         return False
-    count = len(larger.predictors.spans)
-    designs = [spread(range(len(model.sample.schemas)), count) for model in (smaller, larger)]
+    count = min(len(model.predictors.spans) for model in (smaller, larger))
+    designs = [
+        spread(range(len(model.sample.schemas)), len(model.predictors.spans))[:count]
+        for model in (smaller, larger)
+    ]
     return all(
         lies_in_span(part_of(smaller.source, own), part_of(larger.source, other))
         for own, other in set(zip(*designs, strict=True))

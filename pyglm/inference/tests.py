@@ -19,6 +19,7 @@ from pyglm.inference.tables import AnovaTable, LikelihoodRatioTable
 from pyglm.interface.model import Model, Refit
 
 Columns: TypeAlias = dict[str, Floats]
+ROUGH_BOUNDARY = "The statistic is not chi-squared there, so the p-value is only a rough guide."
 
 
 def falls(values: ArrayLike) -> Floats:
@@ -149,11 +150,15 @@ class Tests:
         heading = f"Analysis of Deviance Table (Type {numeral} tests)\n\n{self.response_line}"
         return AnovaTable(heading, labels, columns)
 
+    def wald_df(self, covariance: Covariance) -> float:
+        """The denominator's df in joint Wald tests. If it is infinite, they are chi-squared."""
+        return covariance.df
+
     def hypothesis_columns(
         self, chi_squared: float, df: int, covariance: Covariance
     ) -> dict[str, list[float]]:
         """What a table of a linear hypothesis shows before its test."""
-        residual_df = self.model.df_residual
+        residual_df = min(self.wald_df(covariance), self.model.df_residual)
         return {"Res.Df": [residual_df + df, residual_df], "Df": [np.nan, df]}
 
     def selection_aic(self, k: float) -> float:
@@ -184,6 +189,10 @@ class Tests:
                 f"this fit ({self.model.description}) has no finite likelihood. Use its "
                 'deviance: anova(test="F") for a test, or score() for a measure of fit.'
             )
+
+    def require_likelihood_ratio(self) -> None:
+        """Refuses unless a ratio of likelihoods is a valid test."""
+        self.require_likelihood()
 
     def is_nested(self, smaller: Model, larger: Model) -> bool:
         return is_nested(smaller, larger)
@@ -231,7 +240,11 @@ def likelihood_ratio_p_values(
     nested = [is_nested(*pair) for pair in pairwise(models)]
     warn_unnested(nested)
     for row, (smaller, larger) in enumerate(pairwise(models), 1):
-        if nested[row - 1] and smaller.assumptions in larger.limits:
+        if not (nested[row - 1] and smaller.assumptions in larger.limits):
+            continue
+        if not larger.is_one_parameter_from(smaller.assumptions):
+            notes.append(f"Model {row} lies on the boundary of model {row + 1}. {ROUGH_BOUNDARY}")
+        else:
             fewer = chi_squared_tail(statistics[row], df[row] - 1) if df[row] > 1 else 0.0
             p_values[row] = (p_values[row] + fewer) / 2 if statistics[row] > 1e-8 else 1.0
             notes.append(

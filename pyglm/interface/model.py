@@ -149,6 +149,10 @@ class Model(ABC):
         """Whether this model has these assumptions at some value, or limit, of its parameters."""
         return assumptions in (self.assumptions, *self.limits)
 
+    def is_one_parameter_from(self, limit: Hashable) -> bool:
+        """Whether just one parameter goes to its boundary, or loses its meaning, at this limit."""
+        return True
+
     def extended(self, sample: Sample) -> Refit:
         """A fit of more terms to the same rows."""
         return self.on(sample).refit

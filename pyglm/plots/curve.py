@@ -11,6 +11,7 @@ from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.classes import class_shares
 from pyglm.blocks.sample import Sample
+from pyglm.blocks.source import MemorySource
 from pyglm.blocks.whole_rows import collected
 from pyglm.errors import PyglmError, one_of
 from pyglm.inference.covariance import Covariance
@@ -119,8 +120,10 @@ def _draw_ticks(ax: "Axes", x: Floats, is_high: Bools, group: int, colour: str) 
 class _Data:
     """The observations, on the axes' scales."""
 
-    def __init__(self, model: Model, sweep: Sweep, scale: Scale) -> None:
-        self.sweep, self.scale = sweep, scale
+    def __init__(
+        self, model: Model, sweep: Sweep, scale: Scale, to_mean_effect: Floats | None
+    ) -> None:
+        self.sweep, self.scale, self._to_mean_effect = sweep, scale, to_mean_effect
         self.x = sweep.column.on_axis(sweep.column.data)
         self.y = collected(model.source, lambda block: block.y)
         self.weights = collected(model.source, Block.prior_weights)
@@ -155,6 +158,9 @@ class _Data:
     def _to_curves_offset(self, model: Model) -> str:
         """The curve holds the exposure still, so each observation is moved to that exposure."""
         shift = self.sweep.offset_shifts(model.sample)
+        what = ["offset"] * (shift is not None)
+        if self._to_mean_effect is not None:
+            shift, what = self._to_mean_effect + (0 if shift is None else shift), [*what, "effects"]
         if shift is None:
             return ""
         if model.outcome.links[0] == "log":
@@ -163,7 +169,7 @@ class _Data:
             self.y = model.outcome.mean([eta + shift])[0]
         else:
             return ""
-        return "Data rescaled to the curve's offset"
+        return f"Data rescaled to the curve's {' and '.join(what)}"
 
     def draw(self, ax: "Axes", group: int) -> Any:
         """Returns the marks of observed proportions, if it drew any."""
@@ -190,7 +196,7 @@ class _Data:
             shift = self.is_binary * 0.02 * group * (2 * y - 1)
             points.scatter(ax, spread, self.scale.of_mean(y, weights) + shift, colour)
         # Proportions average over the other variables, so they would miss a curve that holds them.
-        if not self.is_binary or self.sweep.held:
+        if not self.is_binary or self.sweep.held or self._to_mean_effect is not None:
             return None
         return self._proportions(ax, x, y, weights, colour)
 
@@ -255,6 +261,19 @@ def _fitted_curves(sweep: Sweep, prediction: Prediction, diverges: Bools) -> Flo
     return np.array([sweep.curves(measure) for measure in (fit, lower, upper)])
 
 
+def _hold_effects(model: Model, sweep: Sweep) -> Floats:
+    """Puts the curve at the mean absorbed effect, and returns that less each row's own."""
+    zeros = np.zeros(model.sample.schema.width)
+    with_effects, without = (
+        collected(source, lambda block: block.predictor(zeros))
+        for source in (model.source, model.sample.source)
+    )
+    effects = with_effects - without
+    assert isinstance(sweep.source, MemorySource)
+    sweep.source = sweep.source.with_offset(np.full(sweep.source.rows, effects.mean()))
+    return np.asarray(effects.mean() - effects)
+
+
 def _names(sweep: Sweep, columns: Sequence[str], alone: str) -> list[str]:
     """Of the curves, by column of the prediction and then by group."""
     groups = sweep.group_names()
@@ -276,8 +295,10 @@ def draw_curve(
     level: float | None,
     ax: "Axes | None",
 ) -> "Axes":
-    """With no `level` there is no band."""
-    model.require_whole_predictor("plot_curve()")
+    """There is no band with no `level`, nor with absorbed effects, which have no covariance."""
+    to_mean_effect = None
+    if not model.has_whole_predictor:
+        to_mean_effect, level = _hold_effects(model, sweep), None
     scale, diverges = Scale(model.outcome, scale_name), _diverges(model, sweep)
     prediction = Prediction.of(model, scale.name, None if level is None else covariance, level)
     curves, columns = _fitted_curves(sweep, prediction, diverges), model.outcome.columns(scale.name)
@@ -285,7 +306,10 @@ def draw_curve(
     band = f", {canvas.percent(level)} band" if level and len(curves) > 1 else ""
     names, groups = _names(sweep, columns, f"fit{band}"), len(sweep.groups)
     has_margin = ax is None and len(names) > 1
-    ax, data = canvas.panel(ax, 7.5 if has_margin else 6), _Data(model, sweep, scale)
+    ax, data = (
+        canvas.panel(ax, 7.5 if has_margin else 6),
+        _Data(model, sweep, scale, to_mean_effect),
+    )
     entries, colours = [], canvas.COLOURS * 2
     skipped = max(len(model.outcome.classes) - len(columns), 0)
     for place, name in enumerate(names):
@@ -304,6 +328,8 @@ def draw_curve(
         observed = [data.draw(ax, group) for group in range(groups)]
     entries += [(marks, "observed, grouped") for marks in observed if marks][:1]
     note = "Separated data: no band where the estimate is not finite" if diverges.any() else ""
+    if to_mean_effect is not None:
+        note = f"Fixed effects at their mean; no band, as they have no errors\n{note}".strip()
     sweep.label(ax, scale.label(model.sample), f"{note}\n{data.note}".strip())
     if data.view:
         _leave_room_for_ticks(ax, data.view, groups)

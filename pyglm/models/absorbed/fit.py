@@ -36,6 +36,8 @@ from pyglm.results.registry import register
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest
 
+_BY_ROW = ("weights", "offset", "subset")
+"""fixest takes these as one-sided formulas."""
 _IN_MEMORY = (
     "absorbed effects need all the rows at once, which a Dask frame never brings together. "
     "Bring the model's columns into memory: frame[[...]].compute()."
@@ -139,7 +141,15 @@ class AbsorbedType(ModelType):
                     "summary() and the other methods also take arrays."
                 )
         family = as_family(call.arguments.get("family", self.family))
-        return self.estimator(call.sample(partial(family_response, family)), family, call.control)
+        by_row = {
+            n: v.strip().removeprefix("~")
+            for n, v in call.arguments.items()
+            if n in _BY_ROW and isinstance(v, str)
+        }
+        call = replace(call, arguments={**call.arguments, **by_row})
+        model = self.estimator(call.sample(partial(family_response, family)), family, call.control)
+        model.errors = call.arguments.get("vcov"), call.arguments.get("cluster")
+        return model
 
     def glance(self, model: AbsorbedModel) -> dict[str, float]:
         return model.measures | super().glance(model)
@@ -159,8 +169,7 @@ class AbsorbedType(ModelType):
         arguments = {"data": given["data"]}
         if self.name == "feglm":
             arguments["family"] = r_family(model.family)
-        by_row = ("weights", "offset", "subset")
-        arguments |= {name: f"~{given[name]}" for name in by_row if given.get(name)}
+        arguments |= {name: f"~{given[name]}" for name in _BY_ROW if given.get(name)}
         if cluster := call.arguments.get("cluster"):
             ways = read_clusters(model.sample, cluster)[1]
             arguments["cluster"] = "~" + " + ".join("^".join(n.label for n in way) for way in ways)

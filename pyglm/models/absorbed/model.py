@@ -56,6 +56,8 @@ class AbsorbedModel(GLM):
     leverages = None  # type: ignore[assignment]
     may_start_anywhere = True
     divergence = None
+    errors: tuple[Any, Any] = (None, None)
+    """The `vcov=` and `cluster=` that the fit was given, which its refits keep."""
 
     def __init__(self, sample: Sample, family: Family, control: Control) -> None:
         sample, factors, self.dropped = informative_sample(sample, family)
@@ -141,6 +143,7 @@ class AbsorbedModel(GLM):
 
     def on(self, sample: Sample) -> Self:
         model = super().on(sample)
+        model.errors = self.errors
         model.dropped = Dropped(*map(sum, zip(self.dropped, model.dropped, strict=True)))
         return model
 

@@ -9,7 +9,6 @@ from pyglm.arrays import Floats
 from pyglm.blocks.source import quietly
 from pyglm.errors import PyglmError, warn
 from pyglm.inference.covariance import Covariance
-from pyglm.inference.probabilities import f_tail
 from pyglm.inference.tables import AnovaTable
 from pyglm.inference.tests import Columns, falls, wald_of, wald_table
 from pyglm.interface.model import Refit
@@ -70,21 +69,11 @@ class VarianceTests(DevianceTests):
     def marginal(
         self, numeral: str, labels: Sequence[str], statistics: Floats, df: Floats, test: str
     ) -> AnovaTable:
-        """Wald tests are F tests too, but have no sums of squares."""
         if test == "Wald":
-            ratio, error_df = statistics / df, self.model.wald_df(math.inf)
-            title, columns = (
-                "Analysis of Deviance Table",
-                {
-                    "Df": np.append(df, self.model.df_residual),
-                    "F": np.append(ratio, np.nan),
-                    "Pr(>F)": np.append(f_tail(ratio, df, error_df), np.nan),
-                },
-            )
-        else:
-            rows, tested = self._with_residuals(statistics, df, test)
-            title, columns = "Anova Table", {"Sum Sq": rows["Sum Sq"], "Df": rows["Df"]} | tested
-        heading = f"{title} (Type {numeral} tests)\n\n{self.response_line}"
+            return super().marginal(numeral, labels, statistics, df, test)
+        rows, tested = self._with_residuals(statistics, df, test)
+        heading = f"Anova Table (Type {numeral} tests)\n\n{self.response_line}"
+        columns = {"Sum Sq": rows["Sum Sq"], "Df": rows["Df"]} | tested
         return AnovaTable(heading, [*labels, "Residuals"], columns)
 
     def hypothesis_columns(

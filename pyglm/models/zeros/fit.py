@@ -1,6 +1,6 @@
 """The functions `zeroinfl` and `hurdle`, and their result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from pyglm import limits
@@ -33,6 +33,7 @@ from pyglm.storage.model import Keeps
 Distribution: TypeAlias = Literal["poisson", "negbin", "geometric"]
 BinaryLink: TypeAlias = Literal["logit", "probit", "cloglog", "cauchit", "log"]
 _DEFAULTS = {"dist": "poisson", "link": "logit"}
+_CHOICES: Mapping[str, Sequence[str]] = {"dist": list(DISTRIBUTIONS), "link": list(BINARY_LINKS)}
 
 
 class TwoPartType(ModelType):
@@ -61,8 +62,7 @@ class TwoPartType(ModelType):
 
     def estimate(self, call: Call) -> TwoPartModel:
         given = _DEFAULTS | dict(call.arguments)
-        dist = one_of("dist", given["dist"], DISTRIBUTIONS)
-        link = one_of("link", given["link"], list(BINARY_LINKS))
+        dist, link = (one_of(name, given[name], _CHOICES[name]) for name in _DEFAULTS)
         return TwoPartModel(call.sample(count_response), self._likelihood(dist, link), call.control)
 
     def printed(self, model: TwoPartModel, call: str) -> str:
@@ -108,7 +108,8 @@ class TwoPartResult(Result):
 
 
 def _unless_default(name: str, value: object) -> object:
-    return None if isinstance(value, str) and value == _DEFAULTS[name] else value
+    chosen = one_of(name, value, _CHOICES[name])
+    return None if chosen == _DEFAULTS[name] else chosen
 
 
 _ZEROINFL, _HURDLE = TwoPartType("zeroinfl", ZeroInflated), TwoPartType("hurdle", Hurdle)

@@ -12,6 +12,7 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.sample import Sample
 from pyglm.blocks.source import Extent, quietly
 from pyglm.errors import ConvergenceWarning, DataError
+from pyglm.families import negative_binomial, poisson
 from pyglm.interface.model import Fault, Refit, Separation
 from pyglm.interface.parameters import Predictors
 from pyglm.likelihood.basis import Basis
@@ -32,6 +33,13 @@ _THETA_RANGE = 1e4
 _SHARP_VARIANCE = 0.04
 """A peak is blunt if some coordinate has a larger variance. It may then be one of several."""
 
+_LOG = poisson().link
+_WITHOUT_INFLATION: dict[str, Hashable] = {
+    "poisson": (_LOG, poisson().variance),
+    "geometric": (_LOG, negative_binomial(1).variance),
+    "negbin": (_LOG, "negative binomial"),
+}
+"""The assumptions of the GLM that each distribution's counts alone follow."""
 _THETA_LIMITS = {
     math.inf: "No overdispersion: the counts vary no more than Poisson counts do, so theta is "
     'infinite and this is the Poisson fit. Use dist="poisson".',
@@ -77,6 +85,9 @@ class TwoPartModel(LikelihoodModel):
         self._theta_limit: float | None = None
         super().__init__(sample, likelihood, control)
         self.parameters = self.parameters._replace(tabulated=self.parameters.coefficients)
+        if likelihood.is_mixture and self.formula.parts[-1].has_intercept:
+            dists = [dist for dist in _WITHOUT_INFLATION if likelihood.dist in (dist, "negbin")]
+            self.limits = (*self.limits, *(_WITHOUT_INFLATION[dist] for dist in dists))
 
     @property
     def theta(self) -> float | None:
@@ -89,6 +100,13 @@ class TwoPartModel(LikelihoodModel):
     @quietly
     def residual_quartiles(self) -> Floats:
         return quantiles(partial(self.source.gather, self.residuals("pearson")), np.arange(5) / 4)
+
+    def is_one_parameter_from(self, limit: Hashable) -> bool:
+        """Without inflation, any slopes of the zero part have no meaning."""
+        if limit not in _WITHOUT_INFLATION.values():
+            return True
+        is_constant = self.parameters.estimated[self.predictors.spans[ZERO]].sum() == 1
+        return bool(is_constant) and (limit != _WITHOUT_INFLATION["poisson"] or self.theta is None)
 
     def includes(self, assumptions: Hashable) -> bool:
         """The geometric distribution is the negative binomial with a theta of 1."""
