@@ -101,7 +101,7 @@ NO_MEAN = AVERAGES | {
     "predict interval",
     "plot_curve",
 }
-ABSORBED = NO_LEVERAGES | {"Dask", "predict se_fit", "predict interval", "plot_curve"}
+ABSORBED = NO_LEVERAGES | {"Dask", "predict se_fit", "predict interval"}
 ABSORBED |= {"emmeans", "emmeans pairs", "emmeans response", "avg_predictions"}
 TIGHT = {"control": {"epsilon": 1e-14}}
 """As in R, a GLM's scores have the weights of the step before the last, which must be close."""
@@ -113,7 +113,7 @@ CASES = {
         "sparse ~ x + f",
         {"family": pyglm.tweedie(1.5, 0), **TIGHT},
         refuses=LIKELIHOOD | {"step"},
-        undefined={"log_lik", "aic", "bic", "glance"},
+        undefined={"aic", "bic", "glance"},
         information="expected",
     ),
     "firth": Case(

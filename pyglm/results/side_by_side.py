@@ -115,7 +115,7 @@ def _cells(estimates: pd.DataFrame, digits: int) -> "pd.Series[str]":
 def _measures(fit: Result) -> "pd.Series[str]":
     values = {
         "Deviance": fit.deviance,
-        "Log likelihood": fit.log_lik,
+        "Log likelihood": fit._model.log_lik,
         "AIC": fit.aic,
         "BIC": fit.bic,
     }
@@ -145,7 +145,7 @@ def _notes(
         notes += [f"{label}: {note}" for note in covariance_notes(covariance) + fit._model.notes]
     if not _share_responses(fits):
         notes.append("The models differ in their rows or response, so their AICs do not compare.")
-    elif len({fit._model.outcome.is_discrete for fit in fits if not math.isnan(fit.log_lik)}) > 1:
+    elif len({fit._model.outcome.is_discrete for fit in fits if not math.isnan(fit.aic)}) > 1:
         notes.append("The models mix discrete and continuous families, so AICs do not compare.")
     return notes
 

@@ -1,5 +1,6 @@
 """The result of `glm`: what every model has, with a GLM's own measures and diagnostics."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,6 +21,7 @@ from pyglm.models.glm.quantile_residuals import quantile_residuals
 from pyglm.models.glm.reweighting import Reweighting
 from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.terms import predict_terms
+from pyglm.models.glm.tweedie_likelihood import compound_power, maximum_over_dispersion
 from pyglm.results.result import Result
 from pyglm.results.rows import PredictionRequest, as_series
 from pyglm.rformat import Frame
@@ -49,6 +51,21 @@ class GLMResult(Result):
     def family(self) -> Family:
         """The family and its link."""
         return self._model.family
+
+    @property
+    @quietly
+    def log_lik(self) -> float:
+        """The log likelihood; NaN for the quasi families.
+
+        For a Tweedie power between 1 and 2 it is at the dispersion that maximizes it, and needs
+        the rows. As in R, such a fit still has no AIC, and its tests use the deviance.
+        """
+        model, power = self._model, compound_power(self.family)
+        if power is None or not model.has_rows:
+            return model.log_lik
+        if model.deviance <= 0:
+            return math.inf
+        return maximum_over_dispersion(model.source, power, model.deviance)[0]
 
     @property
     def linear_predictors(self) -> "pd.Series[float]":

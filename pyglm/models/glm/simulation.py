@@ -11,17 +11,15 @@ from pyglm.errors import DataError, FitError, PyglmError, warn
 from pyglm.families import Family
 from pyglm.families.compound_poisson import CompoundPoisson
 from pyglm.families.distributions import Distribution
-from pyglm.families.variances import Power
 from pyglm.inference.prediction import Prediction
 from pyglm.interface.model import Model
-from pyglm.models.glm.tweedie_likelihood import maximum_over_dispersion
+from pyglm.models.glm.tweedie_likelihood import compound_power, maximum_over_dispersion
 
 
 def distribution_of(family: Family) -> Distribution:
     """A Tweedie family holds none, because as in R its fits have no likelihood and no AIC."""
-    variance = family.variance
-    if family.name == "Tweedie" and isinstance(variance, Power) and 1 < variance.exponent < 2:
-        return CompoundPoisson(variance.exponent)
+    if power := compound_power(family):
+        return CompoundPoisson(power)
     if family.distribution is None:
         raise FitError(
             f"the {family.name} family gives a mean and a variance but no distribution. "

@@ -14,10 +14,20 @@ from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Source
 from pyglm.errors import DataError
+from pyglm.families import Family
 from pyglm.families.compound_poisson import CompoundPoisson
+from pyglm.families.variances import Power
 
 _SPACING = 0.01
 """Times the power less 1, which is the scale of the function. A row's error is about 1e-11."""
+
+
+def compound_power(family: Family) -> float | None:
+    """The power of a Tweedie family, if it is between 1 and 2."""
+    variance = family.variance
+    if family.name == "Tweedie" and isinstance(variance, Power) and 1 < variance.exponent < 2:
+        return variance.exponent
+    return None
 
 
 def _merged(nodes: Floats, weights: Floats) -> Floats:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from scipy import special
 
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.source import quietly
-from pyglm.errors import ConvergenceWarning, PyglmError, short_traceback, warn
+from pyglm.errors import ConvergenceWarning, FitError, PyglmError, short_traceback, warn
 from pyglm.families.constructors import tweedie
 from pyglm.inference.probabilities import cutoff
 from pyglm.interface.call import Call, NaAction
@@ -47,9 +47,29 @@ class TweedieProfile(Tabular):
     level: float
     dispersion: float
     log_lik: float
-    fit: GLMResult
+    _fit: GLMResult | None
+    _formula: str
     _grid: tuple[ProfilePoint, ...]
     _notes: tuple[str, ...]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_fit": None}
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @property
+    def fit(self) -> GLMResult:
+        """The GLM at the estimated power. A pickle leaves it out, since it holds the rows."""
+        if self._fit is None:
+            raise FitError(
+                "a pickled profile keeps no rows, and so no fit. Refit with glm(..., "
+                f"family=tweedie({self.power!r}, link_power=...)), or pickle profile.fit itself."
+            )
+        return self._fit
 
     @property
     def table(self) -> Frame:
@@ -67,7 +87,7 @@ class TweedieProfile(Tabular):
 
     @property
     def _title(self) -> str:
-        return f"Tweedie profile likelihood of {self.fit.formula}"
+        return f"Tweedie profile likelihood of {self._formula}"
 
     def __str__(self) -> str:
         return "\n".join([self._title, "", *self._totals(), paragraphs(self._notes)]).rstrip()
@@ -176,5 +196,5 @@ def tweedie_profile(
     family = family_at(peak.power)
     call = replace(call, arguments={**call.arguments, "family": family})
     fit = GLMResult._fitted(GLM_TYPE, call, GLM(sample, family, call.control))
-    best = peak.dispersion, peak.log_lik, fit
+    best = peak.dispersion, peak.log_lik, fit, fit.formula
     return TweedieProfile(peak.power, ends[0], ends[1], level, *best, points, tuple(notes))

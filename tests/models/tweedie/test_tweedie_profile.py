@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -131,3 +132,16 @@ def test_only_a_power_between_1_and_2_can_be_drawn_from():
 def test_a_start_whose_means_cannot_be_squared_is_rescued():
     fit = glm("Days ~ Eth", quine, tweedie(1.5, 0))
     assert_close(fit.update(start=[420, 0]).coefficients, fit.coefficients, rtol=1e-5)
+
+
+def test_the_fit_has_the_likelihood_of_its_profile_and_a_pickled_profile_no_rows():
+    data = datasets.load("quine").rename(index="NAME{}".format)
+    found = tweedie_profile("Days ~ Eth", data, powers=[1.5])
+    assert found.fit.log_lik == pytest.approx(found.log_lik)
+    assert np.isnan([found.fit.aic, found.fit.bic]).all()
+    pickled = pickle.dumps(found)
+    assert b"NAME" not in pickled
+    assert len(pickled) < 1000
+    assert str(pickle.loads(pickled)) == str(found)
+    with pytest.raises(PyglmError, match="Refit"):
+        _ = pickle.loads(pickled).fit
