@@ -20,9 +20,7 @@ from pyglm.rformat import Frame
 OneColumn: TypeAlias = Literal["link", "response", "odds", "class", "count", "zero", "risk"]
 ManyColumns: TypeAlias = Literal["terms", "probs", "prob"]
 Interval: TypeAlias = Literal["none", "confidence", "prediction"]
-ResidualType: TypeAlias = Literal[
-    "deviance", "pearson", "working", "response", "quantile", "martingale"
-]
+ResidualType: TypeAlias = Literal["deviance", "pearson", "working", "response", "quantile"]
 
 
 def as_series(values: Any) -> "pd.Series[float]":
@@ -135,7 +133,7 @@ class Rows(Analysis):
         [0.346, 0.24]
         """
         fit, kinds = self._with_dispersion(dispersion), self._model.outcome.kinds
-        if type == "response":  # A model without one says why.
+        if type in ("response", "lp"):  # A model without one says why.
             self._model.outcome.require(type)
         kind = kinds[0] if type is None else one_of("type", type, kinds)
         interval = one_of("interval", "none" if interval is None else interval, self._intervals)

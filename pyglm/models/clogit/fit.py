@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from pyglm.blocks.keys import row_keys
 from pyglm.blocks.source import quietly
 from pyglm.design.formula import FormulaLike, Term
-from pyglm.errors import DataError
+from pyglm.errors import DataError, PyglmError
 from pyglm.export.r_code import RCall
 from pyglm.inference.clusters import clustered_meats
 from pyglm.inference.covariance import Covariance
@@ -141,6 +141,7 @@ def clogit(
     formula: FormulaLike,
     data: Any,
     *,
+    method: Literal["exact"] = "exact",
     weights: Any = None,
     offset: Any = None,
     subset: Any = None,
@@ -159,4 +160,10 @@ def clogit(
     >>> fit.coefficients.round(3).to_dict()
     {'spontaneous': 1.986, 'induced': 1.409}
     """
-    return MatchedResult.of(_TYPE, **locals())
+    given = dict(locals())
+    if not isinstance(method, str) or given.pop("method") != "exact":
+        raise PyglmError(
+            f'method must be "exact", not {method!r:.60}. survival\'s approximations only save '
+            "time, and with one case in each set they give this same fit."
+        )
+    return MatchedResult.of(_TYPE, **given)

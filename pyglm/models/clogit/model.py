@@ -73,6 +73,11 @@ class RelativeOdds(RowLikelihood):
     def require(self, kind: str) -> None:
         if kind == "response":
             self.mean(())
+        if kind == "lp":
+            raise FitError(
+                'survival\'s "lp" is centred within each set. Use type="link", which is not: '
+                "link - link.groupby(sets).transform('mean') gives R's values."
+            )
         super().require(kind)
 
     def mean(self, inputs: Inputs) -> NoReturn:
@@ -185,7 +190,7 @@ class ConditionalModel(Model):
 
     interval_method = "wald"
     description = RelativeOdds.description
-    residual_kinds = ("response", "martingale")
+    residual_kinds = ("response",)
 
     @quietly
     def __init__(self, sample: Sample, control: Control) -> None:

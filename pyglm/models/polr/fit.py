@@ -10,7 +10,7 @@ import pandas as pd
 from pyglm.arrays import Floats
 from pyglm.design.formula import FormulaLike
 from pyglm.design.parts import ModelFormula
-from pyglm.errors import listing, one_of, warn
+from pyglm.errors import flag, listing, one_of, warn
 from pyglm.export.r_code import RCall
 from pyglm.export.r_columns import r_vector
 from pyglm.frames.vectors import text
@@ -216,15 +216,19 @@ def polr(
     contrasts: Mapping[str, Any] | None = None,
     control: Control | Mapping[str, Any] | None = None,
     env: Mapping[str, Any] | None = None,
+    Hess: bool = True,
 ) -> OrdinalResult:
     """Fit an ordinal regression, P(y <= k) = F(zeta[k] - x'b), as `MASS::polr` does.
 
     The response has three or more classes: a factor in the order of its levels, or numbers.
-    `method` names the distribution F. The other arguments are those of `glm`.
+    `method` names the distribution F. R's `Hess` changes nothing, since the Hessian is always
+    kept. The other arguments are those of `glm`.
 
     >>> from pyglm import datasets
     >>> fit = polr("Sat ~ Cont", datasets.load("housing"), weights="Freq")
     >>> fit.zeta.round(3).to_dict()
     {'Low|Medium': -0.58, 'Medium|High': 0.513}
     """
-    return OrdinalResult.of(_TYPE, **locals())
+    given = dict(locals())
+    flag("Hess", given.pop("Hess"))
+    return OrdinalResult.of(_TYPE, **given)

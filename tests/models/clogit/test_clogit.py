@@ -11,7 +11,14 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from pyglm import clogit, datasets
-from pyglm.errors import DataError, FitError, FormulaError, PyglmWarning, SeparationWarning
+from pyglm.errors import (
+    DataError,
+    FitError,
+    FormulaError,
+    PyglmError,
+    PyglmWarning,
+    SeparationWarning,
+)
 
 R = json.loads((Path(__file__).parents[2] / "recorded/ordinal_and_matched.json").read_bytes())
 infert = datasets.load("infert")
@@ -161,3 +168,13 @@ def test_r_code_names_the_cases_and_gives_contrasts_to_the_columns():
 def test_bad_input_is_refused_with_a_remedy(formula, arguments, error, message):
     with pytest.raises(error, match=message):
         clogit(formula, infert, **arguments)
+
+
+def test_what_r_users_type_is_taken_or_explained():
+    data, formula = datasets.load("infert"), "case ~ induced + strata(stratum)"
+    fit = clogit(formula, data, method="exact")
+    assert fit.log_lik == clogit(formula, data).log_lik
+    with pytest.raises(PyglmError, match="approximations"):
+        clogit(formula, data, method="efron")
+    with pytest.raises(PyglmError, match='Use type="link"'):
+        fit.predict(type="lp")

@@ -173,3 +173,9 @@ def test_the_method_is_checked_and_shown_unless_it_is_the_default():
         FIT.update(method="logit")
     assert "method" not in FIT.call
     assert FIT.update(method="probit").call.endswith('method = "probit")')
+
+
+def test_rs_request_for_the_hessian_changes_nothing():
+    data = datasets.load("housing")
+    asked, plain = (polr("Sat ~ Cont", data, weights="Freq", **a) for a in ({"Hess": True}, {}))
+    assert asked.vcov().equals(plain.vcov())
