@@ -105,10 +105,10 @@ class Trimmer:
             for name in part.table.names
             for level in part.table.vector(name).levels
         }
-        others = [node for node in self.variables if not _reads_labels_only(node)]
+        others = [node for node in self.variables if not reads_labels_only(node)]
         kept.learned = without_other_levels(kept.learned, self.variables, seen)
         kept.learned.values = kept.learned.about(others).values
-        for node in filter(_reads_labels_only, self.variables):
+        for node in filter(reads_labels_only, self.variables):
             per_row(node, kept.forked())  # Learns its levels again, from the rows kept.
         trims = [part.trim for part in parts] + [scope.trim or Trim()]
         kept.trim = Trim(
@@ -145,7 +145,7 @@ def _cut(vector: Vector, positions: Any, blank: Any) -> Vector:
 
 def without_other_levels(learned: Learned, variables: Sequence[Node], seen: Set[str]) -> Learned:
     """Levels that are not `seen` or written in a variable go, unless their places matter."""
-    others = [node for node in variables if not _reads_labels_only(node)]
+    others = [node for node in variables if not reads_labels_only(node)]
     bare = {node.name for node in variables if isinstance(node, Name)}
     needed, written = learned.about(others), " ".join(node.label for node in variables)
     if "interaction(" in written:  # Its labels join those of its factors, which may hold dots.
@@ -165,11 +165,11 @@ def without_other_levels(learned: Learned, variables: Sequence[Node], seen: Set[
     return learned
 
 
-def _reads_labels_only(node: Node) -> bool:
+def reads_labels_only(node: Node) -> bool:
     """Whether a variable is the same whatever unused levels its factors have."""
     if isinstance(node, Chain):
         return _COMPARISONS.issuperset(node.operators) and all(
-            not any(operand.names()) or _reads_labels_only(operand) for operand in node.operands
+            not any(operand.names()) or reads_labels_only(operand) for operand in node.operands
         )
     if isinstance(node, Literal):
         return isinstance(node.value, str)
@@ -179,4 +179,4 @@ def _reads_labels_only(node: Node) -> bool:
         node.function in _BY_LABEL and set(node.keywords) <= {None, "ref"}
     ):
         return False
-    return all(map(_reads_labels_only, node.children))
+    return all(map(reads_labels_only, node.children))

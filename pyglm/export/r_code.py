@@ -1,15 +1,18 @@
 """The R code that fits the same model."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from pyglm.blocks.sample import Sample
+from pyglm.blocks.trimming import reads_labels_only
+from pyglm.design.selection import Selection
 from pyglm.errors import PyglmError
 from pyglm.export.r_arithmetic import conversions
 from pyglm.export.r_columns import may_be_missing, r_vector, typed_column
 from pyglm.frames.collation import sort_key
 from pyglm.frames.conversion import as_vector
-from pyglm.frames.vectors import Vector
+from pyglm.frames.vectors import Vector, label_of, used_levels
 from pyglm.frames.vectors import text as text_vector
 from pyglm.interface.call import Call
 from pyglm.rformat import wrap_call
@@ -19,7 +22,7 @@ from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.functions.elementwise import R_NAMES
 from pyglm.rlang.reader import read
 from pyglm.rlang.scope import Scope
-from pyglm.rlang.syntax import Chain, Name, Node
+from pyglm.rlang.syntax import Chain, Literal, Name, Node, Prefix
 
 _MOST_VALUES = 2_000
 _LINE = 100
@@ -205,12 +208,48 @@ def _definitions(nodes: Sequence[Node], sample: Sample, frame: str) -> Iterator[
         yield "# Read the data with check.names = FALSE, which keeps the names of its columns."
     for name in names:
         if name in columns:
-            yield from typed_column(name, frame, scope, stays_text=name in as_text)
+            shown = _shown_levels(name, nodes, sample)
+            yield from typed_column(name, frame, scope, stays_text=name in as_text, shown=shown)
         elif name in scope.given or (name in scope.env and not callable(scope.env[name])):
             if syntax.as_name(name) == frame:
                 raise PyglmError(f"{name} names the data and a value in env. Use to_r(data=...).")
             yield f"{syntax.as_name(name)} <- {_value(name, scope)}"
     yield from conversions(nodes, columns, frame, scope)
+
+
+def _shown_levels(name: str, nodes: Sequence[Node], sample: Sample) -> set[str] | None:
+    """Those of the rows used and those that the call names. None if the others matter too."""
+    column, subset = syntax.name(name), sample.request.subset
+    if not per_row(column, sample.scope).is_coded:
+        return None
+    readers = [node for node in nodes if name in node.names()]
+    for node in readers:
+        if node is subset and any(_equates(name, inner) for inner in node.walk()):
+            return None  # Where the level is missing, R would count the row as incomplete.
+        if not all(map(reads_labels_only, _parts_that_read(name, node))):
+            return None
+    found = sample.scope.gather(partial(_levels_used, column, sample.request.selection()))
+    literals = (n for node in readers for n in node.walk() if isinstance(n, Literal))
+    return {label_of(literal.value) for literal in literals}.union(*found)
+
+
+def _equates(name: str, node: Node) -> bool:
+    return isinstance(node, Chain) and "==" in node.operators and name in node.names()
+
+
+def _parts_that_read(name: str, node: Node) -> list[Node]:
+    """Of conditions that are joined by & or |, those on this column."""
+    is_joined = isinstance(node, Chain) and {*node.operators} <= {"&", "|"}
+    if not (is_joined or (isinstance(node, Prefix) and node.operator == "(")):
+        return [node]
+    readers = (child for child in node.children if name in child.names())
+    return [part for child in readers for part in _parts_that_read(name, child)]
+
+
+def _levels_used(column: Node, selection: Selection, part: Scope) -> list[str]:
+    part = part.forked()
+    vector, used = per_row(column, part), selection.rows(part).used
+    return used_levels(vector if used is None else vector._replace(data=vector.data[used]))
 
 
 def _value(name: str, scope: Scope) -> str:

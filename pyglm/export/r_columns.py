@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import date, timedelta
 from functools import partial
 
@@ -12,7 +12,7 @@ import pandas as pd
 from pyglm.errors import PyglmError
 from pyglm.frames.collation import sort_key
 from pyglm.frames.durations import UNITS
-from pyglm.frames.vectors import DAY, Vector, label_of, parsed, used_levels
+from pyglm.frames.vectors import DAY, Vector, label_of, on_levels, parsed, used_levels
 from pyglm.rlang import syntax
 from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.scope import Scope
@@ -131,12 +131,20 @@ def _levels_in(node: Node, part: Scope) -> list[str]:
     return used_levels(per_row(node, part))
 
 
-def _coded(name: str, column: str, scope: Scope, stays_text: bool) -> list[str]:
+def _missing_among(node: Node, levels: Sequence[str], part: Scope) -> int:
+    vector = on_levels(per_row(node, part), levels, extend=False)
+    return int(np.count_nonzero(vector.missing()))
+
+
+def _coded(
+    name: str, column: str, scope: Scope, stays_text: bool, shown: Set[str] | None
+) -> list[str]:
     node = syntax.name(name)
     vector, purpose = per_row(node, scope), f"writing the levels of {name} in R"
     levels: Sequence[str] = vector.levels
     if vector.kind == "text":
         levels = sorted(set[str]().union(*scope.gather(partial(_levels_in, node))), key=sort_key)
+    levels = [level for level in levels if shown is None or level in shown]
     values, stored = _as_read(column, levels)
     code = _factor(values, levels, vector.ordered, stored)
     if others := _other_spellings(name, levels, scope):
@@ -158,7 +166,8 @@ def _coded(name: str, column: str, scope: Scope, stays_text: bool) -> list[str]:
     if is_fragile or "NA" in levels or "" in levels or _merge_as_numbers(levels):
         scope.require_all_rows(purpose)
         lines.append('# read.csv can lose these levels: give it na.strings = "" and colClasses.')
-        lines.append(f"stopifnot(sum(is.na({column})) == {_count_missing(node, scope)})")
+        missing = sum(scope.gather(partial(_missing_among, node, tuple(levels))))
+        lines.append(f"stopifnot(sum(is.na({column})) == {missing})")
     return lines
 
 
@@ -173,11 +182,16 @@ def _time(column: str, vector: Vector) -> str:
     return f'if (!inherits({column}, "POSIXct")) {column} <- {moments}'
 
 
-def typed_column(name: str, frame: str, scope: Scope, *, stays_text: bool) -> list[str]:
-    """Statements that give a column its type. They do no harm if it has that type already."""
+def typed_column(
+    name: str, frame: str, scope: Scope, *, stays_text: bool, shown: Set[str] | None
+) -> list[str]:
+    """Statements that give a column its type. They do no harm if it has that type already.
+
+    If only some levels are `shown`, R takes the others as missing.
+    """
     column, vector = f"{frame}${syntax.as_name(name)}", per_row(syntax.name(name), scope)
     if vector.is_coded:
-        return _coded(name, column, scope, stays_text)
+        return _coded(name, column, scope, stays_text, shown)
     if vector.span:
         raise PyglmError(
             f"{name} holds time spans, which R cannot read from a file. Convert it to numbers, "
