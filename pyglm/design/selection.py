@@ -168,9 +168,11 @@ def _refuse_infinite(node: Node, scope: Scope, used: Bools | None) -> None:
         _refuse(node, scope, infinite, used, "infinite (Inf)", remedy)
 
 
+FIXED_ROWS_REMEDY = "The rows are fixed here, so fit to rows on which it is present (see subset=)"
+
+
 def refuse_unusable(node: Node, scope: Scope, used: Bools | None) -> None:
     """For a variable that must do without dropping any more rows."""
     if not per_row(node, scope).is_clean():
-        remedy = "The rows are fixed here, so fit to rows on which it is present (see subset=)"
-        _refuse(node, scope, per_row(node, scope).missing(), used, "missing", remedy)
+        _refuse(node, scope, per_row(node, scope).missing(), used, "missing", FIXED_ROWS_REMEDY)
         _refuse_infinite(node, scope, used)

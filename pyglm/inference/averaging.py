@@ -16,7 +16,7 @@ from pyglm.blocks.layout import GroupLayout, Layout, plan_layout
 from pyglm.blocks.recipe import Recipe
 from pyglm.blocks.source import Tuning, add, quietly
 from pyglm.blocks.spec import DesignSpec
-from pyglm.design.selection import Rows, Selection
+from pyglm.design.selection import FIXED_ROWS_REMEDY, Rows, Selection
 from pyglm.errors import DataError
 from pyglm.inference.delta import Estimand
 from pyglm.inference.differentiation import with_derivative
@@ -213,7 +213,7 @@ class _Averager:
         try:
             moved = self._terms(setting.moves, scope, part.rows)
         except DataError as error:
-            raise DataError(f"with {setting}, {error}") from None
+            raise DataError(f"with {setting}, {_with_remedy(error, setting)}") from None
         offsets = {node for own in self._offsets() for node in own if setting.moves(node)}
         replaced = self._terms(offsets.__contains__, part.scope, part.rows) if offsets else None
 
@@ -294,6 +294,19 @@ class _Averager:
             for ahead, behind in zip(moved(step), moved(-step), strict=True)
         ]
         return slopes, gradient, changes
+
+
+def _with_remedy(error: DataError, setting: Setting) -> str:
+    """The rows were usable before they were moved, so the move is at fault and not the data."""
+    problem, is_missing, _ = str(error).partition(FIXED_ROWS_REMEDY)
+    if not is_missing:
+        return problem
+    if setting.shifted:
+        return (
+            f"{problem}The step leaves the range in which it is defined: move {setting.shifted} "
+            "between a pair of values (from, to) within that range."
+        )
+    return f"{problem}Choose values at which it is defined."
 
 
 def _is_same(node: Node, other: Node) -> bool:

@@ -46,6 +46,9 @@ class Estimand(NamedTuple):
             self.values - other.values, self.gradient - other.gradient, self.sizes + other.sizes
         )
 
+    def times(self, factor: float) -> "Estimand":
+        return Estimand(self.values * factor, self.gradient * factor, self.sizes * abs(factor))
+
     def depends_on(self, directions: Floats | None) -> Bools:
         """The values that change as the parameters move along these columns.
 

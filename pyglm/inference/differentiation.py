@@ -15,7 +15,7 @@ from pyglm.inference.population import Partition
 from pyglm.rlang import syntax
 from pyglm.rlang.evaluator import evaluate, per_row
 from pyglm.rlang.scope import Scope
-from pyglm.rlang.syntax import Name, Node
+from pyglm.rlang.syntax import Call, Chain, Name, Node
 
 RowWise: TypeAlias = Callable[[Floats], Floats]
 """From a value for each row to a matrix, with a column for each row."""
@@ -24,6 +24,18 @@ _FIRST_STEP, _SHRINK, _MOST_STEPS = 1e-3, 16, 14
 _AGREEMENT, _WORST_AGREEMENT = 1e-6, 1e-3
 _SIDES = (1, -1), (1, 0), (0, -1)
 """Central differences, and then one-sided ones for a row on the edge of the function's domain."""
+_STEP_FUNCTIONS = frozenset(
+    {"floor", "ceiling", "round", "signif", "trunc", "sign", "cut", "findInterval"}
+    | {"as.integer", "as.logical", "as.Date", "months", "weekdays", "quarters", "format"}
+)
+_STEP_OPERATORS = frozenset({"%/%", "%%", "%in%", "<", "<=", ">", ">=", "==", "!="})
+
+
+def is_step_function(node: Node) -> bool:
+    """Whether it has jumps, which no derivative sees."""
+    if isinstance(node, Call):
+        return node.function in _STEP_FUNCTIONS
+    return isinstance(node, Chain) and not _STEP_OPERATORS.isdisjoint(node.operators)
 
 
 def with_derivative(node: Node, name: str, part: Partition) -> tuple[Scope, Bools]:

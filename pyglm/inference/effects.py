@@ -14,7 +14,15 @@ from pyglm.inference.averaging import averages, has_response_changes
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
 from pyglm.inference.population import Population
-from pyglm.inference.settings import Move, Setting, levels_of, moves_of, require_variable
+from pyglm.inference.settings import (
+    Move,
+    Setting,
+    Unit,
+    levels_of,
+    moves_of,
+    require_variable,
+    unit_of,
+)
 from pyglm.interface.model import Model
 from pyglm.rformat import Frame, labels
 
@@ -28,7 +36,7 @@ def _move(
     """By default from the first of two values to the second, or else up by one."""
     is_number = population.scope.type_of(name).kind == "number"
     if delta is None or (not is_number and isinstance(delta, numbers.Real) and delta == 1):
-        delta = levels_of(model.spec, population, [name]).get(name, 1)
+        delta = levels_of(model.spec, population, [name]).get(name, unit_of(model.spec, name).size)
     move, *others = moves_of(name, delta, is_number, at)
     if others:
         raise DataError(
@@ -68,7 +76,9 @@ def effect(
     for response in responses:
         columns, means = outcome.columns("response") or [""], response.intervals(covariance, level)
         rows |= {("response", column): ends for column, ends in zip(columns, means, strict=True)}
-    note = " ".join([_note(move, at, weighted, list(ratios)), *model.response_notes])
+    note = " ".join(
+        [_note(move, unit_of(model.spec, name), at, weighted, list(ratios)), *model.response_notes]
+    )
     return _table(rows, bool(outcome.classes)).with_note(note)
 
 
@@ -79,9 +89,12 @@ def _table(rows: Mapping[tuple[str, str], Floats], is_by_class: bool) -> Frame:
     return Frame(np.array(list(rows.values())), index, labels(["estimate", "lower", "upper"]))
 
 
-def _note(move: Move, at: Mapping[str, Any], weighted: bool, ratios: Sequence[str]) -> str:
+def _note(
+    move: Move, unit: Unit, at: Mapping[str, Any], weighted: bool, ratios: Sequence[str]
+) -> str:
     held = str(Setting(at))
-    change = "from {} to {}".format(*move.ends) if move.ends else f"raised by {move.after.by:g}"
+    step = unit.spelled(move.after.by) if unit.name else f"{move.after.by:g}"
+    change = "from {} to {}".format(*move.ends) if move.ends else f"raised by {step}"
     note = f"Effect of {move.name} {change}{f' at {held}' if held else ''}, averaged over the rows"
     note += " by their weights." if weighted else "."
     return f"{note} The ratio is the {' or the '.join(ratios)}." if ratios else note

@@ -12,7 +12,7 @@ from pyglm.blocks.sample import Sample
 from pyglm.blocks.spec import DesignSpec
 from pyglm.errors import DataError, listing, suggestion
 from pyglm.frames.conversion import as_vector, conformed
-from pyglm.frames.vectors import Vector, label_of, parsed
+from pyglm.frames.vectors import DAY, Vector, label_of, parsed
 from pyglm.inference.population import Partition, Population
 from pyglm.rlang import syntax
 from pyglm.rlang.evaluator import evaluate
@@ -20,6 +20,7 @@ from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Call, Name, Node
 
 _MAKE_FACTORS = ("factor", "ordered", "as.factor", "as.ordered", "as.character")
+_SPANS = {1.0: "second", 60.0: "minute", 3_600.0: "hour", DAY: "day", 7 * DAY: "week"}
 
 
 def require_variable(sample: Sample, name: str) -> None:
@@ -74,6 +75,32 @@ def _held(scope: Scope, name: str, value: Any) -> Vector:
         raise DataError(f"{name} must be held at one value that is not missing, not {value!r}.")
     vector = conformed(given, scope.type_of(name), name)
     return vector._replace(data=np.repeat(vector.data, scope.rows))
+
+
+class Unit(NamedTuple):
+    """The step by which a column moves unless told otherwise, and for which it has its slope."""
+
+    name: str = ""
+    """Empty for plain numbers."""
+    size: float = 1.0
+    """In the model's own numbers, which for a timestamp are seconds."""
+
+    @property
+    def per(self) -> str:
+        return f" per {self.name}" if self.name else ""
+
+    def spelled(self, step: float) -> str:
+        """A step in the model's own numbers, with its unit."""
+        is_whole = self.size == 1 or step % self.size == 0
+        count, name = (step / self.size, self.name) if is_whole else (step, "second")
+        return label_of(count) + f" {name}{'s' * (abs(count) != 1)}" * bool(name)
+
+
+def unit_of(spec: DesignSpec, name: str) -> Unit:
+    kind = spec.learned.types.get(name)
+    if kind is None or not (kind.seconds or kind.span):
+        return Unit()
+    return Unit("day", DAY / kind.seconds) if kind.seconds else Unit(_SPANS[kind.span])
 
 
 class Move(NamedTuple):

@@ -11,12 +11,22 @@ import pandas as pd
 
 from pyglm.arrays import Bools, Floats
 from pyglm.errors import DataError, PyglmError, listing, one_of, warn
-from pyglm.frames.vectors import label_of, labels_of_numbers
+from pyglm.frames.vectors import labels_of_numbers
 from pyglm.inference.averaging import Averaged, Case, Slope, averages, has_response_changes
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
+from pyglm.inference.differentiation import is_step_function
 from pyglm.inference.population import Partition, Population
-from pyglm.inference.settings import Move, Setting, is_matrix, levels_of, moves_of, require_column
+from pyglm.inference.settings import (
+    Move,
+    Setting,
+    Unit,
+    is_matrix,
+    levels_of,
+    moves_of,
+    require_column,
+    unit_of,
+)
 from pyglm.interface.model import Model
 from pyglm.margins.table import EXP, MarginalTable, Undetermined
 from pyglm.rlang.quantiles import quantiles
@@ -30,6 +40,7 @@ class _Quantity(NamedTuple):
     labels: tuple[Any, ...]
     case: Case
     baseline: Case | None = None
+    times: float = 1.0
 
 
 class AverageEffects:
@@ -71,7 +82,8 @@ class AverageEffects:
         given = self._variables(variables)
         levels, quantities = self._levels(given), []
         for name in sorted(given):
-            change = levels.get(name, 1) if given[name] is None else given[name]
+            step = unit_of(self._model.spec, name).size
+            change = levels.get(name, step) if given[name] is None else given[name]
             quantities += self._compared(name, change, is_ratio)
         title = "Ratios of average predictions" if is_ratio else "Average differences"
         title += f" for {listing(list(given))}" * (len(given) == 1)
@@ -88,7 +100,9 @@ class AverageEffects:
                 quantities += self._compared(name, levels[name], False)
             else:
                 self._warn_of_steps(name)
-                quantities.append(_Quantity((name, "dY/dX"), Slope(name)))
+                unit = unit_of(self._model.spec, name)
+                labels = name, f"dY/dX{unit.per}"
+                quantities.append(_Quantity(labels, Slope(name), times=unit.size))
         title = "Average slopes" + f" for {listing(list(given))}" * (len(given) == 1)
         return self._table(title, _COMPARED, quantities, [])
 
@@ -136,13 +150,19 @@ class AverageEffects:
     def _compared(self, name: str, change: Any, is_ratio: bool) -> list[_Quantity]:
         is_number = self._population.scope.type_of(name).kind == "number"
         change = _listed(name, change) if pd.api.types.is_list_like(change) else change
-        moves = moves_of(name, change, is_number, {})
-        quantities = (_Quantity((name, _contrast(m, is_ratio)), m.after, m.before) for m in moves)
+        moves, unit = moves_of(name, change, is_number, {}), unit_of(self._model.spec, name)
+        quantities = (
+            _Quantity((name, _contrast(m, unit, is_ratio)), m.after, m.before) for m in moves
+        )
         return sorted(quantities, key=attrgetter("labels"))  # As marginaleffects sorts them.
 
     def _warn_of_steps(self, name: str) -> None:
-        variables = (v for schema in self._model.spec.schemas for v in schema.variables.values())
-        if steps := [v.node.label for v in variables if v.levels and name in v.node.names()]:
+        schemas = self._model.spec.schemas
+        variables = [v for schema in schemas for v in schema.variables.values()]
+        nodes = [*(v.node for v in variables), *(n for s in schemas for n in s.formula.offsets)]
+        jumping = [v.node for v in variables if v.levels]
+        jumping += [inner for node in nodes for inner in node.walk() if is_step_function(inner)]
+        if steps := [node.label for node in jumping if name in node.names()]:
             warn(
                 f"{steps[0]} changes in jumps, which the slope of {name} leaves out. Use "
                 f"avg_comparisons() with a pair of values of {name}."
@@ -213,7 +233,7 @@ def _estimand(found: Averaged, quantity: _Quantity, kind: str, is_ratio: bool = 
     """A ratio is on the log scale."""
     after = found.cases[quantity.case][kind]
     if quantity.baseline is None:
-        return after
+        return after.times(quantity.times)
     before = found.cases[quantity.baseline][kind]
     if not is_ratio:
         return after.less(before)
@@ -226,10 +246,10 @@ def _estimand(found: Averaged, quantity: _Quantity, kind: str, is_ratio: bool = 
     return Estimand.less(*logs)
 
 
-def _contrast(move: Move, is_ratio: bool) -> str:
+def _contrast(move: Move, unit: Unit, is_ratio: bool) -> str:
     if move.ends:
         return ("mean({1}) / mean({0})" if is_ratio else "{1} - {0}").format(*move.ends)
-    step = "+" * (move.after.by >= 0) + label_of(move.after.by)
+    step = "+" * (move.after.by >= 0) + unit.spelled(move.after.by)
     return f"mean({step})" if is_ratio else step
 
 

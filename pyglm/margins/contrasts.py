@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import numbers
 import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -165,7 +166,8 @@ class MarginalMeans(MarginalTable):
 
         `method` is "pairwise", "revpairwise", "trt.vs.ctrl" (against the level `ref`, or else the
         first), "consec", "poly", "eff", or a dict of weights by name. `adjust` is "tukey", "sidak",
-        "bonferroni", "holm", "fdr", "mvt" or "none", and each method has R's default.
+        "bonferroni", "holm", "fdr", "mvt" or "none", and each method has R's default. Where no
+        level is a number, `ref` may be a position, counted from 1 as in R.
         """
         cells, scale = _cell_labels(self._compared) or ["overall"], self._scale
         as_ratios = self._is_back and bool(scale.ratio)
@@ -222,6 +224,14 @@ class MarginalMeans(MarginalTable):
         columns = _crossed(self._compared).values()
         plain = [" ".join(map(label_of, cell)) for cell in zip(*columns, strict=True)]
         known = cells if label_of(ref) in cells else plain
+        # Among levels that are numbers, a number could be a level as well as a position.
+        is_position = isinstance(ref, numbers.Integral) and not isinstance(ref, bool)
+        if (
+            is_position
+            and 1 <= int(ref) <= len(cells)
+            and all(math.isnan(parsed(t)) for t in plain)
+        ):
+            return int(ref) - 1
         return known.index(one_of("ref", label_of(ref), known))
 
     def _check_count(self, count: int, is_pairwise: bool) -> None:

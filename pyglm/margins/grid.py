@@ -1,5 +1,6 @@
 """The reference grid, and its design averaged term by term so that it is never written out."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyglm import limits
-from pyglm.arrays import Floats
+from pyglm.arrays import Bools, Floats
 from pyglm.blocks.spec import DesignSpec
 from pyglm.design.schema import Schema, TermColumns
 from pyglm.errors import DataError, listing, suggestion
@@ -21,6 +22,11 @@ from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Node
 
 _CHUNK_NUMBERS = 2**21
+
+
+def _margin(table: Floats, columns: Sequence[str], names: Sequence[str]) -> Floats:
+    table = np.moveaxis(table, [columns.index(n) for n in names], range(len(names)))
+    return np.asarray(table.sum(axis=tuple(range(len(names), table.ndim))))
 
 
 class Grid:
@@ -118,6 +124,48 @@ class Grid:
             raise DataError("no row has the levels chosen with at=. Use weights='equal'.")
         return np.asarray(weights / weights.sum())
 
+    def nests(self) -> dict[str, list[str]]:
+        """For each nested factor, the coarser ones of which each of its levels has just one."""
+        found: dict[str, list[str]] = {}
+        factors = [name for name in self._reference.factors if name in self._counted]
+        for inner, outer in itertools.permutations(factors, 2):
+            occurs = self._occurs(inner, outer)
+            if (
+                occurs is not None
+                and len(occurs) > len(occurs.T)
+                and (occurs.sum(axis=1) == 1).all()
+            ):
+                found.setdefault(inner, []).append(outer)
+        return found
+
+    def _occurs(self, *names: str) -> Bools | None:
+        """Which combinations of all the fitted levels have rows, if they were counted."""
+        for columns, table in self._reference.counts:
+            if {*names} <= {*columns}:
+                return _margin(table, columns, names) > 0
+        return None
+
+    def nested_weights(
+        self, kept: Sequence[str], others: Sequence[str], nests: Mapping[str, Sequence[str]]
+    ) -> Floats:
+        """By combination of `others` and of `kept`. The levels within a nest share its weight."""
+        names, known = [*kept, *others], self._reference.values
+        chosen = {n: np.array([known[n].index(v) for v in self.values[n]]) for n in self._counted}
+        places = dict(self._places(names, np.arange(self.size(names))))
+        weights: Floats = np.ones(self.size(names))
+        for inner, outers in nests.items():
+            homes = []
+            for outer in outers:
+                occurs = self._occurs(inner, outer)
+                assert occurs is not None
+                homes.append(occurs.argmax(axis=1)[chosen[inner]])
+                weights *= homes[-1][places[inner]] == chosen[outer][places[outer]]
+            _, nest, sizes = np.unique(homes, axis=1, return_inverse=True, return_counts=True)
+            weights /= sizes[nest.ravel()][places[inner]]
+        weights = weights.reshape(self.size(others), -1)
+        weights[:, ~weights.any(axis=0)] = 1.0  # No such cell exists, and its mean is aliased.
+        return np.asarray(weights / weights.sum(axis=0))
+
     def _counts(self, names: Sequence[str]) -> Floats:
         """As in emmeans, only the rows at the levels chosen with `at` are counted."""
         known = self._reference.values
@@ -127,8 +175,7 @@ class Grid:
                 for name in chosen:
                     places = [known[name].index(value) for value in self.values[name]]
                     table = table.take(places, columns.index(name))
-                table = np.moveaxis(table, [columns.index(n) for n in names], range(len(names)))
-                return np.asarray(table.sum(axis=tuple(range(len(names), table.ndim))))
+                return _margin(table, columns, names)
         raise DataError(
             f"the rows were not counted by {listing(list(dict.fromkeys([*names, *chosen])))} "
             f"together: a grid counts at most {limits.GRID_CELLS:,} cells, and a file keeps no "

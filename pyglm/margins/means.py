@@ -12,10 +12,11 @@ from pyglm import limits
 from pyglm.arrays import Bools, Floats
 from pyglm.blocks.source import quietly
 from pyglm.blocks.spec import DesignSpec
-from pyglm.errors import DataError, PyglmError, listing, one_of
+from pyglm.errors import DataError, PyglmError, listing, one_of, warn
 from pyglm.frames.vectors import label_of
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.delta import Estimand
+from pyglm.inference.settings import unit_of
 from pyglm.interface.model import Model
 from pyglm.interface.outcome import Outcome
 from pyglm.interface.parameters import Predictors, spread
@@ -24,6 +25,7 @@ from pyglm.margins.grid import Grid
 from pyglm.margins.reference import Reference, columns_of
 from pyglm.margins.scales import Scale, link_scale
 from pyglm.margins.table import Undetermined
+from pyglm.margins.transformations import transformation_of
 from pyglm.rformat import format_number
 from pyglm.rlang.reader import read
 from pyglm.rlang.syntax import Chain, Literal, Name, Node, Prefix
@@ -93,6 +95,7 @@ class _Averager:
     values: Floats
     kind: str
     kept: list[str]
+    nests: Mapping[str, Sequence[str]]
 
     def __call__(self, grid: Grid, offset: float, replaces_offset: bool) -> Estimand:
         """With several columns of prediction, such as classes, those vary slowest."""
@@ -104,10 +107,10 @@ class _Averager:
         pairs = zip(designs, spans, spread([main, *offsets], len(spans)), strict=True)
         extras = self.values[self.predictors.first_extra :]
         inputs = [*(design @ self.values[span] + shift for design, span, shift in pairs), *extras]
-        weights, rows = grid.weights(others), grid.size(self.kept)
+        weights = self._weights(grid, others)
 
         def average(by_cell: Floats) -> Floats:
-            return (weights @ by_cell.reshape(len(weights), -1)).reshape(rows, -1)
+            return np.asarray(np.einsum("or,orj->rj", weights, by_cell.reshape(*weights.shape, -1)))
 
         estimands, ones = [], np.ones((grid.size(names), 1))
         factors = [*designs, *[ones] * len(extras)]
@@ -127,13 +130,23 @@ class _Averager:
         moved: Bools = np.zeros(len(designs[0]), bool)
         for design, span in zip(designs, self.predictors.spans, strict=True):
             moved |= Estimand.of(design.sum(axis=1), design).depends_on(directions[span])
-        weights = grid.weights(others)
-        moved = weights @ moved.reshape(len(weights), -1) > 0
+        weights = self._weights(grid, others)
+        moved = (weights * moved.reshape(weights.shape)).sum(axis=0) > 0
         return np.tile(moved, len(self.outcome.columns(self.kind)) or 1)
 
     def _written_out(self, grid: Grid) -> list[str]:
         """The averaged columns whose every combination is needed."""
-        return [] if self.kind == "link" else [n for n in grid.values if n not in self.kept]
+        nested = {name for inner, outers in self.nests.items() for name in (inner, *outers)}
+        others = [name for name in grid.values if name not in self.kept]
+        return [name for name in others if self.kind != "link" or name in nested]
+
+    def _weights(self, grid: Grid, others: Sequence[str]) -> Floats:
+        """A row for each combination of `others`, and a column for each mean."""
+        if self.nests:
+            return grid.nested_weights(self.kept, others, self.nests)
+        return np.broadcast_to(
+            grid.weights(others)[:, None], (grid.size(others), grid.size(self.kept))
+        )
 
     def _designs(self, grid: Grid, names: Sequence[str]) -> list[Floats]:
         self._check_size(grid.size(names))
@@ -178,10 +191,33 @@ class _Plan:
                 f"Name the response too, as in {example!r}."
             )
         values = model.parameters.values
-        self.average = _Averager(spec, outcome, model.predictors, values, kind, kept)
-        self.scale = Scale("")
+        # Nested factors alias some coefficients, so without any there is no need to look.
+        nests = grid.nests() if weights == "equal" and model.bread.null_space is not None else {}
+        self.average = _Averager(spec, outcome, model.predictors, values, kind, kept, nests)
+        self.scale, self.measured = Scale(""), self.response
+        """What the means are of, once any transformation that can be is undone."""
         if kind == "link":
-            self.scale = link_scale(outcome, values[model.predictors.first_extra :], self.response)
+            extras = values[model.predictors.first_extra :]
+            learned = model.sample.scope.learned if model.has_rows else spec.learned
+            transformation = transformation_of(self.response, learned)
+            self.scale = link_scale(outcome, extras, self.response, transformation)
+            if transformation and self.scale.back and self.scale.result == "response":
+                self.measured = transformation.inner
+
+    def kept_scale_notes(self) -> list[str]:
+        """For type="response", where a function of one column is not undone."""
+        node = self.measured
+        if node is None or isinstance(node, Name) or self.model.outcome.is_discrete:
+            return []
+        if len(names := set(node.names())) != 1:
+            return []
+        note = (
+            f'type="response" does not undo {node.label}, so these means stay on that scale '
+            f"and are not means of {names.pop()}."
+        )
+        if self.scale.back is None:
+            warn(note)
+        return [note]
 
     def notes(self, replaces_offset: bool = False) -> list[str]:
         others = [name for name in self.grid.values if name not in self.average.kept]
@@ -199,7 +235,11 @@ class _Plan:
         ]
         averaged = [name for name in others if self.grid.size([name]) > 1]
         notes = [f"Averaged over {listing(averaged)}, with {self.request.weights} weights."]
-        return notes * bool(averaged) + [f"Held at {listing(held)}."] * bool(held)
+        nests = [
+            f"{inner} is nested in {listing(outers)}."
+            for inner, outers in self.average.nests.items()
+        ]
+        return notes * bool(averaged) + nests + [f"Held at {listing(held)}."] * bool(held)
 
     def table(
         self,
@@ -242,8 +282,7 @@ class _Plan:
             return f"the probability of each class of {label}"
         if self.average.kind not in ("link", "response"):
             return f"the {self.average.kind} part of {label}"
-        names = [] if response is None or isinstance(response, Name) else response.names()
-        return names[0] if len(names) == 1 and label in self.scale.name else label
+        return label if self.measured is None else self.measured.label
 
 
 def _short(value: Any) -> str:
@@ -269,6 +308,7 @@ def marginal_means(
     notes = [*plan.notes(offset is not None), *model.response_notes]
     if is_back and model.outcome.is_ordered and not plan.classes:
         notes.append("For the probability of each class, use mode='prob'.")
+    notes += plan.kept_scale_notes() if is_back else []
     shift = reference.offset if offset is None else float(offset)
     if offset is not None:
         notes.append(f"The offset is {_short(shift)}.")
@@ -307,6 +347,7 @@ def marginal_trends(
         for grid in (plan.grid, plan.grid.shifted(variable, step))
     )
     change = after.less(before)
-    estimand = Estimand.of(change.values / step, change.gradient / step)
-    what = f"slopes of {plan.subject} in {variable}"
+    unit = unit_of(model.spec, variable)
+    estimand = change.times(unit.size / step)
+    what = f"slopes of {plan.subject} in {variable}{unit.per}"
     return plan.table(estimand, covariance, Scale(plan.scale.name), False, what, plan.notes())

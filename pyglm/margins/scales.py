@@ -8,9 +8,8 @@ import numpy as np
 from pyglm.arrays import Floats
 from pyglm.interface.outcome import Outcome
 from pyglm.margins.table import EXP, BackTransform
-from pyglm.rlang.syntax import Call, Chain, Literal, Name, Node
-
-_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
+from pyglm.margins.transformations import Transformation
+from pyglm.rlang.syntax import Name, Node
 
 
 class Scale(NamedTuple):
@@ -24,45 +23,12 @@ class Scale(NamedTuple):
     """The scale that `back` leads to."""
 
 
-class _Transformation(NamedTuple):
-    """A response written as log(y + shift) or, with no base, as sqrt(y + shift)."""
-
-    base: float | None
-    shift: float
-
-    def inverse(self, values: Floats) -> Floats:
-        undone = self.base**values if self.base else np.maximum(values, 0) ** 2
-        return undone - self.shift
-
-    def derivative(self, values: Floats) -> Floats:
-        return self.base**values * math.log(self.base) if self.base else 2 * np.maximum(values, 0)
-
-
-def _number(node: Node) -> float | None:
-    value = node.value if isinstance(node, Literal) else None
-    return float(value) if isinstance(value, float | int) else None
-
-
-def _transformation(response: Node | None) -> _Transformation | None:
-    if not isinstance(response, Call) or response.function not in (*_BASES, "sqrt"):
-        return None
-    inner, *more = response.arguments
-    base = _number(more[0]) if more else _BASES.get(response.function)
-    if more and not base:
-        return None
-    shift = float(response.function == "log1p")
-    if isinstance(inner, Chain) and inner.operators[-1] in ("+", "-"):
-        shift += (_number(inner.operands[-1]) or 0) * (1 if inner.operators[-1] == "+" else -1)
-        shift += _number(inner.operands[0]) or 0
-    return _Transformation(base, shift)
-
-
 class _Back(NamedTuple):
     """Undoes the link, and then any transformation of the response."""
 
     outcome: Outcome
     extras: Floats
-    transformation: _Transformation | None
+    transformation: Transformation | None
 
     def _mean(self, eta: Floats) -> Floats:
         return self.outcome.mean([eta, *self.extras])[0]
@@ -86,14 +52,18 @@ class _Back(NamedTuple):
             margin = margin * np.abs(self._slope(eta))
         inputs, mean = [eta, *self.extras], self._mean(eta)
         lower, upper = self.outcome.interval("response", inputs, mean[None], margin[None])
-        return self._undone(lower[0]), self._undone(upper[0])
+        if self.transformation is None:
+            return lower[0], upper[0]
+        return self.transformation.interval(mean, lower[0], upper[0])
 
 
-def link_scale(outcome: Outcome, extras: Floats, response: Node | None) -> Scale:
+def link_scale(
+    outcome: Outcome, extras: Floats, response: Node | None, transformation: Transformation | None
+) -> Scale:
     """Of a model with one linear predictor."""
     if outcome.is_ordered:
         return Scale("latent")
-    link, transformation = outcome.links[0], _transformation(response)
+    link = outcome.links[0]
     ratio = {"log": "ratios", "logit": "odds ratios"}.get(link, "")
     if "response" not in outcome.kinds:  # With no mean, only relative odds or rates remain.
         return Scale(link, EXP if ratio else None, ratio, result=f"exp({link})")
@@ -105,6 +75,4 @@ def link_scale(outcome: Outcome, extras: Floats, response: Node | None) -> Scale
         return Scale(response.label if response and not isinstance(response, Name) else "")
     if link != "identity":
         return Scale(f"{link} of {response.label}", back)
-    if transformation.base and not transformation.shift:
-        return Scale(response.label, back, "ratios", transformation.base)
-    return Scale(response.label, back)
+    return Scale(response.label, back, *transformation.ratio)

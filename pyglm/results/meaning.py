@@ -41,7 +41,9 @@ class Meaning(Rows):
         """What raising a column by `delta`, or moving it between a pair of values, does.
 
         By default a 0/1 column or a pair of levels moves from the first to the second, and other
-        numbers rise by 1. The rows are the change on the `link` scale, its exponential (`ratio`,
+        numbers rise by 1, or times by a day.
+
+        The rows are the change on the `link` scale, its exponential (`ratio`,
         for logit and log links), and the change in the `response`. Columns not held by `at` keep
         each row's own value, and the changes are averaged: by the fit's weights if `weighted`.
 

@@ -196,7 +196,8 @@ def _notes(
 ) -> list[str]:
     is_wald = covariance.description or model.interval_method == "wald"
     terms = "; ".join(f"{measure} = {_MEASURES[measure]}" for measure in dict.fromkeys(measures))
-    notes = [f"{terms}; CI = {'Wald' if is_wald else 'profile-likelihood'} confidence interval."]
+    wald = "Wald" if math.isinf(covariance.df) else "t"
+    notes = [f"{terms}; CI = {wald if is_wald else 'profile-likelihood'} confidence interval."]
     outcome = model.outcome
     if outcome.classes and set(outcome.parts) <= set(outcome.classes):
         notes.append(

@@ -103,7 +103,12 @@ WITH_ZERO = np.r_[0.0, U]
         ("pmax(x - 0.5, 0)", np.r_[0.500001, U], lambda x: x > 0.5),
         ("I((x - 1e9)^2)", 1e9 + U, lambda x: 2 * (x - 1e9)),
         ("sin(x / 1e4)", 1.7e9 + 1e7 * U, lambda x: np.cos(x / 1e4) / 1e4),
-        ("I(x + floor(x))", np.round(20 * U), np.ones_like),
+        pytest.param(
+            "I(x + floor(x))",
+            np.round(20 * U),
+            np.ones_like,
+            marks=pytest.mark.filterwarnings("ignore:.*changes in jumps"),
+        ),
     ],
 )
 def test_slopes_are_exact_at_any_scale_and_at_the_edge_of_a_domain(term, x, derivative):

@@ -103,7 +103,7 @@ def test_means_need_no_rows():
     model = FIT._model
     kept = "spec outcome predictors parameters bread divergent_directions response_notes"
     bare = SimpleNamespace(**{name: getattr(model, name) for name in kept.split()})
-    bare.require_whole_predictor = lambda purpose: None
+    bare.require_whole_predictor, bare.has_rows = lambda purpose: None, False
     reference = pickle.dumps(FIT._reference)
     assert len(reference) < 1000
     request = Request("race", None, None, "proportional", None, 0.95)
