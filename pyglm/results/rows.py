@@ -189,7 +189,10 @@ class Rows(Analysis):
         number = min(number, len(schemas) - 1)
         terms = [term for schema in schemas for term in schema.formula.terms]
         source = model.source if newdata is None else model.spec.rows(newdata, terms=terms)
-        return design_matrix(part_of(source, number), schemas[number])
+        matrix = design_matrix(part_of(source, number), schemas[number])
+        # As in R, the rows that na_action="exclude" pads results with are no part of the design.
+        is_padded = newdata is None and model.sample.recipe.pads and schemas[number].width
+        return matrix.dropna() if is_padded else matrix
 
     def model_frame(self, newdata: Any = None) -> pd.DataFrame:
         """The formula's variables on the rows used or, without the response, on `newdata`."""
