@@ -13,7 +13,6 @@ from scipy import special
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
-from pyglm.checks.observed import family_of
 from pyglm.errors import FitError, PyglmError, one_of
 from pyglm.inference.prediction import Prediction
 from pyglm.interface.model import Model
@@ -72,10 +71,20 @@ class DispersionTest(Tabular):
         return Report(self.table, title, [hypothesis])
 
 
-def _cross_products(means: Prediction, trafo: Trafo, block: Block) -> Floats:
+def _fractions(block: Block) -> Floats:
+    """How many responses, weights and products of the two are not whole numbers."""
+    block = block.weighted()
+    y, weights = block.y, block.prior_weights()
+    values = np.array([y, weights, y * weights])
+    return np.asarray(np.count_nonzero(np.abs(values - np.rint(values)) > 1e-7, axis=1), float)
+
+
+def _cross_products(means: Prediction, trafo: Trafo, is_rate: bool, block: Block) -> Floats:
     """Of the regressor and the response of the auxiliary regression."""
     block = block.weighted()
     y, mu, weights = block.y, means(block), block.prior_weights()
+    if is_rate:
+        y, mu, weights = y * weights, mu * weights, np.ones(len(y))
     variance = trafo(mu) if callable(trafo) else mu ** (1 if trafo is None else trafo)
     if np.shape(variance) != mu.shape:
         raise PyglmError("trafo must give one value for each fitted mean.")
@@ -85,7 +94,7 @@ def _cross_products(means: Prediction, trafo: Trafo, block: Block) -> Floats:
 
 @quietly
 def dispersion_test(model: Model, trafo: Trafo, alternative: str) -> DispersionTest:
-    family = family_of(model.outcome)
+    family = model.outcome.family
     if not family or family.name != "poisson":
         raise FitError(
             f"the dispersion test is for Poisson fits, and this one is {model.description}. "
@@ -96,10 +105,14 @@ def dispersion_test(model: Model, trafo: Trafo, alternative: str) -> DispersionT
     if not (trafo is None or is_power or callable(trafo)):
         raise PyglmError(f"trafo must be a power of the mean or a function of it, not {trafo!r}.")
     source = model.source
+    in_y, in_weights, in_counts = source.total(_fractions)
+    is_rate = bool(in_y or (in_weights and not in_counts))  # Its weights are then exposures.
     (xx, xy), (_, yy) = source.total(
-        partial(_cross_products, Prediction.of(model, "response"), trafo)
+        partial(_cross_products, Prediction.of(model, "response"), trafo, is_rate)
     )
-    size = source.total(lambda block: block.prior_weights().sum())  # A weight repeats its row.
+    size = model.nobs
+    if not (is_rate or in_weights):  # A whole weight repeats its row.
+        size = source.total(lambda block: block.prior_weights().sum())
     alpha = xy / xx
     z = float(alpha / np.sqrt((yy - alpha * xy) / (size - 1) / xx))
     above, below = special.ndtr([-z, z]).tolist()

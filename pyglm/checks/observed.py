@@ -17,7 +17,6 @@ from pyglm.blocks.spec import column_or_expression
 from pyglm.blocks.whole_rows import collected, not_in_memory, require_local
 from pyglm.design.selection import Selection
 from pyglm.errors import DataError, PyglmError, warn
-from pyglm.families import Family
 from pyglm.frames.tables import is_dask
 from pyglm.interface.model import Model
 from pyglm.interface.outcome import Outcome
@@ -27,16 +26,11 @@ from pyglm.rlang import syntax
 
 NewRows: TypeAlias = Callable[[Any, Any], Source]
 """From new data and its offset, the rows as `predict` would use them."""
-_WEIGHTS = syntax.name("(weights)")
-
-
-def family_of(outcome: Outcome) -> Family | None:
-    """An outcome has a family or else is a `RowLikelihood`."""
-    return getattr(outcome, "family", None)
+WEIGHTS = syntax.name("(weights)")
 
 
 def is_binary(outcome: Outcome) -> bool:
-    family = family_of(outcome)
+    family = outcome.family
     return family.is_binomial if family else len(outcome.classes) == 2
 
 
@@ -64,7 +58,7 @@ class Observed:
 
     def deviances(self) -> Floats:
         """Each row's, before its weight. Outside the GLMs, minus twice its log likelihood."""
-        if family := family_of(self.outcome):
+        if family := self.outcome.family:
             return 2 * family.exact_half_deviance(self.y, self.inputs[0], self.means[0])
         assert isinstance(self.outcome, RowLikelihood)
         return -2 * self.outcome.rows(self.y, self.inputs).log_lik
@@ -169,8 +163,8 @@ def _new_response(model: Model, newdata: Any, weights: Any) -> tuple[Response, B
         scope.is_new_data = True
     elif weights is not None:
         values = scope.repeated(weights) if np.ndim(weights) == 0 else weights
-        scope, node = scope.attach(_WEIGHTS.name, values), _WEIGHTS
-    elif node and node.label == _WEIGHTS.label:
+        scope, node = scope.attach(WEIGHTS.name, values), WEIGHTS
+    elif node and node.label == WEIGHTS.label:
         raise DataError(
             "the weights were given as an array, which says nothing about new rows. Pass theirs "
             "as weights=, or weights=1 to count each row once."

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.checks.classification import group_count, tied_runs
-from pyglm.checks.observed import Observed, family_of, is_binary
+from pyglm.checks.observed import Observed, is_binary
 from pyglm.errors import FitError
 from pyglm.inference.simulation import count_of
 from pyglm.interface.outcome import Outcome
@@ -25,7 +25,7 @@ _LARGEST_COUNT = 10_000
 
 def _model_variances(rows: Observed, residuals: Floats) -> Floats | None:
     """At unit weight. A bin's own spread is far too small where it happens to have no event."""
-    mean, family = rows.means[-1], family_of(rows.outcome)
+    mean, family = rows.means[-1], rows.outcome.family
     if family is None:
         return mean * (1 - mean) if rows.outcome.classes else None
     variances = family.variance(mean)
@@ -63,7 +63,7 @@ def draw_binned(rows: Observed, bins: int | None, ax: "Axes | None") -> "Axes":
 
 
 def require_counts(outcome: Outcome, description: str) -> None:
-    family = family_of(outcome)
+    family = outcome.family
     has_distribution = family is None or family.distribution is not None
     if not (has_distribution and outcome.is_discrete and outcome.response_range == (0, math.inf)):
         raise FitError(
@@ -73,7 +73,7 @@ def require_counts(outcome: Outcome, description: str) -> None:
 
 
 def _probabilities(rows: Observed, count: int) -> Floats:
-    y, family = np.full(len(rows.y), float(count)), family_of(rows.outcome)
+    y, family = np.full(len(rows.y), float(count)), rows.outcome.family
     if family and family.distribution:
         return np.exp(family.distribution.log_density(y, rows.means[0], np.ones(1), None, 1.0))
     assert isinstance(rows.outcome, RowLikelihood)

@@ -59,9 +59,11 @@ def pseudo_r2(tests: Tests) -> Series:
     tests.require_likelihood()
     model = tests.model
     log_lik, size = model.log_lik, model.source.total(lambda block: block.prior_weights().sum())
-    gain, particular = log_lik - null_model(model).log_lik, {}
+    smallest = null_model(model)
+    gain, particular = log_lik - smallest.log_lik, {}
     if is_binary(model.outcome):
         # Each trial counts as a row, so that grouping the rows changes nothing.
+        gain = (smallest.deviance - model.deviance) / 2  # R's likelihood rounds the weights.
         probability = Prediction.of(model, "response")
 
         def sums(block: Block) -> Floats:

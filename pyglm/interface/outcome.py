@@ -9,6 +9,7 @@ from scipy import special
 
 from pyglm.arrays import Floats
 from pyglm.errors import one_of
+from pyglm.families import Family
 from pyglm.interface.parameters import Derivatives, Inputs
 
 
@@ -27,6 +28,8 @@ class Outcome(ABC):
     """The names of parameters that are the same for all rows, such as cut points."""
     classes: Sequence[str] = ()
     """If the response is a class, the "response" prediction has a probability for each."""
+    family: Family | None = None
+    """That of a GLM. Any other outcome is a `RowLikelihood`."""
     is_discrete = True
     """False if the likelihood is a density, whose AIC does not compare with a probability's."""
     is_ordered = False

@@ -55,6 +55,7 @@ class AbsorbedModel(GLM):
     interval_method = "wald"
     leverages = None  # type: ignore[assignment]
     may_start_anywhere = True
+    is_plain_irls = False
     divergence = None
     errors: tuple[Any, Any] = (None, None)
     """The `vcov=` and `cluster=` that the fit was given, which its refits keep."""

@@ -104,6 +104,7 @@ class FirthModel(GLM):
     """Its `refit` has the penalized deviance, and its `deviance` the ordinary one."""
 
     may_start_anywhere = False
+    is_plain_irls = False
 
     def __init__(
         self, sample: Sample, family: Family, control: Control, start: Floats | None = None

@@ -73,6 +73,8 @@ class GLM(Model):
         "quantile",
     )
     summarized_residuals = "deviance"
+    is_plain_irls = True
+    """False if `_estimate` is replaced, so that refits must not be batched as plain GLMs."""
     _is_dispersion_given = False
 
     def __init__(

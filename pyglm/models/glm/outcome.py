@@ -13,6 +13,7 @@ from pyglm.interface.parameters import Derivatives, Inputs
 
 
 class FamilyOutcome(Outcome):
+    family: Family
     kinds: Sequence[str] = ("link", "response", "terms", "odds")
 
     def __init__(self, family: Family) -> None:

@@ -24,8 +24,7 @@ class Reweighting:
     @classmethod
     def of(cls, model: GLM) -> "Reweighting | None":
         source = model.source
-        is_plain = type(model)._estimate is GLM._estimate  # Firth's and glm_nb have their own.
-        if is_plain and isinstance(source, MemorySource):
+        if model.is_plain_irls and isinstance(source, MemorySource):
             fits = can_batch(model.family, source.rows, model.parameters.rank)
             return cls(model, source) if fits and model.converged and not model.separation else None
         return None

@@ -160,6 +160,7 @@ class NegativeBinomialModel(GLM):
     overdispersion `theta` is infinite and the family is the Poisson.
     """
 
+    is_plain_irls = False
     theta: float
     gain: float
     """The likelihood ratio statistic against the Poisson model."""
