@@ -50,7 +50,9 @@ def with_keys(sample: Sample, scope: Scope, nodes: Sequence[Node]) -> Source:
     return open_source(scope, replace(sample.recipe, extra=partial(row_keys, tuple(nodes))))
 
 
-def read_clusters(sample: Sample, cluster: Any) -> tuple[Scope, list[list[Node]]]:
+def read_clusters(
+    sample: Sample, cluster: Any, argument: str = "cluster"
+) -> tuple[Scope, list[list[Node]]]:
     """For each way of clustering, the variables whose combination it is."""
     scope, ways = sample.scope.branched(), list[list[Node]]()
     is_list = isinstance(cluster, list | tuple) and 0 < len(cluster) <= _MOST_WAYS
@@ -63,11 +65,11 @@ def read_clusters(sample: Sample, cluster: Any) -> tuple[Scope, list[list[Node]]
             [c for _, c in cluster.items()] if isinstance(cluster, pd.DataFrame) else [cluster]
         )
         for number, values in enumerate(columns, 1):
-            name = "(cluster)" if len(columns) == 1 else f"(cluster {number})"
+            name = f"({argument})" if len(columns) == 1 else f"({argument} {number})"
             scope = scope.attach(name, values)
             ways.append([syntax.name(name)])
     if not 0 < len(ways) <= _MOST_WAYS:
-        raise DataError(f"cluster names from 1 to {_MOST_WAYS} variables, not {len(ways)}.")
+        raise DataError(f"{argument} names from 1 to {_MOST_WAYS} variables, not {len(ways)}.")
     return scope, ways
 
 

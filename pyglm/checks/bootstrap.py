@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -131,20 +132,68 @@ def _as_numbers(value: Any) -> "pd.Series[float]":
         ) from None
 
 
+class _Units:
+    """Rows, matched sets or clusters, each taken whole. Counts are by resample and row."""
+
+    def __init__(self, resampler: Resampler, cluster: Any, rng: np.random.Generator) -> None:
+        self._units, self._rng = resampler.units(cluster, "cluster"), rng
+        self.size = int(self._units.max()) + 1
+        self.name = (
+            "clusters" if cluster is not None else "rows" if resampler.sets is None else "sets"
+        )
+        self.refit = partial(resampler.refit, keeps_bases=True)
+
+    def _by_row(self, counts: Ints) -> Ints:
+        return counts.take(self._units, axis=1) if self.size < len(self._units) else counts
+
+    def draw(self, numbers: Ints) -> Ints:
+        places = self._rng.integers(self.size, size=(len(numbers), self.size))
+        places += self.size * np.arange(len(numbers))[:, None]
+        return self._by_row(
+            np.bincount(places.ravel(), minlength=places.size).reshape(places.shape)
+        )
+
+    def jackknife(self, groups: int) -> Callable[[Ints], Ints]:
+        group = self._rng.permutation(self.size) % groups
+        return lambda out: self._by_row((group != out[:, None]).astype(np.intp))
+
+
+class _Cases:
+    """The cases of a table of frequencies, which may be far too many to list."""
+
+    name = "cases"
+
+    def __init__(self, resampler: Resampler, cases: Ints, rng: np.random.Generator) -> None:
+        self._cases, self._rng, self.size = cases, rng, int(cases.sum())
+        self.refit = resampler.reweighted
+
+    def draw(self, numbers: Ints) -> Ints:
+        return self._rng.multinomial(self.size, self._cases / self.size, len(numbers))
+
+    def jackknife(self, groups: int) -> Callable[[Ints], Ints]:
+        left, to_come = self._cases.copy(), iter(range(groups, 0, -1))
+
+        def without_next_group() -> Ints:
+            group = self._rng.binomial(left, 1 / next(to_come))
+            left[:] -= group
+            return self._cases - group
+
+        return lambda out: np.array([without_next_group() for _ in out])
+
+
 class _Replicator:
-    """Computes the statistic with each unit taken some number of times."""
+    """Computes the statistic with each row taken some number of times."""
 
     def __init__(
         self,
-        resampler: Resampler,
-        units: Ints,
+        model: Model,
+        refit: Callable[[Ints], Model],
         statistic: Callable[[Model], Any] | None,
         quick: QuickFits | None,
     ) -> None:
-        self._resampler, self._units, self._model = resampler, units, resampler.model
+        self._model, self._refit = model, refit
         self._statistic, self._quick = statistic or _coefficients, None if statistic else quick
         self.estimate, self.first_failure = _as_numbers(self._statistic(self._model)), ""
-        self.size = int(units.max()) + 1
         if not len(self.estimate) or not np.isfinite(self.estimate).all():
             raise FitError("the statistic has no finite value for the fit itself. Choose another.")
 
@@ -153,8 +202,6 @@ class _Replicator:
         values, separated = np.full((count, len(self.estimate)), np.nan), np.zeros(count, bool)
         for numbers in batches(count, self._quick, what):
             counts = counts_of(numbers)
-            if self.size < len(self._units):
-                counts = counts.take(self._units, axis=1)
             if self._quick:
                 values[numbers] = self._quick(counts)[:, self._model.parameters.estimated]
             for k in np.flatnonzero(np.isnan(values[numbers, 0])):
@@ -165,7 +212,7 @@ class _Replicator:
         return values, separated
 
     def _one(self, counts: Ints) -> tuple[Floats, bool]:
-        model, own = self._resampler.refit(counts, keeps_bases=True), self._model.parameters
+        model, own = self._refit(counts), self._model.parameters
         if model.parameters.names != own.names or model.parameters.rank != own.rank:
             raise FitError("a rare level or value was not drawn, so a coefficient was lost.")
         if not (model.converged or model.separation):
@@ -176,14 +223,10 @@ class _Replicator:
         return value.to_numpy(), model.separation is not None
 
 
-def _acceleration(replicator: _Replicator, groups: int, rng: np.random.Generator) -> Floats:
+def _acceleration(replicator: _Replicator, units: _Units | _Cases, groups: int) -> Floats:
     """From the jackknife. Many units are left out in random groups, to save time."""
-    group = rng.permutation(replicator.size) % groups
-    values, separated = replicator.run(
-        min(groups, replicator.size),
-        lambda out: (group != out[:, None]).astype(np.intp),
-        "jackknife",
-    )
+    groups = min(groups, units.size)
+    values, separated = replicator.run(groups, units.jackknife(groups), "jackknife")
     influence = replicator.estimate.to_numpy() - values[~separated]
     skewness: Floats = np.nansum(influence**3, 0) / np.nansum(influence**2, 0) ** 1.5
     return np.nan_to_num(skewness / 6)
@@ -206,31 +249,25 @@ def bootstrap(
             f"{listing(model.separation.coefficients)} have no finite estimate, in this fit or in "
             "any resample. Merge the levels or drop the terms concerned."
         )
-    rng = random_generator(seed)
-    replicator = _Replicator(resampler, resampler.units(cluster, "cluster"), statistic, quick)
-    size, estimate = replicator.size, replicator.estimate
-
-    def draw(numbers: Ints) -> Ints:
-        places = rng.integers(size, size=(len(numbers), size))
-        places += size * np.arange(len(numbers))[:, None]
-        return np.bincount(places.ravel(), minlength=places.size).reshape(places.shape)
-
+    rng, cases = random_generator(seed), resampler.cases if cluster is None else None
+    units = _Units(resampler, cluster, rng) if cases is None else _Cases(resampler, cases, rng)
+    replicator = _Replicator(model, units.refit, statistic, quick)
+    estimate = replicator.estimate
     with unwarned(), one_blas_thread():
-        values, separated = replicator.run(count, draw, "bootstrap")
+        values, separated = replicator.run(count, units.draw, "bootstrap")
         if np.count_nonzero(~np.isnan(values[:, 0])) < max(count / 2, 2):
             raise FitError(
                 f"most resamples failed. In the first, {replicator.first_failure} Merge rare "
                 "levels or use fewer terms, or use robust errors: vcov='HC0' or cluster=."
             )
-        acceleration = _acceleration(replicator, max(count // 5, _FEWEST_JACKKNIFE_GROUPS), rng)
+        acceleration = _acceleration(replicator, units, max(count // 5, _FEWEST_JACKKNIFE_GROUPS))
     weights = collected(model.source, Block.prior_weights)
-    unit = "clusters" if cluster is not None else "rows" if resampler.sets is None else "sets"
     return Bootstrap(
         Series(estimate),
         Frame(values, columns=estimate.index),
         Series(acceleration, estimate.index),
         separated,
         replicator.first_failure,
-        f"{size:,} {unit}",
-        cluster is None and weights.max() > 1 and not (weights % 1).any(),
+        f"{units.size:,} {units.name}",
+        cluster is None and cases is None and weights.max() > 1 and not (weights % 1).any(),
     )

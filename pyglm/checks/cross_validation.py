@@ -174,6 +174,10 @@ def cross_validate(
     seed: Any,
 ) -> CrossValidation:
     resampler = Resampler(model, "cross-validation")
+    if (cases := resampler.cases) is not None:  # A whole row left out takes its class with it.
+        if folds is not None:
+            folds = np.repeat(resampler.units(folds, "folds"), cases)
+        resampler = Resampler(resampler.one_row_a_case(cases), "cross-validation")
     fold, refits = _fold_numbers(resampler, count, folds, seed), _Folds(resampler, new_rows)
     count, quick = int(fold.max()) + 1, None if _learns_a_basis(model) else quick
     y, measure = refits.y, _squared_error if cost is None else _checked(cost)

@@ -11,9 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyglm.arrays import Floats, Ints
+from pyglm.blocks.block import Block
 from pyglm.blocks.keys import read_clusters, row_keys
-from pyglm.blocks.sample import draw_sample
-from pyglm.blocks.whole_rows import require_local
+from pyglm.blocks.recipe import check_memory
+from pyglm.blocks.sample import Request, draw_sample
+from pyglm.blocks.whole_rows import collected, require_local
+from pyglm.checks.observed import WEIGHTS
 from pyglm.design.selection import Rows
 from pyglm.errors import DataError, held_warnings
 from pyglm.frames.reading import as_table
@@ -86,12 +89,20 @@ class Resampler:
         keys = self._sample.request.extra
         return keys and pd.factorize(keys(self._sample.scope.forked(), self.rows))[0]
 
+    @cached_property
+    def cases(self) -> Ints | None:
+        """How many cases each row stands for, if the data is a table of frequencies."""
+        if not self.model.weights_count_cases:
+            return None
+        weights = collected(self.model.source, Block.prior_weights)
+        return weights.astype(np.intp) if weights.max() > 1 and not (weights % 1).any() else None
+
     def units(self, groups: Any, what: str) -> Ints:
         """For each row, the number of its group or else of its set, or else its own."""
         sets = self.sets
         if groups is None:
             return np.arange(self.rows.size) if sets is None else sets
-        scope, ways = read_clusters(self._sample, groups)
+        scope, ways = read_clusters(self._sample, groups, what)
         if len(ways) > 1:
             raise DataError(f"{what}= takes one grouping here. For a combination, write a:b.")
         units: Ints = pd.factorize(row_keys(ways[0], scope, self.rows))[0]
@@ -126,12 +137,29 @@ class Resampler:
 
     def refit(self, counts: Ints, *, keeps_bases: bool) -> Model:
         """With `keeps_bases`, knots and centres stay, so that coefficients keep their meaning."""
-        rows = np.repeat(np.arange(len(counts)), counts)
-        scope, request = Scope(self.table(rows), self.constants), self._sample.request
-        if keeps_bases:
-            scope.learned = self._sample.scope.learned.copy()
+        rows, request = np.repeat(np.arange(len(counts)), counts), self._sample.request
         if self.sets is not None:  # Each copy of a set is a set of its own.
             copies = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
             keys = self.sets[rows] + copies * len(counts)
             request = replace(request, extra=partial(_given_keys, keys))
+        return self._fit(self.table(rows), request, keeps_bases)
+
+    def reweighted(self, cases: Ints) -> Model:
+        """A refit with other frequencies. They replace the column of weights, if there is one."""
+        table, request = self.table(np.arange(len(cases))), self._sample.request
+        node = request.weights if isinstance(request.weights, syntax.Name) else WEIGHTS
+        columns = as_columns(table, table.positions) | {node.name: cases}
+        return self._fit(as_table(columns), replace(request, weights=node), keeps_bases=True)
+
+    def one_row_a_case(self, cases: Ints) -> Model:
+        """The same fit, to the table of frequencies written out."""
+        width = self._sample.schema.width
+        check_memory(width, width, int(cases.sum()))
+        table = self.table(np.repeat(np.arange(len(cases)), cases))
+        return self._fit(table, replace(self._sample.request, weights=None), keeps_bases=True)
+
+    def _fit(self, table: Table, request: Request, keeps_bases: bool) -> Model:
+        scope = Scope(table, self.constants)
+        if keeps_bases:
+            scope.learned = self._sample.scope.learned.copy()
         return self.model.on(draw_sample(scope, replace(request, subset=None)))

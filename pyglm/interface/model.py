@@ -80,6 +80,8 @@ class Model(ABC):
     """The first is the default."""
     has_whole_predictor = True
     """False if part of the linear predictor is in no design, as absorbed effects are."""
+    weights_count_cases = False
+    """Whether a row with a whole weight stands for so many cases, which resampling then splits."""
     has_rows = True
     """False for a model that was loaded from a file."""
 

@@ -15,7 +15,7 @@ from pyglm.checks.cross_validation import Cost, CrossValidation, cross_validate
 from pyglm.checks.dispersion import DispersionTest, Trafo, dispersion_test
 from pyglm.checks.lift import draw_lift
 from pyglm.checks.likelihood_ratio import changed_model, likelihood_ratio, null_model
-from pyglm.checks.observed import NewRows, Observed, is_binary, observed_rows
+from pyglm.checks.observed import WEIGHTS, NewRows, Observed, is_binary, observed_rows
 from pyglm.checks.resampling import QuickFits
 from pyglm.checks.residual_plots import draw_binned, draw_rootogram, require_counts
 from pyglm.checks.roc import ROC, roc_curve
@@ -225,6 +225,8 @@ class Checks(Rows):
         for name in ("weights", "offset"):
             if not isinstance(arguments.get(name, ""), str):
                 arguments[name] = f"({name})"
+        if (weights := model.sample.request.weights) and weights.label == WEIGHTS.label:
+            arguments["weights"] = WEIGHTS.name  # Frequencies that were drawn anew.
         call = replace(self._call, scope=model.sample.scope.branched(), arguments=arguments)
         return type(self)(self._type, call, model)
 
@@ -235,7 +237,8 @@ class Checks(Rows):
 
         As in `boot::cv.glm`, `cost(y, predicted)` is by default the mean squared error, without
         weights. For classes both have a column for each. `folds` is a column or values that name
-        the fold of each row. Matched sets stay whole.
+        the fold of each row. Matched sets stay whole, and the cases that the weights of `polr` and
+        `multinom` count are split.
 
         >>> fit.cv_glm().delta.round(4).tolist()
         [0.2162, 0.2161]
@@ -255,6 +258,7 @@ class Checks(Rows):
     ) -> Bootstrap:
         """Refits to `R` resamples of the rows, of the matched sets, or of whole clusters.
 
+        Whole weights of `polr` and `multinom` count cases, and it is those that are drawn.
         `statistic` takes a fit and returns numbers. By default they are the coefficients.
 
         >>> fit.bootstrap(seed=1).confint().round(2).loc["age"].tolist()

@@ -85,6 +85,7 @@ class MultinomialModel(LikelihoodModel):
         response.refuse_measurement(sample.source.rows)
         self.is_binary = len(response.variable.levels or ()) == 2
         """Whether nnet treats the fit as a logistic regression, with no class in its labels."""
+        self.weights_count_cases = response.variable.levels is not None
         super().__init__(sample, likelihood, control)
         self.df_residual = self.nobs * (classes - 1) - self.parameters.rank
 

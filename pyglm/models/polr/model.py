@@ -134,6 +134,7 @@ class CumulativeModel(LikelihoodModel):
     """As in MASS, weights count cases, so their sum is the sample size."""
 
     outcome: Cumulative
+    weights_count_cases = True
 
     def __init__(self, sample: Sample, method: str, control: Control) -> None:
         response = sample.recipe.response
