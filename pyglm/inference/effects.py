@@ -1,7 +1,7 @@
 """What moving one variable does to the linear predictor and the mean, through all its terms."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -69,15 +69,15 @@ def effect(
     links = link.intervals(covariance, level)
     parts = outcome.columns("link") or [""]
     rows = {("link", part): ends for part, ends in zip(parts, links, strict=True)}
-    ratios: dict[str, None] = {}
+    ratios: dict[str, str] = {}
     for part, link_name, ends in zip(parts, outcome.links, links, strict=True):
         if link_name in RATIOS:
-            rows["ratio", part], ratios[RATIOS[link_name]] = np.exp(ends), None
+            rows["ratio", part], ratios[part] = np.exp(ends), RATIOS[link_name]
     for response in responses:
         columns, means = outcome.columns("response") or [""], response.intervals(covariance, level)
         rows |= {("response", column): ends for column, ends in zip(columns, means, strict=True)}
     note = " ".join(
-        [_note(move, unit_of(model.spec, name), at, weighted, list(ratios)), *model.response_notes]
+        [_note(move, unit_of(model.spec, name), at, weighted, ratios), *model.response_notes]
     )
     return _table(rows, bool(outcome.classes)).with_note(note)
 
@@ -90,14 +90,17 @@ def _table(rows: Mapping[tuple[str, str], Floats], is_by_class: bool) -> Frame:
 
 
 def _note(
-    move: Move, unit: Unit, at: Mapping[str, Any], weighted: bool, ratios: Sequence[str]
+    move: Move, unit: Unit, at: Mapping[str, Any], weighted: bool, ratios: Mapping[str, str]
 ) -> str:
     held = str(Setting(at))
     step = unit.spelled(move.after.by) if unit.name else f"{move.after.by:g}"
     change = "from {} to {}".format(*move.ends) if move.ends else f"raised by {step}"
     note = f"Effect of {move.name} {change}{f' at {held}' if held else ''}, averaged over the rows"
     note += " by their weights." if weighted else "."
-    return f"{note} The ratio is the {' or the '.join(ratios)}." if ratios else note
+    named = list(ratios.values())[:1]
+    if len(set(ratios.values())) > 1:
+        named = [f"{name} for the {part} part" for part, name in ratios.items()]
+    return f"{note} The ratio is the {', and the '.join(named)}." if named else note
 
 
 def _require_determined(model: Model, link: Estimand) -> None:

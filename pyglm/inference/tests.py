@@ -248,6 +248,6 @@ def likelihood_ratio_p_values(
             fewer = chi_squared_tail(statistics[row], df[row] - 1) if df[row] > 1 else 0.0
             p_values[row] = (p_values[row] + fewer) / 2 if statistics[row] > 1e-8 else 1.0
             notes.append(
-                f"Model {row} lies on the boundary of model {row + 1}, as the p-value allows."
+                f"Model {row} is on the boundary of model {row + 1}. The p-value allows for that."
             )
     return np.where([True, *nested], p_values, np.nan), notes

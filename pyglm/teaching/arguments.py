@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import PyglmError, one_of
 from pyglm.families import Family
 from pyglm.interface.call import Call
@@ -12,7 +13,7 @@ from pyglm.interface.call import Call
 _OF_GLM = ("weights", "offset", "subset", "contrasts", "env")
 
 
-def call_of(function: str, formula: str, data: Any, options: Mapping[str, Any]) -> Call:
+def call_of(function: str, formula: FormulaLike, data: Any, options: Mapping[str, Any]) -> Call:
     for name in options:
         one_of(f"a further argument of {function}", name, _OF_GLM)
     arguments = dict(options)

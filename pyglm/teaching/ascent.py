@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.blocks.source import quietly
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import ConvergenceWarning, FitError, short_traceback, warn
 from pyglm.families import FamilyLike, binomial
 from pyglm.inference.simulation import count_of
@@ -178,7 +179,7 @@ class Ascent(Estimate):
 @short_traceback
 @quietly
 def gradient_ascent(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = binomial,
     *,
@@ -206,7 +207,7 @@ def gradient_ascent(
 @short_traceback
 @quietly
 def newton(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = binomial,
     *,

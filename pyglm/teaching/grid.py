@@ -12,6 +12,7 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.blocks.source import Tuning, quietly
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import (
     ConvergenceWarning,
     FitError,
@@ -173,7 +174,7 @@ class GridSearch(Estimate):
 @short_traceback
 @quietly
 def grid_search(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = binomial,
     *,

@@ -9,6 +9,7 @@ from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.source import quietly
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import FitError, PyglmError, flag, short_traceback, warn
 from pyglm.families import Family, FamilyLike, as_family, binomial
 from pyglm.interface.call import starting_values
@@ -158,7 +159,7 @@ class LogLikelihood:
 @short_traceback
 @quietly
 def likelihood(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = binomial,
     *,

@@ -12,6 +12,7 @@ from pyglm.blocks.responses import family_response
 from pyglm.blocks.sample import Sample, draw_sample
 from pyglm.blocks.source import quietly
 from pyglm.blocks.whole_rows import collected, not_in_memory
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import DataError, short_traceback
 from pyglm.families import FamilyLike, as_family, binomial
 from pyglm.frames.tables import is_dask
@@ -51,7 +52,7 @@ class Population:
 
     def __init__(
         self,
-        formula: str,
+        formula: FormulaLike,
         data: Any,
         family: FamilyLike,
         coefficients: Any,
@@ -116,7 +117,7 @@ class Population:
 @short_traceback
 @quietly
 def simulate(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = binomial,
     *,

@@ -11,6 +11,7 @@ from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
 from pyglm.blocks.whole_rows import collected
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import DataError, FitError, listing, one_of, short_traceback
 from pyglm.families import FamilyLike, binomial
 from pyglm.inference.intervals import interval_labels
@@ -214,7 +215,7 @@ class SamplingStudy(Tabular):
 @short_traceback
 @quietly
 def sampling_study(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = binomial,
     *,

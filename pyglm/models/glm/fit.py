@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from pyglm.blocks.responses import family_response
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import PyglmError, one_of
 from pyglm.export.r_code import RCall, iteration_arguments
 from pyglm.families import FamilyLike, as_family, gaussian
@@ -86,7 +87,7 @@ _METHODS = {"irls": GLM_TYPE, "firth": FirthType()}
 
 @register(GLM_TYPE, GLMResult)
 def glm(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     family: FamilyLike = _GAUSSIAN,
     *,

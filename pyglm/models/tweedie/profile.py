@@ -12,6 +12,7 @@ from scipy import special
 
 from pyglm.blocks.responses import family_response
 from pyglm.blocks.source import quietly
+from pyglm.design.formula import FormulaLike
 from pyglm.errors import ConvergenceWarning, FitError, PyglmError, short_traceback, warn
 from pyglm.families.constructors import tweedie
 from pyglm.inference.probabilities import cutoff
@@ -148,7 +149,7 @@ def _notes_on(power: float, ends: list[float], grid: list[float]) -> list[str]:
 @short_traceback
 @quietly
 def tweedie_profile(
-    formula: str,
+    formula: FormulaLike,
     data: Any,
     *,
     powers: ArrayLike | None = None,
