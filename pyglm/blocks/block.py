@@ -7,15 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyglm.arrays import Bools, Floats, Ints, lowest, row_dots
+from pyglm.arrays import Bools, Floats, Ints, highest, lowest, row_dots
 from pyglm.blocks import scratch
 from pyglm.blocks.layout import Layout
+from pyglm.blocks.products import row_products, weighted_squares
 from pyglm.linalg import CrossProducts
 
-_NARROW = 32
-_RUN = 512
-_SMALL_PRODUCT = 10**6
-"""Up to this many multiplications, OpenBLAS does not copy its operands first."""
 _FEW_NUMBERS = 2**13
 _FEWEST_ELIMINATED_LEVELS = 40
 
@@ -130,20 +127,21 @@ class Block(NamedTuple):
             sums += (layout.centres if sums.ndim == 1 else layout.centres[:, None]) * sums[0]
         return sums
 
-    def gram(self, weights: Floats) -> "Gram":
-        """The parts of X'WX."""
+    def gram(self, weights: Floats, *, rough: bool = False) -> "Gram":
+        """The parts of X'WX. If `rough`, those of the dense columns may be in single precision."""
         dense = self.dense
         if dense.size <= _FEW_NUMBERS and not self.groups:
             return Gram((dense * weights).dot(dense.T))
-        # For many columns, a matrix times its own transpose takes half the time.
-        takes_root = len(dense) > _NARROW and lowest(weights) >= 0
-        scaled = scratch.borrow(dense)
-        np.multiply(dense, np.sqrt(weights) if takes_root else weights, out=scaled)
-        gram = Gram(_row_products(scaled, scaled if takes_root else dense))
-        if self.groups:
-            weighted = np.multiply(dense, weights, out=scaled) if takes_root else scaled
-            gram = Gram(gram.dense, *self._group_products(weights, weighted))
-        scratch.give_back(scaled)
+        if self.rows and weights[0] == weights[-1] and lowest(weights) == highest(weights):
+            parts = self._group_products(np.ones(self.rows), dense) if self.groups else []
+            scaled = (tuple(weights[0] * table for table in tables) for tables in parts)
+            return Gram(weights[0] * weighted_squares(dense, None, rough=rough), *scaled)
+        if not self.groups:
+            return Gram(weighted_squares(dense, weights, rough=rough))
+        weighted = np.multiply(dense, weights, out=scratch.borrow(dense))
+        squares = weighted_squares(dense, weights, weighted, rough=rough)
+        gram = Gram(squares, *self._group_products(weights, weighted))
+        scratch.give_back(weighted)
         return gram
 
     def signed_gram(self, weights: Floats, centred: bool = False) -> Floats:
@@ -160,7 +158,7 @@ class Block(NamedTuple):
         left, right = self.layout, other.layout
         product = np.zeros((left.width, right.width))
         weighted = np.multiply(self.dense, weights, out=scratch.borrow(self.dense))
-        dense = _row_products(weighted, other.dense)
+        dense = row_products(weighted, other.dense)
         product[np.ix_(left.dense_columns, right.dense_columns)] = dense
         for z, group in zip(other.groups, right.groups, strict=True):
             by_cell = z.totals(weighted.T, group.coding.levels)
@@ -213,17 +211,6 @@ def _count(totals: Floats, codes: Ints, weights: Floats) -> Floats:
     # `add.at` is 40 times slower unless the type is NumPy's own, which an unpickled array's is not.
     np.add.at(totals, codes, weights.astype(np.float64, copy=False).view(np.float64))
     return totals
-
-
-def _row_products(left: Floats, right: Floats) -> Floats:
-    """left @ right.T. For a few long rows, BLAS is up to three times quicker on short runs."""
-    if left.size * len(right) <= _SMALL_PRODUCT or len(left) * len(right) > _NARROW**2:
-        return left.dot(right.T)  # type: ignore[no-any-return]
-    whole = left.shape[1] // _RUN * _RUN
-    a, b = (rows[:, :whole].reshape(len(rows), -1, _RUN).swapaxes(0, 1) for rows in (left, right))
-    products: Floats = (a @ b.swapaxes(1, 2)).sum(axis=0)
-    products += left[:, whole:] @ right[:, whole:].T
-    return products
 
 
 def _scaled(values: Floats, *factors: Floats | None) -> Floats:

@@ -136,7 +136,7 @@ def _block_rows(layout: Layout, rows: int) -> int:
     if rows <= _FEWEST_ROWS:
         return _FEWEST_ROWS
     cells = [group.coding.levels for group in layout.groups]
-    tables = sum(a * b for a, b in itertools.combinations(cells, 2))
+    tables = 2 * sum(a * b for a, b in itertools.combinations(cells, 2))
     size = max(
         min(_BLOCK_NUMBERS // max(len(layout.dense_columns), 1), 2**16), _FEWEST_ROWS, tables
     )

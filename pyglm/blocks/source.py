@@ -1,7 +1,6 @@
 """What fitting and inference may ask of the rows, wherever the rows are."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import reduce, wraps
@@ -16,7 +15,7 @@ from pyglm.blocks.layout import Layout
 from pyglm.design.selection import Rows
 from pyglm.errors import DataError
 from pyglm.frames.tables import labels_at
-from pyglm.linalg import default_threads, one_blas_thread
+from pyglm.linalg import default_threads, in_order, keeping_helpers
 from pyglm.rformat import Frame, labels
 
 T = TypeVar("T")
@@ -108,11 +107,11 @@ class Tuning(NamedTuple):
     def map(self, function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
         """Results in order, so that nothing depends on the number of threads."""
         threads = min(self.threads or default_threads(), len(items)) if len(items) > 1 else 1
-        if threads < 2:
-            yield from map(function, items)
-            return
-        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(quietly(function), items)
+        return in_order(quietly(function), items, threads) if threads > 1 else map(function, items)
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """A context for several calls of `map` in a row."""
+        return keeping_helpers(self.threads or default_threads())
 
 
 class MemorySource:
@@ -140,7 +139,7 @@ class MemorySource:
         return MemorySource, (self.blocks, index, rows, self._pads, self._tuning)
 
     def exclusive(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._is_small else one_blas_thread()
+        return nullcontext() if self._is_small else self._tuning.exclusive()
 
     @quietly
     def total(self, visit: Callable[[Block], T], width: int = 0) -> T:

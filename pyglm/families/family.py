@@ -172,8 +172,7 @@ class Family:
         return self.variance.start(y)
 
     def deviance(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
-        halves = self.variance.half_deviance(y, mu)
-        return 2.0 * float(np.add.reduce(halves) if weights is None else halves.dot(weights))
+        return 2.0 * self.variance.half_total(y, mu, weights)
 
     def exact_half_deviance(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
         """Half of each row's deviance, as if the mean were not clamped."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pyglm.arrays import Floats, highest
+from pyglm.arrays import Floats, highest, lowest
 from pyglm.errors import PyglmError
 
 EPSILON = float(np.finfo(float).eps)
@@ -69,9 +69,8 @@ def _named(name: str, unfloored: bool) -> Link:
 
 
 def _logistic(eta: Floats) -> Floats:
-    size = np.abs(eta)
-    if not highest(size) <= _LOGIT_LIMIT:
-        eta = np.where(size > _LOGIT_LIMIT, np.copysign(-math.log(EPSILON), eta), eta)
+    if not -_LOGIT_LIMIT <= lowest(eta) <= highest(eta) <= _LOGIT_LIMIT:
+        eta = np.where(np.abs(eta) > _LOGIT_LIMIT, np.copysign(-math.log(EPSILON), eta), eta)
     odds = np.exp(eta)
     odds /= odds + 1.0
     return odds

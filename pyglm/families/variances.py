@@ -7,9 +7,27 @@ from typing import ClassVar
 
 import numpy as np
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, highest, lowest
 
 _TINY = 1e-300
+_MANY = 2_000
+"""Over more rows than this, a deviance is worth summing in the way that takes fewest logarithms."""
+_MOST_CANCELLATION = 1e3
+_FACTORS = 16
+_NO_TOTAL = math.nan, math.nan
+
+
+def _sum_of_logs(values: Floats) -> float:
+    """From one logarithm for each product of several. NaN unless those are surely in range."""
+    if not 1e-19 < lowest(values) <= highest(values) < 1e19:
+        return math.nan
+    whole = len(values) // _FACTORS * _FACTORS
+    products = np.multiply.reduce(values[:whole].reshape(_FACTORS, -1))
+    return float(np.log(products).sum() + np.log(values[whole:]).sum())
+
+
+def _total(values: Floats, weights: Floats | None) -> float:
+    return float(np.add.reduce(values) if weights is None else values.dot(weights))
 
 
 def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
@@ -61,6 +79,18 @@ class Variance(ABC):
     @abstractmethod
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
         """Half of each row's deviance at unit weight."""
+
+    def half_total(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
+        """The weighted sum of `half_deviance`."""
+        if len(y) > _MANY:
+            total, size = self._quick_total(y, mu, weights)
+            if size < _MOST_CANCELLATION * total:
+                return total
+        return _total(self.half_deviance(y, mu), weights)
+
+    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+        """The same sum by a quicker way, if there is one, and the size of the terms that cancel."""
+        return _NO_TOTAL
 
     def start(self, y: Floats) -> Floats:
         return np.where(y == 0, 0.1, y)
@@ -115,6 +145,13 @@ class Binary(Proportion):
         probability *= -1.0
         return probability
 
+    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+        if weights is not None:
+            return _NO_TOTAL
+        probability = y - 1.0
+        probability += mu
+        return -_sum_of_logs(np.abs(probability, out=probability)), len(y)
+
 
 class Linear(Variance):
     name = "mu"
@@ -150,6 +187,12 @@ class Quadratic(Variance):
         ratio -= 1.0
         ratio -= logarithm
         return ratio
+
+    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+        if weights is not None:
+            return _NO_TOTAL
+        ratio = y / mu
+        return _total(ratio, None) - len(y) - _sum_of_logs(ratio), len(y)
 
 
 class QuadraticWithZeros(Quadratic):
@@ -199,7 +242,7 @@ class Power(Variance):
         return self.exponent < 1
 
     def __call__(self, mu: Floats) -> Floats:
-        return mu**self.exponent
+        return mu * mu ** (self.exponent - 1)  # NumPy has a quick way to a power of 0.5.
 
     def slope(self, mu: Floats) -> Floats:
         return self.exponent * mu ** (self.exponent - 1)
@@ -214,6 +257,16 @@ class Power(Variance):
         )
         halves *= mu**b
         return halves
+
+    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+        a, b = 1 - self.exponent, 2 - self.exponent
+        powers = mu**b
+        terms = (
+            _total(y**b, weights) / (a * b),
+            -_total(y / mu * powers, weights) / a,
+            _total(powers, weights) / b,
+        )
+        return sum(terms), sum(map(abs, terms))
 
 
 @dataclass(frozen=True)

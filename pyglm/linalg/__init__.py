@@ -3,9 +3,10 @@
 from pyglm.linalg.aliasing import last_dependent
 from pyglm.linalg.cholesky import cholesky, regular_part
 from pyglm.linalg.factorization import Factorization
+from pyglm.linalg.helpers import in_order, keeping_helpers
 from pyglm.linalg.products import CrossProducts
 from pyglm.linalg.qr import Triangle
-from pyglm.linalg.threads import default_threads, one_blas_thread
+from pyglm.linalg.threads import default_threads, has_small_kernels, one_blas_thread
 
 __all__ = [
     "CrossProducts",
@@ -13,6 +14,9 @@ __all__ = [
     "Triangle",
     "cholesky",
     "default_threads",
+    "has_small_kernels",
+    "in_order",
+    "keeping_helpers",
     "last_dependent",
     "one_blas_thread",
     "regular_part",

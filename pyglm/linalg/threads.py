@@ -40,6 +40,13 @@ def _controller() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def has_small_kernels() -> bool:
+    """Whether BLAS multiplies small matrices in place. OpenBLAS does not on x86 without AVX-512."""
+    found = {getattr(library, "architecture", None) for library in _controller().lib_controllers}
+    return not found & {"Haswell", "Zen", "Sandybridge", "Nehalem"}
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The setting belongs to the process, so one fit at a time changes and restores it.

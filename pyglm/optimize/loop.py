@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Extent
@@ -26,10 +28,12 @@ class Point(NamedTuple):
 
     def predictors(self, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
         """The linear predictor, and by how much it exceeds that of the coefficients."""
-        eta = block.predictor(self.coefficients)
         if self.guess is None:
-            return eta, None
+            return block.predictor(self.coefficients), None
         guess = self.guess(whole)
+        if self.share == 1 and not np.count_nonzero(self.coefficients):
+            return guess, guess - (0.0 if block.offset is None else block.offset)
+        eta = block.predictor(self.coefficients)
         excess = guess - eta
         if self.share == 1:
             return guess, excess

@@ -46,8 +46,27 @@ def test_omp_num_threads_limits_the_threads(monkeypatch, value, expected):
 def test_a_fits_own_setting_overrides_the_default(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
-    def workers(tuning):
-        return set(tuning.map(lambda _: threading.get_ident(), range(4)))
+    assert set(Tuning().map(lambda _: threading.get_ident(), range(4))) == {threading.get_ident()}
+    all_three = threading.Barrier(3, timeout=60)
+    assert sorted(Tuning(threads=3).map(lambda _: all_three.wait(), range(3))) == [0, 1, 2]
 
-    assert workers(Tuning()) == {threading.get_ident()}
-    assert threading.get_ident() not in workers(Tuning(threads=2))
+
+def test_the_first_error_is_that_of_the_first_item_whichever_fails_sooner():
+    second_has_failed = threading.Event()
+
+    def fail(item):
+        if item == 0:
+            second_has_failed.wait(60)
+        second_has_failed.set()
+        raise KeyError(item)
+
+    with pytest.raises(KeyError, match="0"):
+        list(Tuning(threads=2).map(fail, range(2)))
+
+
+def test_work_may_share_out_further_work_and_leaves_no_thread_behind():
+    tuning, before = Tuning(threads=2), threading.active_count()
+    with tuning.exclusive():
+        sums = list(tuning.map(lambda n: sum(tuning.map(abs, range(n))), range(20)))
+    assert sums == [n * (n - 1) // 2 for n in range(20)]
+    assert threading.active_count() == before

@@ -1,7 +1,7 @@
 """The deviance of a generalized linear model as an objective, with Fisher scoring for its steps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,7 @@ class RowTerms:
     """What each row adds to the objective and its derivatives."""
 
     family: Family
+    is_rough: bool = field(default=False, kw_only=True)
 
     def predictors(self, point: Point, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
         return point.predictors(block, whole)
@@ -54,7 +55,8 @@ class RowTerms:
         if excess is not None:
             excess *= weights
             scores += excess
-        return deviance, Extent(eta), block.sums(scores), block.gram(weights) if order > 1 else None
+        gram = block.gram(weights, rough=self.is_rough) if order > 1 else None
+        return deviance, Extent(eta), block.sums(scores), gram
 
 
 class Deviance:

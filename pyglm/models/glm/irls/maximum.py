@@ -18,6 +18,7 @@ from pyglm.models.glm.irls.deviance import (
 )
 from pyglm.models.glm.irls.exact_terms import ExactTerms
 from pyglm.models.glm.irls.rescue import Rescue, central_predictor, clearance, is_moving
+from pyglm.models.glm.irls.rough import RoughAtFirst, is_worth_roughing
 from pyglm.models.glm.irls.separation import is_plainly_finite, search_for_separation
 from pyglm.models.glm.irls.solution import Solution, is_clamped
 from pyglm.models.glm.irls.totals import Totals
@@ -77,9 +78,8 @@ class Likelihood:
         start = start or self.start()
         objective = self.objective(free, start.coefficients)
         with self.source.exclusive():
-            run = iterate(
-                objective, start, Rule(self.control.maxit, self.control.epsilon, None, trace)
-            )
+            rule = Rule(self.control.maxit, self.control.epsilon, None, trace)
+            run = self._roughly_at_first(free, start, rule) or iterate(objective, start, rule)
             if run and self.family.is_linear and run.iterations == 1 and run.converged:
                 run = self._refined(objective, run)
             if run and not run.converged and self.control.stops_early:
@@ -89,6 +89,15 @@ class Likelihood:
             elif run and (solution := self._if_sound(run, free)):
                 return solution
             return self._rescued(run, free, np.where(free, 0.0, start.coefficients))
+
+    def _roughly_at_first(self, free: Bools, start: Point, rule: Rule) -> Run | None:
+        """The same run in less time, for a wide fit from afar. None for any other."""
+        is_usual = start.guess and not (rule.trace or self.control.stops_early) and free.all()
+        if not (is_usual and is_worth_roughing(self.source, self.family)):
+            return None
+        objective = RoughAtFirst(self.source, self.family, free, start.coefficients, rule.epsilon)
+        run = iterate(objective, start, rule)
+        return None if objective.was_rough else run
 
     def _refined(self, objective: Deviance, run: Run) -> Run:
         """R stops a near-perfect linear fit after one solve. A second removes its rounding."""
