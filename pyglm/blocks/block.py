@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyglm.arrays import Bools, Floats, Ints, highest, lowest, row_dots
+from pyglm.arrays import Bools, Floats, Ints, highest, lowest, row_dots, tally
 from pyglm.blocks import scratch
 from pyglm.blocks.layout import Layout
 from pyglm.blocks.products import row_products, weighted_squares
@@ -25,10 +25,10 @@ class Group(NamedTuple):
         """The sum in each cell of `values` times a vector, or times each column of a matrix."""
         codes = self.codes.astype(np.intp, copy=False)
         if by_row.ndim == 1:
-            return _count(np.zeros(cells), codes, _scaled(by_row, self.values))
+            return tally(np.zeros(cells), codes, _scaled(by_row, self.values))
         totals = np.zeros((by_row.shape[1], cells))
         for own, column in zip(totals, by_row.T, strict=True):
-            _count(own, codes, _scaled(column, self.values))
+            tally(own, codes, _scaled(column, self.values))
         return totals.T
 
     def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
@@ -204,13 +204,6 @@ class Block(NamedTuple):
             for (group, cells), table in zip(groups, with_dense, strict=True)
         ]
         return [tuple(with_dense), tuple(diagonals), tuple(pairs)]
-
-
-def _count(totals: Floats, codes: Ints, weights: Floats) -> Floats:
-    """Adds each weight to its cell, in two thirds of the time that `np.bincount` takes."""
-    # `add.at` is 40 times slower unless the type is NumPy's own, which an unpickled array's is not.
-    np.add.at(totals, codes, weights.astype(np.float64, copy=False).view(np.float64))
-    return totals
 
 
 def _scaled(values: Floats, *factors: Floats | None) -> Floats:

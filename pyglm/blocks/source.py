@@ -22,6 +22,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 P = ParamSpec("P")
 _is_quiet = ContextVar("is_quiet", default=False)
+_FEWEST_SHARED_ROWS = 2**16
 MIXED_SOURCES = (
     "one model was fitted in memory and another on a Dask frame, so their rows cannot be paired. "
     "Refit both to the same frame."
@@ -108,6 +109,10 @@ class Tuning(NamedTuple):
         """Results in order, so that nothing depends on the number of threads."""
         threads = min(self.threads or default_threads(), len(items)) if len(items) > 1 else 1
         return in_order(quietly(function), items, threads) if threads > 1 else map(function, items)
+
+    def for_rows(self, rows: int) -> "Tuning":
+        """Work on whole columns is shared out only if they are long."""
+        return self if rows > _FEWEST_SHARED_ROWS else self._replace(threads=1)
 
     def exclusive(self) -> AbstractContextManager[None]:
         """A context for several calls of `map` in a row."""

@@ -27,6 +27,7 @@ from pyglm.optimize.loop import Point, Rule, Run, Step, iterate
 from pyglm.rformat import Frame
 
 _MOST_STEPS = 100
+_NEGLIGIBLE_MOVE = 1e-6
 _TIE = 1e-6
 """Deviances that differ by less are taken to be those of one maximum."""
 
@@ -69,7 +70,8 @@ class LikelihoodModel(Model):
         objective, run = self._highest(free, self.control.trace)
         self.converged, self.iterations = bool(run.converged), run.iterations
         self.deviance, self.log_lik = run.state.deviance, -run.state.deviance / 2
-        step = objective.step(run.point, run.state) or run.step
+        is_known = run.solved_at is run.point
+        step = run.step if is_known else objective.step(run.point, run.state) or run.step
         values = objective.parameters(run.point)
         self.divergence = None
         if self.converged and is_settled(self.source, objective.basis, step, self._mean_weight):
@@ -178,7 +180,9 @@ class LikelihoodModel(Model):
         control = self.control
         most = control.maxit if control.stops_early else max(control.maxit, _MOST_STEPS)
         small = max(control.epsilon * self._mean_weight, 1e-15 * self.total_weight)
-        run = iterate(objective, point, Rule(most, decrement=small, trace=trace))
+        # A step's length is the root mean square of its moves, so this bounds that of any row.
+        negligible = _NEGLIGIBLE_MOVE**2 / self.nobs
+        run = iterate(objective, point, Rule(most, 0.0, small, trace, negligible))
         if run is None:
             raise overflow()
         return objective, run

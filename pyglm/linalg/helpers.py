@@ -18,13 +18,21 @@ U = TypeVar("U")
 _helpers: ContextVar[ThreadPoolExecutor | None] = ContextVar("helpers", default=None)
 
 
+def _new_pool(threads: int) -> ThreadPoolExecutor:
+    """Work that a helper shares out in its turn goes to the same pool."""
+    pool: ThreadPoolExecutor = ThreadPoolExecutor(
+        threads - 1, initializer=lambda: _helpers.set(pool)
+    )
+    return pool
+
+
 @contextmanager
 def keeping_helpers(threads: int) -> Iterator[None]:
     """Holds BLAS to one thread, and keeps any helpers that `in_order` starts."""
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
         if threads > 1 and _helpers.get() is None:
-            pool = stack.enter_context(ThreadPoolExecutor(threads - 1))
+            pool = stack.enter_context(_new_pool(threads))
             stack.callback(_helpers.reset, _helpers.set(pool))
         yield
 
@@ -53,7 +61,7 @@ def in_order(function: Callable[[T], U], items: Sequence[T], threads: int) -> It
 
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
-        pool = _helpers.get() or stack.enter_context(ThreadPoolExecutor(threads - 1))
+        pool = _helpers.get() or stack.enter_context(_new_pool(threads))
         stack.callback(waiting.clear)
         for _ in range(threads - 1):
             pool.submit(help_out)

@@ -16,6 +16,8 @@ _SMALLEST_FRACTION = 2.0**-80
 _SMALLEST_FRACTION_OF_BLEND = 2.0**-50
 """A blend that can move no more than this is pressed against a boundary that it cannot pass."""
 _ROUNDING = 1e-13
+_MOST_CANCELLATION = 1e3
+"""How much larger than a deviance its terms may be. This keeps 12 digits."""
 
 
 class Point(NamedTuple):
@@ -78,6 +80,8 @@ class Rule(NamedTuple):
     decrement: float | None = None
     """In its place: insist that each step descends, and stop when one expects less than this."""
     trace: bool = False
+    negligible: float = -1.0
+    """A last step whose squared length is no more than this is not worth a pass to take."""
 
     def stops(self, before: float, after: float, step: Step) -> bool:
         if self.decrement is None:
@@ -107,6 +111,20 @@ class Run(NamedTuple):
     was_halved: bool
 
 
+def run_of_parabola(point: Point, state: State, step: Step, terms: float) -> Run | None:
+    """One step, where the fall that it expects is exact and so spares a pass for the deviance.
+
+    None where that would lose digits beside `terms`, the size of what was summed for the fall.
+    """
+    deviance = state.deviance - step.decrement
+    is_exact = state.deviance + terms < _MOST_CANCELLATION * deviance
+    if not (is_exact and step.factorization.is_well_conditioned):
+        return None
+    return Run(
+        point.moved(step.increment, 1.0), State(deviance), step, point, state, 1, True, False
+    )
+
+
 def iterate(
     objective: Objective, point: Point, rule: Rule, state: State | None = None
 ) -> Run | None:
@@ -119,6 +137,9 @@ def iterate(
         step = objective.step(point, state) if math.isfinite(state.deviance) else None
         if step is None:
             break
+        is_last = rule.decrement is not None and step.decrement <= rule.decrement
+        if is_last and not rule.trace and step.increment.dot(step.increment) <= rule.negligible:
+            return Run(point, state, step, point, state, iteration, True, was_halved)
         # The pass that confirms convergence needs only the deviance, which costs far less.
         looks_final = iteration == rule.most or (
             point.guess is None

@@ -74,7 +74,8 @@ def _clustered(model: AbsorbedModel, cluster: object, is_corrected: bool) -> Cov
     scope, ways = read_clusters(model.sample, cluster)
     rows = model.sample.recipe.selection.rows(model.sample.scope)
     variables, orders = zip(*crossings(ways), strict=True)
-    groupings, scores, meats = read_factors(variables, scope, rows), _whitened_scores(model), []
+    groupings = read_factors(variables, scope, rows, model.sample.request.tuning)
+    scores, meats = _whitened_scores(model), []
     for grouping, order in zip(groupings, orders, strict=True):
         require_several(grouping.size)
         sums = np.reshape([grouping.sums(row) for row in scores], (len(scores), grouping.size))

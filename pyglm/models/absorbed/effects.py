@@ -15,7 +15,8 @@ from pyglm.blocks.keys import combined_keys, row_keys
 from pyglm.design.selection import Rows, Selection
 from pyglm.frames.collation import sort_key
 from pyglm.frames.vectors import Vector, as_text
-from pyglm.models.absorbed.projection import Dummies, Projection
+from pyglm.models.absorbed.dummies import Dummies
+from pyglm.models.absorbed.projection import Projection, Target
 from pyglm.rformat import Series
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Name, Node
@@ -95,10 +96,8 @@ def free_directions(dummies: Dummies) -> Floats:
         return np.zeros((dummies.size, 0))
     projection = Projection(dummies, np.ones(dummies.rows))
     directions = np.random.default_rng(0).normal(size=(2, dummies.size))
-    for direction in directions:
-        sums = dummies.times(direction)
-        direction -= projection.solve(sums, float(sums @ sums), 1e-12).effects
-    return directions.T
+    solved = projection.solve([Target(dummies.times(each), 1e-12) for each in directions])
+    return (directions - [own.effects for own in solved]).T
 
 
 def looked_up(

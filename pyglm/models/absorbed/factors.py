@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from functools import cached_property, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from pyglm.arrays import Bools, Floats, Ints
+from pyglm.arrays import Bools, Floats, Ints, tally
 from pyglm.blocks.keys import group_vector
 from pyglm.blocks.recipe import Recipe
 from pyglm.blocks.sample import Sample, draw_sample
+from pyglm.blocks.source import Tuning
 from pyglm.design.selection import Rows, Selection
 from pyglm.errors import DataError
 from pyglm.families import Family
@@ -47,7 +47,7 @@ class Factor:
     def sums(self, by_row: Floats) -> Floats:
         if self.starts is not None:
             return np.add.reduceat(by_row, self.starts)
-        return tally(self.codes, by_row, self.size)
+        return tally(np.zeros(self.size), self.codes, by_row)
 
     def is_within(self, other: "Factor") -> bool:
         """Whether each level of this factor occurs with just one level of the other."""
@@ -65,20 +65,12 @@ def shortened(positions: Ints, most: int) -> Ints:
     return positions.astype(np.int32 if most < 2**31 else np.intp)
 
 
-def tally(codes: Ints, values: NDArray[Any] | int, size: int) -> NDArray[Any]:
-    """`np.bincount`, without the time that it takes to check the codes."""
-    totals = np.zeros(size, np.result_type(values))
-    # With the dtype of an unpickled array, np.add.at is 40 times slower.
-    np.add.at(totals, codes, np.asarray(values).view(totals.dtype.type))
-    return totals
-
-
 def _renumbered(cells: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     """Codes without gaps for numbers below `size`, their counts, and the number behind each."""
     if size > 4 * len(cells):
         codes, present = pd.factorize(cells, sort=True)
         return codes, np.bincount(codes), present
-    counts = tally(cells, 1, size)
+    counts = np.bincount(cells, minlength=size)
     present = np.flatnonzero(counts)
     if len(present) < size:
         cells = (np.cumsum(counts > 0) - 1).take(cells)
@@ -118,11 +110,14 @@ def _combined(first: Factor, second: Factor) -> Factor:
     return Factor(codes, counts, _at(first.levels, own) + _at(second.levels, other))
 
 
-def read_factors(factors: Sequence[Sequence[Node]], scope: Scope, rows: Rows) -> list[Factor]:
+def read_factors(
+    factors: Sequence[Sequence[Node]], scope: Scope, rows: Rows, tuning: Tuning
+) -> list[Factor]:
     """Each is the combination of some variables, on the rows used."""
-    nodes = {node.label: node for factor in factors for node in factor}
-    coded = {label: _coded(group_vector(node, scope, rows)) for label, node in nodes.items()}
-    return [reduce(_combined, [coded[node.label] for node in factor]) for factor in factors]
+    nodes, each = {n.label: n for f in factors for n in f}, tuning.for_rows(rows.size).map
+    vectors = [group_vector(node, scope, rows) for node in nodes.values()]
+    coded = dict(zip(nodes, each(_coded, vectors), strict=True))
+    return list(each(partial(reduce, _combined), [[coded[n.label] for n in f] for f in factors]))
 
 
 class Dropped(NamedTuple):
@@ -145,10 +140,10 @@ def _informative(
     gone = np.flatnonzero(~kept)
     tallies = [np.array([f.counts, *(f.sums(marks) for marks in inside)], float) for f in factors]
     while True:
-        for factor, tally in zip(factors, tallies, strict=True):
-            for counts, marks in zip(tally, [None, *inside], strict=True):
+        for factor, own in zip(factors, tallies, strict=True):
+            for counts, marks in zip(own, [None, *inside], strict=True):
                 np.subtract.at(counts, factor.codes[gone], 1.0 if marks is None else marks[gone])
-        is_alone = _in_levels(factors, [tally[0] == 1 for tally in tallies], kept)
+        is_alone = _in_levels(factors, [t[0] == 1 for t in tallies], kept)
         is_perfect = _in_levels(factors, [(t[0] > 1) & ~t[1:].all(axis=0) for t in tallies], kept)
         if not len(gone := np.flatnonzero(is_alone | is_perfect)):
             return kept, Dropped(weightless, singletons, perfect)
@@ -174,7 +169,7 @@ class _Informative(Selection):
 
     def _rows(self, scope: Scope) -> Rows:
         rows = super()._rows(scope)
-        factors = read_factors(self.formula.factors, scope, rows)
+        factors = read_factors(self.formula.factors, scope, rows, self.recipe.tuning)
         y, weights, _ = self.recipe.read_response(scope, rows)
         return _among(rows, _informative(factors, self.family, y, weights)[0])
 
@@ -193,7 +188,7 @@ def informative_sample(sample: Sample, family: Family) -> tuple[Sample, list[Fac
     formula, recipe, scope = sample.request.model_formula, sample.recipe, sample.scope.forked()
     assert isinstance(formula, AbsorbedFormula)
     rows = recipe.selection.rows(scope)
-    factors = read_factors(formula.factors, scope, rows)
+    factors = read_factors(formula.factors, scope, rows, recipe.tuning)
     kept, dropped = _informative(factors, family, *recipe.read_response(scope, rows)[:2])
     if not any(dropped):
         return sample, factors, dropped
@@ -207,4 +202,5 @@ def informative_sample(sample: Sample, family: Family) -> tuple[Sample, list[Fac
     selection = _Informative(**fields, formula=formula, family=family, recipe=recipe)
     scope.selected[selection] = _among(rows, kept)
     smaller = replace(draw_sample(scope, sample.request, selection), incomplete=sample.incomplete)
-    return smaller, [factor.take(kept) for factor in factors], dropped
+    taken = recipe.tuning.for_rows(rows.size).map(lambda factor: factor.take(kept), factors)
+    return smaller, list(taken), dropped

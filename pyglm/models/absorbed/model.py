@@ -22,19 +22,23 @@ from pyglm.errors import DataError, FitError
 from pyglm.families import Family
 from pyglm.interface.model import Fault, Refit, Separation
 from pyglm.linalg import Factorization
+from pyglm.models.absorbed.dummies import Dummies
 from pyglm.models.absorbed.effects import FactorEffects, free_directions, with_references
 from pyglm.models.absorbed.factors import Dropped, informative_sample
 from pyglm.models.absorbed.faults import of_separation, of_small_groups
 from pyglm.models.absorbed.formula import AbsorbedFormula
-from pyglm.models.absorbed.projection import Dummies, Projection
+from pyglm.models.absorbed.projection import Projection
+from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors
 from pyglm.models.absorbed.separation import Separated, find_separation
-from pyglm.models.absorbed.steps import EXACT, NEAR, AbsorbedDeviance, Regressors
+from pyglm.models.absorbed.steps import AbsorbedDeviance
 from pyglm.models.glm.faults import of_response
 from pyglm.models.glm.irls.solution import Solution
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.outcome import FamilyOutcome
 from pyglm.optimize.control import DEFAULT_CONTROL, Control
 from pyglm.optimize.loop import Point, Run, State, Step
+
+_MANY_ROWS = 2**15
 
 
 class _Fit(NamedTuple):
@@ -61,8 +65,12 @@ class AbsorbedModel(GLM):
     """The `vcov=` and `cluster=` that the fit was given, which its refits keep."""
 
     def __init__(self, sample: Sample, family: Family, control: Control) -> None:
+        with sample.source.exclusive():
+            self._fit(sample, family, control)
+
+    def _fit(self, sample: Sample, family: Family, control: Control) -> None:
         sample, factors, self.dropped = informative_sample(sample, family)
-        self.dummies = Dummies(factors, sample.source.rows)
+        self.dummies = Dummies(factors, sample.source.rows, sample.request.tuning)
         self.has_whole_predictor = not factors
         self.levels = {
             label: factor.size
@@ -71,8 +79,7 @@ class AbsorbedModel(GLM):
         """How many each absorbed factor has."""
         self.effect_count = sum(self.levels.values()) - len(factors) + bool(factors)
         """As fixest counts them: one level of each further factor is taken to be redundant."""
-        with sample.source.exclusive():
-            super().__init__(sample, family, control)
+        super().__init__(sample, family, control)
         self.df_residual -= self.effect_count
         shown = slice(int(bool(factors)), None)
         self.parameters = self.parameters._replace(coefficients=shown, tabulated=shown)
@@ -114,7 +121,7 @@ class AbsorbedModel(GLM):
         objective, run, self._separated = self._maximize(source, free, trace=self.control.trace)
         self.regressors, bread = objective.regressors, run.step.factorization
         # The last step's weights are nearly the final ones, and on many rows that is enough.
-        is_close = self.family.is_canonical and run.converged and len(self.dummies.strips) > 1
+        is_close = self.family.is_canonical and run.converged and source.rows > _MANY_ROWS
         if not (is_close or self.family.is_linear):
             weights = objective.working(run.state)[0]
             bread = self.regressors.factorized(Projection(self.dummies, weights), NEAR)

@@ -15,8 +15,9 @@ from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import MemorySource, Tuning
 from pyglm.design.selection import Rows
-from pyglm.models.absorbed.projection import Projection
-from pyglm.models.absorbed.steps import AbsorbedDeviance, Regressors
+from pyglm.models.absorbed.projection import Projection, Target
+from pyglm.models.absorbed.regressors import Regressors
+from pyglm.models.absorbed.steps import AbsorbedDeviance
 from pyglm.optimize.cone import Cone, strictly_met, unit_rows
 from pyglm.optimize.loop import Run
 
@@ -48,7 +49,8 @@ class _Anchors:
         moves = self.regressors.times(heading)
         size = np.abs(moves).max() or 1.0
         moves *= self._projection.weights / size
-        step = self.regressors.fit(self._projection, self.factorization, moves, _TOLERANCE)
+        target = Target(moves, _TOLERANCE, is_weighted=True)
+        step = self.regressors.fit(self._projection, self.factorization, target)
         direction: Floats = heading / size - step.increment
         return direction
 

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy  # It loads its sparse arrays on first use.
 
-from pyglm.arrays import Floats
-from pyglm.models.absorbed.factors import Factor, shortened, tally
+from pyglm.arrays import Floats, tally
+from pyglm.models.absorbed.factors import Factor, shortened
 
 Matrix: TypeAlias = Any
 """A NumPy or a sparse array."""
@@ -30,7 +30,7 @@ class Table:
             )
             self._runs = np.flatnonzero(is_new)
             """Where each run of rows in one cell starts."""
-            self._places = tuple(shortened(f.codes.take(self._runs), rows) for f in (first, second))
+            self._places: Any = [shortened(f.codes.take(self._runs), rows) for f in (first, second)]
         elif first.starts is not None:
             ends = shortened(np.append(first.starts, rows), rows)
             self._pattern = scipy.sparse.csr_array(
@@ -44,13 +44,13 @@ class Table:
 
     def weighted(self, weights: Floats) -> Matrix:
         if self._cells is not None:
-            return tally(self._cells, weights, self._shape[0] * self._shape[1]).reshape(
-                self._shape, order="F"
-            )
+            totals = np.zeros(self._shape[0] * self._shape[1])
+            return tally(totals, self._cells, weights).reshape(self._shape, order="F")
         if self._pattern is None:
-            return scipy.sparse.csr_array(
-                (np.add.reduceat(weights, self._runs), self._places), self._shape
-            )
+            sums = np.add.reduceat(weights, self._runs)
+            table: Matrix = scipy.sparse.csr_array((sums, tuple(self._places)), self._shape)
+            # The ends of very short rows cost more to guess than their entries do to multiply.
+            return table.tocoo(copy=False) if table.nnz < 4 * self._shape[0] else table
         table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.
         table.data = weights
         return table
@@ -79,8 +79,8 @@ def scaled_product(left: Matrix, scale: Floats, right: Matrix) -> Matrix:
     """left' diag(scale) right."""
     if isinstance(left, np.ndarray):
         return (left.T * scale) @ right
-    scaled = scipy.sparse.csr_array(left.T, copy=True)
-    scaled.data *= scale.take(scaled.indices)
+    scaled = scipy.sparse.coo_array(left.T)
+    scaled.data = scaled.data * scale.take(scaled.col)
     if isinstance(right, np.ndarray):
         return np.transpose([scaled @ column for column in right.T])
-    return scaled @ right
+    return scaled.tocsr() @ right

@@ -23,8 +23,8 @@ from pyglm.inference.tests import Columns, wald_of
 from pyglm.interface.model import Model, Refit
 from pyglm.models.absorbed.covariance import slope_covariance
 from pyglm.models.absorbed.model import AbsorbedModel
-from pyglm.models.absorbed.projection import Projection
-from pyglm.models.absorbed.steps import EXACT
+from pyglm.models.absorbed.projection import Projection, Target
+from pyglm.models.absorbed.regressors import EXACT
 from pyglm.models.glm.tests import DevianceTests
 
 _PLAIN = (None, None), ("iid", None)
@@ -183,8 +183,7 @@ class AbsorbedTests(DevianceTests):
             zeros = np.zeros(model.schema.width)
             probe += sign * collected(model.sample.source, lambda b, z=zeros: b.predictor(z))  # type: ignore[misc]
         other, ones = larger.regressors.afresh(), np.ones(len(probe))
-        projection = Projection(other.dummies, ones)
-        step = other.fit(projection, other.factorized(projection, EXACT), probe)
+        step = other.regress(Projection(other.dummies, ones), EXACT, Target(probe, EXACT))
         return bool(
             np.abs(probe - other.times(step.increment)).max() < 1e-6 * np.abs(probe).max() + 1e-12
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyglm.arrays import Floats, Ints
 from pyglm.blocks.block import Block
+from pyglm.blocks.products import weighted_squares
 from pyglm.likelihood.basis import Basis
 from pyglm.models.clogit.sets import outnumbered, tables
 
@@ -27,9 +28,10 @@ def _choices(eta: Floats, counts: Ints) -> tuple[Floats, Floats]:
 
 
 def _one_case(eta: Floats) -> tuple[Floats, Floats]:
-    highest = eta.max(axis=0)
+    """Of the controls, beside a case whose predictor is zero."""
+    highest = eta.max(axis=0, initial=0.0)
     odds = np.exp(eta - highest)
-    totals = odds.sum(axis=0)
+    totals = odds.sum(axis=0) + np.exp(-highest)
     return highest + np.log(totals), odds / totals
 
 
@@ -55,16 +57,15 @@ def set_sums(basis: Basis, parameters: Floats, block: Block) -> tuple[float, Flo
     shape, (design, matrix) = block.extra.shape, basis.designs[0].applied(block)
     eta = np.where(block.extra < 0, -np.inf, block.predictor(parameters).reshape(shape))
     counts, x = block.y.reshape(shape).sum(axis=0).astype(np.intp), design.dense.reshape(-1, *shape)
-    if counts.max() == 1:
+    if not counts.any():
         logs, probabilities = _one_case(eta)
         pairs = np.zeros(())
     else:
         logs, probabilities, earlier = _several_cases(eta, counts, x)
         pairs = design.dense @ earlier.reshape(design.dense.shape).T
-    scaled = design.dense * np.sqrt(probabilities.ravel())  # Its own transpose halves the work.
-    squares = scaled @ scaled.T + pairs + pairs.T
+    squares = weighted_squares(design.dense, probabilities.ravel()) + pairs + pairs.T
     means = np.einsum("jms,ms->js", x, probabilities)
-    hessian = matrix.T @ (means @ means.T - squares) @ matrix
+    hessian = matrix.T @ (weighted_squares(means, None) - squares) @ matrix
     return -float(logs.sum()), -means.sum(axis=1) @ matrix, hessian
 
 

@@ -196,9 +196,10 @@ class ConditionalModel(Model):
     def __init__(self, sample: Sample, control: Control) -> None:
         self.sample, self.outcome, self.control = sample, RelativeOdds(), control
         self.assumptions = self.description, frozenset(n.label for n in sample.request.groups)
-        self._count_sets()
-        arranged = replace(sample, source=by_set(sample.source, sample.request.tuning))
-        self._fit = fit = _SetModel(arranged, RelativeOdds(), control)
+        with self.source.exclusive():
+            self._count_sets()
+            arranged = replace(sample, source=by_set(sample.source, sample.request.tuning))
+            self._fit = fit = _SetModel(arranged, RelativeOdds(), control)
         shown = slice(1, None)
         self.parameters = fit.parameters._replace(coefficients=shown, tabulated=shown)
         self.predictors, self.bread = fit.predictors, fit.bread

@@ -13,7 +13,7 @@ from pyglm.blocks.recipe import check_memory
 from pyglm.blocks.source import Source, Tuning, add
 
 T = TypeVar("T")
-_BLOCK_NUMBERS = 2**18
+_BLOCK_NUMBERS = 2**19
 _ROUNDING = 1e-13
 """A column that varies within sets by less than this share of its size is constant there."""
 
@@ -71,11 +71,17 @@ def _design(block: Block, rows: Ints) -> Floats:
 def arranged(block: Block, table: Ints) -> Block:
     """Each row less the mean of its set's cases, so that what is constant in a set cancels.
 
-    Padding is a row of zeros, and `extra` is the table itself.
+    Padding is a row of zeros, and `extra` is the table itself. Where every set has one case, its
+    row would be zeros too, and is left out.
     """
     chosen, swapped = outnumbered(block.y, table)
-    first = table[chosen.argmax(axis=0), np.arange(table.shape[1])]
-    rows, counts = np.where(table < 0, first, table), chosen.sum(axis=0)
+    places, counts = (chosen.argmax(axis=0), np.arange(table.shape[1])), chosen.sum(axis=0)
+    first = table[places]
+    if counts.max() == 1:
+        table = table.copy()
+        table[places] = table[0]
+        table, chosen = table[1:], np.zeros_like(chosen[1:])
+    rows = np.where(table < 0, first, table)
 
     def differences(values: Floats, origin: Floats) -> Floats:
         values = values.reshape(-1, *table.shape)
@@ -108,6 +114,10 @@ def case_control_pairs(block: Block) -> Iterator[Block]:
     """Of an arranged block: a row for each case less each control of its set."""
     assert block.extra is not None
     table, width = block.extra, block.layout.width
+    if not block.y.any():
+        pairs = -block.dense[:, table.ravel() >= 0]
+        yield Block(block.layout, pairs, (), np.ones(pairs.shape[1]), None, None)
+        return
     is_case, dense = block.y.reshape(table.shape) > 0, block.dense.reshape(width, *table.shape)
     is_control, (members, sets) = ~is_case & (table >= 0), np.nonzero(is_case)
     step = _BLOCK_NUMBERS // (len(table) * width) + 1

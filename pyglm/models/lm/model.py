@@ -13,10 +13,7 @@ from pyglm.models.glm.irls.maximum import Likelihood
 from pyglm.models.glm.irls.solution import Solution
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.outcome import FamilyOutcome
-from pyglm.optimize.loop import Point, Rule, Run, State, iterate
-
-_MOST_CANCELLATION = 1e3
-"""How much larger than the residual sum of squares its terms may be. This keeps 12 digits."""
+from pyglm.optimize.loop import Point, Rule, iterate, run_of_parabola
 
 
 class LeastSquares(Likelihood):
@@ -34,11 +31,8 @@ class LeastSquares(Likelihood):
             state = objective.evaluate(point, True)
             step = objective.step(point, state) if math.isfinite(state.deviance) else None
         if step is not None and step.factorization.is_well_conditioned:
-            deviance = state.deviance - step.decrement
-            sizes = state.deviance + objective.squares(state) @ np.square(step.increment)
-            if sizes < _MOST_CANCELLATION * deviance:
-                reached = point.moved(step.increment, 1.0)
-                run = Run(reached, State(deviance), step, point, state, 1, True, False)
+            terms = objective.squares(state) @ np.square(step.increment)
+            if run := run_of_parabola(point, state, step, float(terms)):
                 return Solution(self.family, run, is_checked=True)
         refined = step and iterate(objective, point.moved(step.increment, 1.0), Rule(1, math.inf))
         if refined is None:
