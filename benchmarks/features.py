@@ -174,7 +174,10 @@ def _methods(model):
 
 _R_BOOT = """
     refit <- function(data, rows) coef(glm(formula, binomial, data[rows, ]))
-    boot::boot(data, refit, 200, parallel = 'multicore', ncpus = cores)
+    RhpcBLASctl::blas_set_num_threads(1)  # the processes have a core each
+    found <- boot::boot(data, refit, 200, parallel = 'multicore', ncpus = cores)
+    RhpcBLASctl::blas_set_num_threads(cores)
+    found
 """
 _R_GROUPS = "t(sapply(split(data, data$id), function(rows) coef(glm(formula, binomial, rows))))"
 _R_PLOT = "png(file, 900, 800); par(mfrow = c(2, 2)); plot(fit); dev.off(); NULL"

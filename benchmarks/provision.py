@@ -10,7 +10,7 @@ HERE = Path(__file__).resolve().parent
 R_PACKAGES = [
     *("boot", "broom", "emmeans", "fastglm", "fixest", "jsonlite", "logistf"),
     *("marginaleffects", "MASS", "nnet", "ordinal", "pscl", "sandwich", "speedglm", "statmod"),
-    "survival",
+    *("RhpcBLASctl", "survival"),
 ]
 
 

@@ -1,6 +1,7 @@
 """Time pyglm beside its peers (on Linux), and merge the results into one JSON file."""
 
 import argparse
+import compileall
 import os
 import shlex
 import sys
@@ -46,6 +47,7 @@ def main() -> None:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
     os.environ |= {"MPLBACKEND": "agg", "PYTHONPATH": str(provision.HERE.parent)}
+    compileall.compile_dir(provision.HERE.parent / "pyglm", quiet=1)  # as an install would
     import session  # needs the packages that the setup installs
 
     session.run(options)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import reduce, wraps
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from pyglm.blocks.layout import Layout
 from pyglm.design.selection import Rows
 from pyglm.errors import DataError
 from pyglm.frames.tables import labels_at
-from pyglm.linalg import default_threads, in_order, keeping_helpers
+from pyglm.linalg import default_threads, in_order, keeping_helpers, one_blas_thread
 from pyglm.rformat import Frame, labels
 
 T = TypeVar("T")
@@ -154,7 +155,7 @@ class MemorySource:
         def of_block(block: Block) -> Any:
             return reduce(add, map(visit, block.split(width)))
 
-        with self.exclusive():
+        with one_blas_thread():
             result: T = reduce(add, self._tuning.map(of_block, self.blocks))
         return result
 
@@ -183,7 +184,8 @@ class MemorySource:
         return self._with([b._replace(extra=v) for b, v in zip(self.blocks, parts, strict=True)])
 
     def _by_block(self, values: Floats) -> list[Floats]:
-        return np.split(values, np.cumsum([block.rows for block in self.blocks])[:-1])
+        edges = accumulate((block.rows for block in self.blocks), initial=0)
+        return [values[start:stop] for start, stop in pairwise(edges)]
 
     def _with(self, blocks: Sequence[Block]) -> "MemorySource":
         return MemorySource(blocks, self._index, self._masks, self._pads, self._tuning)
@@ -194,6 +196,10 @@ class MemorySource:
         return self._with(
             [b._replace(offset=v if b.offset is None else v + b.offset) for b, v in pairs]
         )
+
+    def with_weights(self, weights: Floats) -> "MemorySource":
+        pairs = zip(self.blocks, self._by_block(weights), strict=True)
+        return self._with([block._replace(weights=own) for block, own in pairs])
 
     def responses(self) -> Block:
         """One block with the response, weights, offset and trials of all rows, and no design."""

@@ -77,7 +77,7 @@ class Bootstrap(Tabular):
                 'most extreme replicate, so it is unreliable. Raise R, or use type="percentile".'
             )
         ends = [np.interp(own, scores, column) for own, column in zip(z, values.T, strict=True)]
-        frame = Frame(ends, self.estimate.index, interval_labels(level))
+        frame = Frame(ends, self.estimate.index, list(interval_labels(level)))
         for note in self._notes():
             frame = frame.with_note(note)
         return frame

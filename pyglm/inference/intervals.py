@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,11 +17,12 @@ from pyglm.rformat import format_numbers
 _MOST_DOUBLINGS = 40
 
 
-def interval_labels(level: float) -> list[str]:
+@lru_cache(maxsize=8)
+def interval_labels(level: float) -> tuple[str, ...]:
     ends = format_numbers([50 * (1 - level), 50 * (1 + level)], digits=3)
     if "e" in ends[0]:
         ends = [f"{50 * (1 + sign * level):.10f}".rstrip("0").rstrip(".") for sign in (-1, 1)]
-    return [f"{end.strip()} %" for end in ends]
+    return tuple(f"{end.strip()} %" for end in ends)
 
 
 class Profile:

@@ -17,7 +17,7 @@ from pyglm.inference.single_terms import TermScope
 from pyglm.inference.tables import AnovaTable
 from pyglm.interface.model import IntervalMethod
 from pyglm.results.estimates import Estimates
-from pyglm.rformat import Frame
+from pyglm.rformat import Frame, labels
 
 TestName: TypeAlias = Literal["Chisq", "LRT", "LR", "Rao", "F", "Cp", "Wald", "none"]
 AnovaType: TypeAlias = Literal[1, 2, 3, "I", "II", "III"]
@@ -71,7 +71,8 @@ class Analysis(Estimates):
         """
         positions, names = self._positions(parm), self._model.parameters.names
         ends = self._interval_ends(positions, level, method, self._covariance(vcov, cluster))
-        return Frame(ends, [names[j] for j in positions], intervals.interval_labels(level))
+        rows = labels(names[j] for j in positions)
+        return Frame(ends, rows, labels(intervals.interval_labels(level)), copy=False)
 
     @quietly
     def _ratios(self, link: str, level: float, method: str | None, covariance: Covariance) -> Frame:

@@ -9,7 +9,17 @@ import pytest
 from contract_cases import CASES, DATA
 from numpy.testing import assert_allclose
 
-from pyglm import FitError, PyglmError, PyglmWarning, binomial, clogit, glm, poisson
+from pyglm import (
+    FitError,
+    Gamma,
+    PyglmError,
+    PyglmWarning,
+    binomial,
+    clogit,
+    gaussian,
+    glm,
+    poisson,
+)
 
 FIT = CASES["logistic"].fitted
 FOLDS = np.arange(len(DATA)) % 3
@@ -141,3 +151,50 @@ def test_bad_arguments(use, message):
 def test_folds_that_share_no_level_are_refused():
     with pytest.raises(FitError, match="no fold can be predicted"):
         FIT.cv_glm(folds="f")
+
+
+def many_rows(rows=12_000):
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame({"x": rng.normal(size=rows), "f": rng.choice(list("abcdef"), rows)})
+    mean = np.exp(0.3 * data.x - 1)
+    data["count"], data["event"] = rng.poisson(mean), rng.binomial(1, mean / (1 + mean))
+    return data.assign(amount=rng.gamma(2, mean), w=rng.uniform(0.5, 2, rows), id=np.arange(rows))
+
+
+@pytest.mark.parametrize("block_rows", [None, 5_000])
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("event ~ x + f", binomial),
+        ("event ~ x + I(2 * x) + I(id < 40)", binomial("probit")),
+        ("count ~ x * f + offset(log(w))", poisson),
+        ("amount ~ x + f", Gamma("log")),
+        ("amount ~ I(x > 0) + f", Gamma),
+        ("amount ~ x + f", gaussian),
+    ],
+)
+def test_resamples_of_many_rows_are_the_fits_to_those_rows(formula, family, block_rows):
+    data, control = many_rows(), {"epsilon": 1e-13, "block_rows": block_rows}
+    weights = None if formula.startswith("event") else "w"
+
+    def fitted(rows):
+        return glm(formula, rows, family, weights=weights, control=control)
+
+    fit, total = fitted(data), 0.0
+    gaps = (
+        fit.bootstrap(2, seed=1).replicates.iloc[0] - fitted(data.iloc[drawn(12_000)]).coefficients
+    )
+    assert (gaps / fit.standard_errors).abs().max() < 1e-4
+    for _, own in data.groupby(data.id % 3):
+        predicted = fitted(data.drop(own.index)).predict(own, "response")
+        total += np.square(own[formula.split()[0]] - predicted).sum()
+    assert_allclose(fit.cv_glm(folds="id %% 3").delta[0], total / len(data), rtol=1e-7)
+
+
+def test_among_many_rows_a_lost_or_separated_level_is_still_found():
+    data = many_rows()
+    fit = glm("event ~ x + f", data, binomial)
+    with pytest.warns(PyglmWarning, match=f"{(data.f == 'a').sum():,} row"):
+        fit.cv_glm(folds="ifelse(f == 'a', 3, id %% 3)")
+    data.loc[:5, "f"], data.loc[:5, "event"] = "rare", [1, 0, 0, 0, 0, 0]
+    assert glm("event ~ x + f", data, binomial).cv_glm(folds="id %% 3").separated == 1

@@ -36,11 +36,11 @@ _FEW_RESIDUAL_DF = 5
 
 
 def likelihood_of(
-    sample: Sample, family: Family, control: Control, kind: type[Likelihood] = Likelihood
+    source: Source, family: Family, control: Control, kind: type[Likelihood] = Likelihood
 ) -> Likelihood:
-    totals = totals_of(sample.source, family)
+    totals = totals_of(source, family)
     quickest = family if totals.non_binary else for_binary_response(family)
-    return kind(sample.source, quickest, totals, control)
+    return kind(source, quickest, totals, control)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class GLM(Model):
         self, sample: Sample, family: Family, control: Control, start: Floats | None = None
     ) -> None:
         self.sample, self.family, self.control, self.schema = sample, family, control, sample.schema
-        self.likelihood = likelihood_of(sample, family, control, self.likelihood_type)
+        self.likelihood = likelihood_of(sample.source, family, control, self.likelihood_type)
         self.totals = self.likelihood.totals
         self.solution = solution = self._estimate(None if start is None else Point(start))
         self.outcome, self.bread = self.outcome_type(self.family), solution.factorization

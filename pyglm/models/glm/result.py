@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import quietly
+from pyglm.checks.resampling import QuickFits
 from pyglm.errors import PyglmError, one_of
 from pyglm.families import Family
 from pyglm.inference.prediction import Prediction
@@ -18,7 +19,7 @@ from pyglm.models.glm.diagnostics import collinearity
 from pyglm.models.glm.diagnostics.panels import GENERALIZED, diagnostic_panels
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.quantile_residuals import quantile_residuals
-from pyglm.models.glm.reweighting import Reweighting
+from pyglm.models.glm.reweighting import quick_fits
 from pyglm.models.glm.summary import GLMSummary
 from pyglm.models.glm.terms import predict_terms
 from pyglm.models.glm.tweedie_likelihood import compound_power, maximum_over_dispersion
@@ -102,8 +103,8 @@ class GLMResult(Result):
         """Whether the maximum puts some fitted mean at the edge of its range."""
         return bool(self._model.solution.on_boundary)
 
-    def _quick_fits(self) -> Reweighting | None:
-        return Reweighting.of(self._model)
+    def _quick_fits(self) -> QuickFits | None:
+        return quick_fits(self._model)
 
     def _predicted(self, request: PredictionRequest) -> Any:
         if request.kind != "terms":

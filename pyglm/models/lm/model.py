@@ -1,6 +1,7 @@
 """The linear model, and the measures of fit that only it has."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,17 @@ from pyglm.models.glm.irls.maximum import Likelihood
 from pyglm.models.glm.irls.solution import Solution
 from pyglm.models.glm.model import GLM
 from pyglm.models.glm.outcome import FamilyOutcome
-from pyglm.optimize.loop import Point, Rule, iterate, run_of_parabola
+from pyglm.optimize.loop import Point, Rule, State, iterate, run_of_parabola
 
 
 class LeastSquares(Likelihood):
+    @cached_property
+    def _at_mean(self) -> State:
+        """The sums of the whole design, which serve every model with an intercept."""
+        point = Point(self.totals.mean * (np.arange(self.source.layout.width) == 0))
+        whole = self.objective(np.ones(len(point.coefficients), bool), point.coefficients)
+        return whole.evaluate(point, True)
+
     @quietly
     def maximize(self, free: Bools, start: Point | None = None, trace: bool = False) -> Solution:
         """One step from the mean is the fit, and the fall that it expects gives the deviance.
@@ -24,11 +32,13 @@ class LeastSquares(Likelihood):
         Where that subtraction would lose digits, further passes refine both from the residuals.
         """
         point = Point(np.zeros(len(free)) if start is None else start.coefficients * ~free)
+        is_at_mean = self.source.layout.has_intercept and free[0] and not point.coefficients.any()
         if self.source.layout.has_intercept and free[0]:
             point.coefficients[0] = self.totals.mean
-        objective = self.objective(free, point.coefficients)
+        # A start with no zeros keeps the objective from narrowing the design.
+        objective = self.objective(free, np.ones(len(free)) if is_at_mean else point.coefficients)
         with self.source.exclusive():
-            state = objective.evaluate(point, True)
+            state = self._at_mean if is_at_mean else objective.evaluate(point, True)
             step = objective.step(point, state) if math.isfinite(state.deviance) else None
         if step is not None and step.factorization.is_well_conditioned:
             terms = objective.squares(state) @ np.square(step.increment)

@@ -162,3 +162,17 @@ def test_a_solve_that_has_not_converged_is_not_a_fit(monkeypatch):
     monkeypatch.setattr(projection, "_MOST_ITERATIONS", 2)
     with pytest.raises(pyglm.FitError, match="did not converge"):
         feols("y ~ x | worker + firm", movers(1000))
+
+
+@pytest.mark.parametrize("fitter", [feols, fepois])
+def test_the_number_of_threads_changes_no_digit(fitter):
+    rng, workers = np.random.default_rng(1), 30_000
+    moves = rng.binomial(1, 0.3, (workers, 5)) * rng.integers(-9, 10, (workers, 5))
+    firm = (rng.integers(2_000, size=(workers, 1)) + moves.cumsum(axis=1)).ravel() % 2_000
+    data = pd.DataFrame(rng.normal(size=(len(firm), 5))).add_prefix("x")
+    data = data.assign(y=rng.poisson(np.exp(data.x0 / 4)), firm=firm, worker=data.index // 5)
+    formula = "y ~ x0 + x1 + x2 + x3 + x4 | worker + firm"
+    for rows in (data, data.assign(worker=data.index // 2)):
+        one, three = (fitter(formula, rows, control={"threads": k}) for k in (1, 3))
+        assert one.tidy().equals(three.tidy())
+        assert one.fitted_values.equals(three.fitted_values)
