@@ -78,6 +78,13 @@ class Block(NamedTuple):
             return iter([self])
         return (self.take(slice(start, start + step)) for start in range(0, self.rows, step))
 
+    def with_long_codes(self) -> "Block":
+        """For several products in a row, each of which would otherwise convert the codes."""
+        if not self.groups:
+            return self
+        groups = tuple(Group(c.astype(np.intp, copy=False), values) for c, values in self.groups)
+        return Block(self.layout, self.dense, groups, *self[3:])
+
     def narrowed(self, layout: Layout, dense: Ints, groups: list[int]) -> "Block":
         is_leading = not len(dense) or dense[-1] == len(dense) - 1
         columns = self.dense[: len(dense)] if is_leading else self.dense[dense]
@@ -178,10 +185,8 @@ class Block(NamedTuple):
 
     def _group_products(self, weights: Floats, weighted: Floats) -> list[tuple[Floats, ...]]:
         layout = self.layout
-        groups = [
-            (Group(codes.astype(np.intp), values), group.coding.levels)
-            for (codes, values), group in zip(self.groups, layout.groups, strict=True)
-        ]
+        sizes = [group.coding.levels for group in layout.groups]
+        groups = list(zip(self.with_long_codes().groups, sizes, strict=True))
         known: dict[int, Floats] = {}
         pairs = []
         for (f, (a, a_cells)), (g, (b, b_cells)) in itertools.combinations(enumerate(groups), 2):

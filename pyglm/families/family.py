@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, lowest
 from pyglm.errors import missing_attribute, suggestion
 from pyglm.families.distributions import Distribution
-from pyglm.families.links import Link
+from pyglm.families.links import LINKS, Link
 from pyglm.families.tails import TAILS, Tails
 from pyglm.families.variances import Binary, Overdispersed, Proportion, Variance
 
@@ -110,6 +110,10 @@ class Family:
         return self.link.name == self.variance.stabilizing_link
 
     @cached_property
+    def _is_log_of_counts(self) -> bool:
+        return self.is_canonical and self.link == LINKS["log"]
+
+    @cached_property
     def is_linear(self) -> bool:
         return self.is_canonical and self.has_constant_weights
 
@@ -171,8 +175,12 @@ class Family:
             return y + 0.1
         return self.variance.start(y)
 
-    def deviance(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
-        return 2.0 * self.variance.half_total(y, mu, weights)
+    def deviance(
+        self, y: Floats, mu: Floats, weights: Floats | None, eta: Floats | None = None
+    ) -> float:
+        """Under the log link, `eta` spares taking logarithms."""
+        is_log = eta is not None and self._is_log_of_counts and lowest(eta) > self.unclamped[0]
+        return 2.0 * self.variance.half_total(y, mu, weights, eta if is_log else None)
 
     def exact_half_deviance(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
         """Half of each row's deviance, as if the mean were not clamped."""

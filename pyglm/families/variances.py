@@ -15,6 +15,8 @@ _MANY = 2_000
 _MOST_CANCELLATION = 1e3
 _FACTORS = 16
 _NO_TOTAL = math.nan, math.nan
+_COUNTS = np.arange(256.0)
+_SATURATED = _COUNTS * np.log(np.maximum(_COUNTS, 1)) - _COUNTS
 
 
 def _sum_of_logs(values: Floats) -> float:
@@ -80,15 +82,19 @@ class Variance(ABC):
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
         """Half of each row's deviance at unit weight."""
 
-    def half_total(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
-        """The weighted sum of `half_deviance`."""
+    def half_total(
+        self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None = None
+    ) -> float:
+        """The weighted sum of `half_deviance`. `logs` are those of the means, if known."""
         if len(y) > _MANY:
-            total, size = self._quick_total(y, mu, weights)
+            total, size = self._quick_total(y, mu, weights, logs)
             if size < _MOST_CANCELLATION * total:
                 return total
         return _total(self.half_deviance(y, mu), weights)
 
-    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+    def _quick_total(
+        self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None
+    ) -> tuple[float, float]:
         """The same sum by a quicker way, if there is one, and the size of the terms that cancel."""
         return _NO_TOTAL
 
@@ -145,7 +151,9 @@ class Binary(Proportion):
         probability *= -1.0
         return probability
 
-    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+    def _quick_total(
+        self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None
+    ) -> tuple[float, float]:
         if weights is not None:
             return _NO_TOTAL
         probability = y - 1.0
@@ -170,6 +178,18 @@ class Linear(Variance):
         terms -= y - mu
         return terms
 
+    def _quick_total(
+        self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None
+    ) -> tuple[float, float]:
+        if logs is None or highest(y) >= len(_COUNTS) or ((counts := y.astype(np.intp)) != y).any():
+            return _NO_TOTAL
+        terms = (
+            _total(_SATURATED.take(counts), weights),
+            -_total(logs, y if weights is None else y * weights),
+            _total(mu, weights),
+        )
+        return sum(terms), sum(map(abs, terms))
+
 
 class Quadratic(Variance):
     name = "mu^2"
@@ -188,7 +208,9 @@ class Quadratic(Variance):
         ratio -= logarithm
         return ratio
 
-    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+    def _quick_total(
+        self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None
+    ) -> tuple[float, float]:
         if weights is not None:
             return _NO_TOTAL
         ratio = y / mu
@@ -258,7 +280,9 @@ class Power(Variance):
         halves *= mu**b
         return halves
 
-    def _quick_total(self, y: Floats, mu: Floats, weights: Floats | None) -> tuple[float, float]:
+    def _quick_total(
+        self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None
+    ) -> tuple[float, float]:
         a, b = 1 - self.exponent, 2 - self.exponent
         powers = mu**b
         terms = (

@@ -27,7 +27,7 @@ _SMALLEST_CURVATURE = 1e-14
 def row_sums(
     likelihood: RowLikelihood, basis: Basis, parameters: Floats, block: Block
 ) -> tuple[float, Floats, Floats]:
-    block = block.weighted()
+    block = block.weighted().with_long_codes()
     log_lik, score, hessian = likelihood.rows(block.y, basis.predictors.inputs(parameters, block))
     total = log_lik.sum() if block.weights is None else log_lik @ block.weights
     return float(total), *basis.sums(score, hessian, block)

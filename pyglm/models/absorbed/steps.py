@@ -52,7 +52,7 @@ class AbsorbedDeviance:
             eta[strip] = own
             if not family.is_linear:
                 mu[strip] = family.link.inverse(own)
-            return family.deviance(rows.y, mu[strip], rows.weights), Extent(own)
+            return family.deviance(rows.y, mu[strip], rows.weights, own), Extent(own)
 
         deviance, extent = reduce(add, self.regressors.dummies.by_strip(visit))
         low, high = family.predictors

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from pyglm import Gamma, binomial, glm, poisson, tweedie
+from pyglm import Gamma, binomial, glm, poisson, quasipoisson, tweedie
 from pyglm.blocks import products
 from pyglm.families.variances import Binary, Power, Quadratic
 from pyglm.models.glm.irls import maximum, rough
@@ -72,9 +72,19 @@ def test_the_deviance_of_many_rows_is_the_sum_over_them(variance, noise):
         assert_allclose(variance.half_total(y, mu, weights), expected, rtol=1e-12)
 
 
-@pytest.mark.parametrize("family", [Gamma("log"), tweedie(1.5, 0)])
+@pytest.mark.parametrize("family", [Gamma("log"), tweedie(1.5, 0), quasipoisson])
 def test_a_near_perfect_fit_to_many_rows_keeps_the_digits_of_its_deviance(family):
     rng = np.random.default_rng(1)
     x = rng.normal(size=5_000)
     fit = glm("y ~ x", {"x": x, "y": np.exp(x + 1e-4 * rng.normal(size=len(x)))}, family)
     assert_allclose(fit.deviance, np.square(fit.residuals("deviance")).sum(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("mean", [0.01, 3, 150, 1e4])
+def test_the_poisson_deviance_of_many_rows_is_the_sum_over_them(mean, weights):
+    rng = np.random.default_rng(1)
+    x, w = rng.uniform(size=(2, 5_000))
+    data = {"x": x, "w": w, "y": rng.poisson(mean * np.exp(x / 10))}
+    fit = glm("y ~ x", data, poisson, weights=weights)
+    assert_allclose(fit.deviance, np.square(fit.residuals("deviance")).sum(), rtol=1e-12)

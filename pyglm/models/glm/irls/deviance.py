@@ -27,7 +27,7 @@ class RowTerms:
         return point.predictors(block, whole)
 
     def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
-        return self.family.deviance(block.y, mu, block.weights)
+        return self.family.deviance(block.y, mu, block.weights, eta)
 
     def derivatives(self, block: Block, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
         return self.family.working(eta, mu, block.y, block.weights)
@@ -45,7 +45,7 @@ class RowTerms:
         whole: Block,
     ) -> tuple[float, Extent, Floats | None, Gram | None]:
         """The deviance and the derivatives up to `order`, from one visit to the block."""
-        block = whole.narrowed(*narrowing) if narrowing else whole
+        block = (whole.narrowed(*narrowing) if narrowing else whole).with_long_codes()
         eta, excess = self.predictors(point, block, whole)
         mu = self.family.link.inverse(eta)
         deviance = self.deviance(block, eta, mu)
