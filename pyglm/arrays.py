@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around, and quick reductions."""
+"""Names for the kinds of array that the package passes around, and their extremes."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -20,13 +20,6 @@ def highest(values: Floats) -> float:
 
 def lowest(values: Floats) -> float:
     return float(values.item(values.argmin())) if values.size else np.inf
-
-
-def tally(totals: Floats, codes: Ints, weights: Floats) -> Floats:
-    """Adds each weight to its cell, without the time that `np.bincount` takes over checks."""
-    # `add.at` is 40 times slower unless the type is NumPy's own, which an unpickled array's is not.
-    np.add.at(totals, codes, weights.astype(np.float64, copy=False).view(np.float64))
-    return totals
 
 
 def _einsum_dots(left: Floats, right: Floats) -> Floats:

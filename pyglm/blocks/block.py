@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyglm.arrays import Bools, Floats, Ints, highest, lowest, row_dots, tally
+from pyglm.arrays import Bools, Floats, Ints, highest, lowest, row_dots
 from pyglm.blocks import scratch
 from pyglm.blocks.layout import Layout
-from pyglm.blocks.products import row_products, weighted_squares
+from pyglm.blocks.products import row_products, tally, weighted_squares
 from pyglm.linalg import CrossProducts
 
 _FEW_NUMBERS = 2**13
@@ -23,20 +23,14 @@ class Group(NamedTuple):
 
     def totals(self, by_row: Floats, cells: int) -> Floats:
         """The sum in each cell of `values` times a vector, or times each column of a matrix."""
-        codes = self.codes.astype(np.intp, copy=False)
-        if by_row.ndim == 1:
-            return tally(np.zeros(cells), codes, _scaled(by_row, self.values))
-        totals = np.zeros((by_row.shape[1], cells))
-        for own, column in zip(totals, by_row.T, strict=True):
-            tally(own, codes, _scaled(column, self.values))
-        return totals.T
+        return tally(self.codes, _scaled(by_row.T, self.values), cells).T
 
     def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
         """The weighted cross-tabulation of two groups, for a vector or each row of a matrix."""
         both = np.multiply(self.codes, other_cells, dtype=np.intp)
         both += other.codes
         by_row = _scaled(weights, self.values, other.values)
-        counts = Group(both, None).totals(by_row.T, cells * other_cells).T
+        counts = tally(both, by_row, cells * other_cells)
         return counts.reshape(*weights.shape[:-1], cells, other_cells)
 
 

@@ -1,14 +1,16 @@
-"""Products of a few long rows, each by the BLAS routine that is quickest for its shape."""
+"""Products of a few long rows, each by the routine that is quickest for its shape."""
 
 import numpy as np
+import scipy  # It loads its sparse arrays on first use.
 
-from pyglm.arrays import Floats, lowest
+from pyglm.arrays import Floats, Ints, lowest
 from pyglm.blocks import scratch
 from pyglm.linalg import has_small_kernels
 
 _NARROW = 32
 _FEW_ROWS = 15
 _RUN = 512
+_MANY_NUMBERS = 2**18
 _SMALL_PRODUCT = 10**6
 """Up to this many multiplications, kernels for small matrices do not copy their operands."""
 
@@ -57,3 +59,22 @@ def _symmetric(left: Floats, right: Floats) -> Floats:
     for j, row in enumerate(left):
         products[j, : j + 1] = products[: j + 1, j] = right[: j + 1].dot(row)
     return products
+
+
+def tally(codes: Ints, rows: Floats, cells: int) -> Floats:
+    """The sum in each cell of a vector, or of each row of a matrix."""
+    totals, codes = np.zeros((*rows.shape[:-1], cells)), codes.astype(np.intp, copy=False)
+    # `add.at` is 40 times slower unless the type is NumPy's own, which an unpickled array's is not.
+    rows = rows.astype(np.float64, copy=False).view(np.float64)
+    pairs = zip(totals, rows, strict=True) if rows.ndim == 2 else [(totals, rows)]
+    # A sparse product is slower to set up, but lets other threads run. It checks no code itself.
+    if rows.size < _MANY_NUMBERS or not 0 <= codes.min() <= codes.max() < cells:
+        for own, row in pairs:
+            np.add.at(own, codes, row)
+        return totals
+    ends = np.array([0, len(codes)])
+    column = scipy.sparse.csc_array((np.broadcast_to(0.0, len(codes)), codes, ends), (cells, 1))
+    for own, row in pairs:
+        column.data = row.reshape(len(codes))
+        own[:] = column @ np.ones(1)
+    return totals

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyglm.arrays import Bools, Floats, Ints, tally
+from pyglm.arrays import Bools, Floats, Ints
 from pyglm.blocks.keys import group_vector
+from pyglm.blocks.products import tally
 from pyglm.blocks.recipe import Recipe
 from pyglm.blocks.sample import Sample, draw_sample
 from pyglm.blocks.source import Tuning
@@ -47,7 +48,7 @@ class Factor:
     def sums(self, by_row: Floats) -> Floats:
         if self.starts is not None:
             return np.add.reduceat(by_row, self.starts)
-        return tally(np.zeros(self.size), self.codes, by_row)
+        return tally(self.codes, by_row, self.size)
 
     def is_within(self, other: "Factor") -> bool:
         """Whether each level of this factor occurs with just one level of the other."""

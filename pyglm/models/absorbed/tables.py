@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy  # It loads its sparse arrays on first use.
 
-from pyglm.arrays import Floats, tally
+from pyglm.arrays import Floats
+from pyglm.blocks.products import tally
 from pyglm.models.absorbed.factors import Factor, shortened
 
 Matrix: TypeAlias = Any
@@ -44,8 +45,8 @@ class Table:
 
     def weighted(self, weights: Floats) -> Matrix:
         if self._cells is not None:
-            totals = np.zeros(self._shape[0] * self._shape[1])
-            return tally(totals, self._cells, weights).reshape(self._shape, order="F")
+            totals = tally(self._cells, weights, self._shape[0] * self._shape[1])
+            return totals.reshape(self._shape, order="F")
         if self._pattern is None:
             sums = np.add.reduceat(weights, self._runs)
             table: Matrix = scipy.sparse.csr_array((sums, tuple(self._places)), self._shape)

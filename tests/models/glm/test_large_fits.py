@@ -88,3 +88,11 @@ def test_the_poisson_deviance_of_many_rows_is_the_sum_over_them(mean, weights):
     data = {"x": x, "w": w, "y": rng.poisson(mean * np.exp(x / 10))}
     fit = glm("y ~ x", data, poisson, weights=weights)
     assert_allclose(fit.deviance, np.square(fit.residuals("deviance")).sum(), rtol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(0,), (50,), (3, 50), (300_000,), (3, 100_000)])
+def test_tallies_are_those_of_bincount(shape):
+    rng = np.random.default_rng(1)
+    codes, rows = rng.integers(9, size=shape[-1], dtype=np.int8), rng.normal(size=shape[::-1]).T
+    expected = [np.bincount(codes, row, 11) for row in np.atleast_2d(rows)]
+    assert_allclose(products.tally(codes, rows, 11), np.squeeze(expected), rtol=1e-12)
