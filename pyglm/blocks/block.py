@@ -222,7 +222,8 @@ class Gram(NamedTuple):
     def assemble(self, layout: Layout) -> CrossProducts:
         groups = layout.groups
         if not groups:
-            return CrossProducts(layout.width, layout.dense_columns, self.dense, layout.centres)
+            whole = layout.width, layout.dense_columns, self.dense, layout.centres
+            return CrossProducts(*whole, is_plain=layout.is_plain)
         pairs = dict(zip(itertools.combinations(range(len(groups)), 2), self.pairs, strict=True))
         # For each group, its products with everything before it.
         strips = [

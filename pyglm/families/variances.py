@@ -146,10 +146,7 @@ class Binary(Proportion):
     """A proportion known to be 0 or 1, whose deviance takes one logarithm instead of two."""
 
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
-        probability: Floats = y - 1.0 + mu
-        np.log(np.abs(probability, out=probability), out=probability)
-        probability *= -1.0
-        return probability
+        return -np.log(np.abs(y - 1.0 + mu))
 
     def _quick_total(
         self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None

@@ -55,6 +55,8 @@ class Table:
         return COPIED_CELLS if is_guarded else _COPIED_CELLS_IN_PANDAS_2
 
     def _copy(self, deep: bool) -> "Table":
+        if deep and type(self) is Table:
+            return _ArraysTable(self)
         table = object.__new__(type(self))
         vars(table).update(vars(self), _frame=self._frame.copy(deep=deep), _arrays={})
         if not _HAS_COPY_ON_WRITE:  # The caller could rename the index that the copy shares.
@@ -130,9 +132,12 @@ class Table:
         )
         return column
 
-    def to_pandas(self) -> pd.DataFrame:
+    def _check_all(self) -> None:
         for position in () if self.is_fresh else self._fingerprints:
             self._check(position)
+
+    def to_pandas(self) -> pd.DataFrame:
+        self._check_all()
         return self._frame.copy(deep=not self.is_fresh)
 
     def some(self, names: Sequence[str], positions: Ints, blank: Bools) -> "Table":
@@ -155,6 +160,29 @@ class Table:
     def row(self, position: int) -> str:
         """A row as messages name it."""
         return f"the row with index {self.index[position : position + 1].tolist()[0]!r}"
+
+
+class _ArraysTable(Table):
+    """Copies of a frame's columns. Copying the frame itself would cost a tenth of a small fit."""
+
+    def __init__(self, table: Table) -> None:
+        self._arrays = {j: table._array(j).copy() for j in range(len(table.names))}
+        self.index, self._labels = table.index.view(), table._frame.columns.view()
+        self.names = table.names
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def _column(self, position: int) -> "pd.Series[Any]":
+        values = self._arrays[position]
+        return pd.Series(values, self.index, values.dtype, self._labels[position], copy=False)
+
+    def to_pandas(self) -> pd.DataFrame:
+        self._check_all()
+        columns = {j: pd.Series(a, dtype=a.dtype, copy=False) for j, a in self._arrays.items()}
+        frame = pd.DataFrame(columns, pd.RangeIndex(len(self.index)), copy=True)
+        frame.index, frame.columns = self.index.view(), self._labels.view()
+        return frame
 
 
 class MatrixTable(Table):

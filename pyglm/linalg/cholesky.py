@@ -13,7 +13,7 @@ _PANEL = 128
 
 def cholesky(products: CrossProducts, most_inflation: float) -> Factorization | None:
     """None where some variance is inflated too much by the other columns for this to be exact."""
-    width, columns, matrix, centres, levels, cross, diagonal = products
+    width, columns, matrix, centres, levels, cross, diagonal, is_plain = products
     if len(levels):
         if not diagonal.min() > 0:
             return None
@@ -27,10 +27,14 @@ def cholesky(products: CrossProducts, most_inflation: float) -> Factorization | 
         inverse = lapack.dtrtri(upper, overwrite_c=True)[0]
         size = products.matrix.diagonal()
         if centres is not None:  # A column that barely varies about its centre may be aliased.
-            own = centres[columns]
+            own = centres if is_plain else centres[columns]
             size = size + own * own * (1e-22 * most_inflation * size.item(0))
         if not highest(row_dots(inverse, inverse) * size) < most_inflation:
             return None
+    if is_plain:
+        return Factorization(
+            uncentre(inverse.copy(), centres), None, columns >= 0, inverse.diagonal()
+        )
     root, estimated = np.zeros((width, len(columns))), np.zeros(width, bool)
     root[columns], estimated[columns] = inverse, True
     pivots, extra = inverse.diagonal(), None
@@ -47,7 +51,7 @@ def regular_part(products: CrossProducts, most_inflation: float) -> Factorizatio
     The share of its square that a column keeps does not bound the inflation of earlier columns,
     so stricter shares are tried in turn.
     """
-    width, columns, matrix, _, levels, cross, diagonal = products
+    width, columns, matrix, _, levels, cross, diagonal, _ = products
     regular = np.zeros(width, bool)
     # A column that barely varies about its centre may be aliased.
     sizes = np.maximum(matrix.diagonal(), 1e-11 * products.squares()[columns])

@@ -25,6 +25,8 @@ class CrossProducts(NamedTuple):
     levels: Ints = NO_COLUMNS
     cross: Floats = _NOTHING
     diagonal: Floats = _NOTHING
+    is_plain: bool = False
+    """Whether `columns` are all of the design's, in order."""
 
     def select(self, wanted: Bools) -> "CrossProducts":
         if np.count_nonzero(wanted) == self.width:
