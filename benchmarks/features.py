@@ -179,6 +179,18 @@ _R_BOOT = """
     RhpcBLASctl::blas_set_num_threads(cores)
     found
 """
+_R_EFFECT = """
+    before <- model.matrix(fit)
+    after <- model.matrix(formula, transform(data, x0 = x0 + 1))
+    p0 <- plogis(drop(before %*% coef(fit)))
+    p1 <- plogis(drop(after %*% coef(fit)))
+    link <- colMeans(after - before)
+    response <- drop(crossprod(after, p1 * (1 - p1)) - crossprod(before, p0 * (1 - p0)))
+    gradient <- rbind(link, response / nrow(data))
+    se <- sqrt(rowSums((gradient %*% vcov(fit)) * gradient))
+    table <- c(sum(link * coef(fit)), mean(p1 - p0)) + outer(se, qnorm(c(0.5, 0.025, 0.975)))
+    rbind(table[1, ], exp(table[1, ]), table[2, ])
+"""
 _R_GROUPS = "t(sapply(split(data, data$id), function(rows) coef(glm(formula, binomial, rows))))"
 _R_PLOT = "png(file, 900, 800); par(mfrow = c(2, 2)); plot(fit); dev.off(); NULL"
 _R_PREDICT = "predict(fit, new, type = 'response')"
@@ -212,6 +224,7 @@ FEATURES = [
         "summary(pairs(emmeans::emmeans(fit, ~ f0)))$p.value",
         {"small": 5, "large": 5},
     ),
+    Feature("effect", lambda s: s.fit.effect("x0"), _R_EFFECT),
     _average("avg_comparisons", "f0"),
     _average("avg_slopes", "x0"),
     Feature(

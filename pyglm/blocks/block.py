@@ -67,7 +67,7 @@ class Block(NamedTuple):
 
     def split(self, width: int) -> Iterator["Block"]:
         """Parts small enough to be expanded to `width` numbers a row."""
-        step = max(2**16 // width, 1024, 2 * width, self.layout.width) if width else self.rows
+        step = max(2**18 // width, 1024, 2 * width, self.layout.width) if width else self.rows
         if self.rows <= step:
             return iter([self])
         return (self.take(slice(start, start + step)) for start in range(0, self.rows, step))

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyglm.blocks.recipe import open_source
+from pyglm.blocks.recipe import Recipe, open_source
 from pyglm.blocks.sample import Sample, column_or_expression
-from pyglm.blocks.source import Source
+from pyglm.blocks.source import MemorySource, Source
 from pyglm.design.selection import Rows, describe, refuse_unusable
 from pyglm.errors import DataError
 from pyglm.frames.vectors import Vector, group_keys
@@ -45,9 +45,13 @@ def row_keys(nodes: Sequence[Node], scope: Scope, rows: Rows) -> NDArray[np.uint
 
 def with_keys(sample: Sample, scope: Scope, nodes: Sequence[Node]) -> Source:
     """The sample's blocks, with the keys of these variables as `extra`."""
+    recipe = sample.recipe
+    if isinstance(sample.source, MemorySource) and type(recipe) is Recipe:
+        scope = scope.forked()
+        return sample.source.with_extra(row_keys(nodes, scope, recipe.selection.rows(scope)))
     for node in nodes:
         per_row(node, scope)  # Whatever it learns from all the rows is learned here.
-    return open_source(scope, replace(sample.recipe, extra=partial(row_keys, tuple(nodes))))
+    return open_source(scope, replace(recipe, extra=partial(row_keys, tuple(nodes))))
 
 
 def read_clusters(

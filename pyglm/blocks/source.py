@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pyglm.arrays import Floats, Ints, highest, lowest
 from pyglm.blocks.block import Block
@@ -177,11 +178,11 @@ class MemorySource:
         )
         if has_other_mask and self._index.equals(other._index):
             return None
-        if other is self:
-            parts = self.total(lambda block: [visit(block)])
-        else:
-            parts = self._by_block(other._values(visit))
-        return self._with([b._replace(extra=v) for b, v in zip(self.blocks, parts, strict=True)])
+        return self.with_extra(other._values(visit))
+
+    def with_extra(self, values: NDArray[Any]) -> "MemorySource":
+        pairs = zip(self.blocks, self._by_block(values), strict=True)
+        return self._with([block._replace(extra=own) for block, own in pairs])
 
     def _by_block(self, values: Floats) -> list[Floats]:
         edges = accumulate((block.rows for block in self.blocks), initial=0)

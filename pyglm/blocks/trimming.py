@@ -145,6 +145,8 @@ def _cut(vector: Vector, positions: Any, blank: Any) -> Vector:
 
 def without_other_levels(learned: Learned, variables: Sequence[Node], seen: Set[str]) -> Learned:
     """Levels that are not `seen` or written in a variable go, unless their places matter."""
+    if not learned.values and all(seen >= set(model.levels) for model in learned.types.values()):
+        return learned
     others = [node for node in variables if not reads_labels_only(node)]
     bare = {node.name for node in variables if isinstance(node, Name)}
     needed, written = learned.about(others), " ".join(node.label for node in variables)

@@ -105,12 +105,17 @@ class Schema:
 
     def restricted(self, terms: Iterable[Term]) -> "Schema":
         """Some of the terms, with their columns where they were, and no offsets."""
-        wanted = {term.members for term in terms}
-        kept = tuple(entry for entry in self.terms if entry.term.members in wanted)
-        own = tuple(dict.fromkeys(entry.term for entry in kept))
-        formula = replace(self.formula, terms=own, offsets=())
-        variables = {node.label: self.variables[node.label] for node in formula.predictors}
-        return Schema(formula, variables, kept, self.width)
+        return _restricted(self, frozenset(term.members for term in terms))
+
+
+@lru_cache(maxsize=16)
+def _restricted(schema: Schema, wanted: frozenset[frozenset[str]]) -> Schema:
+    """An average asks for the same terms in each case, and a layout is kept for each schema."""
+    kept = tuple(entry for entry in schema.terms if entry.term.members in wanted)
+    own = tuple(dict.fromkeys(entry.term for entry in kept))
+    formula = replace(schema.formula, terms=own, offsets=())
+    variables = {node.label: schema.variables[node.label] for node in formula.predictors}
+    return Schema(formula, variables, kept, schema.width)
 
 
 def learn_schema(

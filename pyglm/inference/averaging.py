@@ -4,6 +4,7 @@ The rows' own design is used as it is. Only the terms of a column that moves are
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -39,6 +40,7 @@ class Slope(NamedTuple):
 
 
 Case = Setting | Slope
+_FEW_ROWS = 1_000
 
 
 class Averaged(NamedTuple):
@@ -160,7 +162,7 @@ class _Averager:
         self, cases: Sequence[Case], by: Sequence[str], places: Mapping[Key, int], part: Partition
     ) -> tuple[int, int, Floats, tuple[tuple[Floats, ...], ...]]:
         summers, sums = list(self._summers(by, places, part)), []
-        with one_blas_thread():
+        with one_blas_thread() if part.rows.size > _FEW_ROWS else nullcontext():
             for case in tracked(cases, "averages") if part.scope.is_whole else cases:
                 visit = (
                     self._slope(case.name, part)

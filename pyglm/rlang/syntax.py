@@ -70,6 +70,8 @@ class Node:
 
     def names(self) -> list[str]:
         """The columns and values that the expression mentions, in order."""
+        if isinstance(self, Name):
+            return [self.name]
         return list(dict.fromkeys(node.name for node in self.walk() if isinstance(node, Name)))
 
     def rewritten(self, change: Callable[["Node"], "Node | None"]) -> "Node":
