@@ -39,6 +39,16 @@ def test_early_steps_in_single_precision_leave_no_trace(monkeypatch, response, f
     assert ((quick.coefficients - plain.coefficients) / plain.standard_errors).abs().max() < 1e-8
 
 
+def test_a_fit_that_ends_right_after_a_long_rough_step_is_made_again(monkeypatch):
+    data, _ = wide_data()
+    data["x1"] = data.x0 + 0.2 * data.x1
+    data["y"] = np.random.default_rng(1).poisson(np.exp(7 + data.x0 / 10))
+    plain = glm("y ~ .", data, poisson, control={"epsilon": 1e-2})
+    monkeypatch.setattr(rough, "_MANY_EVENTS", np.inf)
+    assert plain.iter == 2
+    assert plain.update().standard_errors.equals(plain.standard_errors)
+
+
 @pytest.mark.parametrize("has_small_kernels", [False, True])
 @pytest.mark.parametrize("count", [1, 7, 20, 40])
 def test_each_routine_gives_the_weighted_squares(monkeypatch, count, has_small_kernels):

@@ -18,7 +18,7 @@ from pyglm.models.glm.irls.deviance import (
 )
 from pyglm.models.glm.irls.exact_terms import ExactTerms
 from pyglm.models.glm.irls.rescue import Rescue, central_predictor, clearance, is_moving
-from pyglm.models.glm.irls.rough import RoughAtFirst, is_worth_roughing
+from pyglm.models.glm.irls.rough import is_worth_roughing, run_roughly_at_first
 from pyglm.models.glm.irls.separation import is_plainly_finite, search_for_separation
 from pyglm.models.glm.irls.solution import Solution, is_clamped
 from pyglm.models.glm.irls.totals import Totals
@@ -92,12 +92,10 @@ class Likelihood:
 
     def _roughly_at_first(self, free: Bools, start: Point, rule: Rule) -> Run | None:
         """The same run in less time, for a wide fit from afar. None for any other."""
-        is_usual = start.guess and not (rule.trace or self.control.stops_early) and free.all()
-        if not (is_usual and is_worth_roughing(self.source, self.family)):
+        if not is_worth_roughing(self.source, self.family, self.totals):
             return None
-        objective = RoughAtFirst(self.source, self.family, free, start.coefficients, rule.epsilon)
-        run = iterate(objective, start, rule)
-        return None if objective.was_rough else run
+        is_usual = start.guess and not (rule.trace or self.control.stops_early) and free.all()
+        return run_roughly_at_first(self.source, self.family, start, rule) if is_usual else None
 
     def _refined(self, objective: Deviance, run: Run) -> Run:
         """R stops a near-perfect linear fit after one solve. A second removes its rounding."""
