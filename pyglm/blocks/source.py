@@ -109,8 +109,9 @@ class Tuning(NamedTuple):
 
     def map(self, function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
         """Results in order, so that nothing depends on the number of threads."""
-        threads = min(self.threads or default_threads(), len(items)) if len(items) > 1 else 1
-        return in_order(quietly(function), items, threads) if threads > 1 else map(function, items)
+        if len(items) < 2:
+            return map(function, items)
+        return in_order(quietly(function), items, self.threads or default_threads())
 
     def for_rows(self, rows: int) -> "Tuning":
         """Work on whole columns is shared out only if they are long."""

@@ -156,6 +156,7 @@ def _new_response(model: Model, newdata: Any, weights: Any) -> tuple[Response, B
     own = sample.scope
     constants = {name: value for name, value in own.env.items() if not own.is_per_row(name)}
     scope = scope_of(newdata, is_kept=False).for_new_data(constants, own.learned)
+    scope.new_level_remedy = "or leave the row out"
     if isinstance(weights, str):
         node = column_or_expression(weights, scope)
         scope.is_new_data = False  # The fit need not have read the columns that these name.

@@ -20,7 +20,7 @@ class ListsTable(Table):
         self.index = pd.RangeIndex(len(next(iter(columns.values()))))
         self.names = list(columns)
 
-    def snapshot(self) -> Table:
+    def snapshot(self, threads: int | None = None) -> Table:
         return Table(self.to_pandas())
 
     def vector(self, name: str) -> Vector:

@@ -13,10 +13,12 @@ from pyglm.errors import DataError
 from pyglm.frames.columns import listed, read_column, read_plain
 from pyglm.frames.fingerprints import Fingerprint, fingerprint
 from pyglm.frames.vectors import Vector, to_python
+from pyglm.linalg import default_threads, in_order
 
 COPIED_CELLS = 2**16
 _COPIED_CELLS_IN_PANDAS_2 = 2**24
 """Without copy-on-write an ordinary edit overwrites shared memory, so a copy is worth more."""
+_THREADED_CELLS = 2**22
 _HAS_COPY_ON_WRITE = not pd.__version__.startswith("2.")
 
 
@@ -35,19 +37,22 @@ class Table:
         self._keys = listed(frame.columns)
         self.names = [key if isinstance(key, str) else column_name(key) for key in self._keys]
 
-    def snapshot(self) -> "Table":
+    def snapshot(self, threads: int | None = None) -> "Table":
         """A table that later changes to the caller's frame do not reach.
 
         A small frame is copied. A large one shares the caller's memory, so each column that is
         read later is checked against a fingerprint.
         """
-        is_small = len(self.index) * len(self.names) <= self._copied_cells()
-        table = self._copy(deep=is_small)
-        table._fingerprints = {
-            position: fingerprint(array)
-            for position in range(len(self.names))
-            if (array := table._shared(position, is_small)) is not None
-        }
+        cells = len(self.index) * len(self.names)
+        table = self._copy(deep=(is_small := cells <= self._copied_cells()))
+
+        def of_column(position: int) -> Fingerprint | None:
+            array = table._shared(position, is_small)
+            return None if array is None else fingerprint(array)
+
+        threads = (threads or default_threads()) if cells > _THREADED_CELLS else 1
+        found = enumerate(in_order(of_column, range(len(self.names)), threads))
+        table._fingerprints = {position: known for position, known in found if known}
         return table
 
     def _copied_cells(self) -> int:

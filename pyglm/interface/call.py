@@ -71,7 +71,8 @@ class Call:
         **arguments: Any,
     ) -> "Call":
         text = formula_text(formula)  # Swapped arguments are best reported as a bad formula.
-        scope = scope_of(data.data if isinstance(data, Named) else data, env)
+        threads = as_control(arguments.get("control")).threads
+        scope = scope_of(data.data if isinstance(data, Named) else data, env, threads=threads)
         parsed = formula_type.parse(text, scope.table.names)
         given = {name: _snapshot(value) for name, value in arguments.items() if value is not None}
         arrays = {name: arguments[name] for name in _BY_ROW if _is_array(given.get(name))}
@@ -108,7 +109,11 @@ class Call:
             **{k: _snapshot(v) for k, v in changes.items() if k in self.known},
         }
         if "data" in changes:
-            scope = scope_of(changes["data"], changes.get("env", self.scope.env))
+            env, threads = (
+                changes.get("env", self.scope.env),
+                as_control(merged.get("control")).threads,
+            )
+            scope = scope_of(changes["data"], env, threads=threads)
             call, columns = replace(call, arguments=merged), self._names_used(self.scope)
             columns |= call._names_used(scope)
             for name in _BY_ROW:

@@ -39,6 +39,11 @@ def keeping_helpers(threads: int) -> Iterator[None]:
 
 def in_order(function: Callable[[T], U], items: Sequence[T], threads: int) -> Iterator[U]:
     """As `map`. Neither the results nor the first error depend on the number of threads."""
+    threads = min(threads, len(items))
+    return _shared_out(function, items, threads) if threads > 1 else map(function, items)
+
+
+def _shared_out(function: Callable[[T], U], items: Sequence[T], threads: int) -> Iterator[U]:
     results = deque(Future[U]() for _ in items)
     waiting = deque(zip(items, results, strict=True))
 

@@ -66,6 +66,7 @@ class Scope:
     """Cuts this scope down to what a fit uses."""
     on_new_levels: Callable[[Bools], None] | None = None
     """If set, it is told which rows have a level not seen in fitting, and they get the first."""
+    new_level_remedy = "leave the row out, or predict with new_levels='na' or 'reference'"
 
     def __init__(self, table: Table, env: Mapping[str, Any] | None = None) -> None:
         self.table = table
@@ -264,8 +265,7 @@ class Scope:
             raise DataError(
                 f"{label} has the level {factor.levels[factor.data[row]]!r} in "
                 f"{self.table.row(row)}, which was not seen in fitting. Use one of "
-                f"{listing(levels)}, leave the row out, or predict with new_levels='na' or "
-                "'reference'."
+                f"{listing(levels)}, {self.new_level_remedy}."
             )
         return factor._replace(data=np.where(unseen, -1, factor.data), levels=tuple(levels))
 

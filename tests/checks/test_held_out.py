@@ -45,6 +45,14 @@ def test_held_out_rows_use_the_fitted_coding_of_the_response():
             fit.roc(new.assign(y="dead"))
 
 
+def test_a_new_level_of_the_response_is_not_sent_to_new_levels():
+    fit = glm(
+        "said ~ x", DATA.assign(said=np.where(DATA.x > DATA.x.shift(), "yes", "no")), binomial
+    )
+    with pytest.raises(DataError, match=r"Use one of no, yes, or leave the row out\.$"):
+        fit.score(DATA.assign(said="Yes"))
+
+
 def test_grouping_binary_rows_changes_no_measure():
     cells = DATA.groupby("f", observed=True).event.agg(["sum", "size"]).reset_index()
     grouped = glm("cbind(sum, size - sum) ~ f", cells, binomial)

@@ -81,9 +81,10 @@ class GLM(Model):
         self, sample: Sample, family: Family, control: Control, start: Floats | None = None
     ) -> None:
         self.sample, self.family, self.control, self.schema = sample, family, control, sample.schema
-        self.likelihood = likelihood_of(sample.source, family, control, self.likelihood_type)
-        self.totals = self.likelihood.totals
-        self.solution = solution = self._estimate(None if start is None else Point(start))
+        with sample.source.exclusive():
+            self.likelihood = likelihood_of(sample.source, family, control, self.likelihood_type)
+            self.totals = self.likelihood.totals
+            self.solution = solution = self._estimate(None if start is None else Point(start))
         self.outcome, self.bread = self.outcome_type(self.family), solution.factorization
         self.predictors = Predictors((slice(0, self.schema.width),))
         self.parameters = Parameters(self.schema.names, solution.coefficients, solution.estimated)
