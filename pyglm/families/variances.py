@@ -261,7 +261,8 @@ class Power(Variance):
         return self.exponent < 1
 
     def __call__(self, mu: Floats) -> Floats:
-        return mu * mu ** (self.exponent - 1)  # NumPy has a quick way to a power of 0.5.
+        # NumPy has a quick way to a power of 0.5, and 1.5 is the usual Tweedie power.
+        return mu * mu ** (self.exponent - 1) if self.exponent > 1 else mu**self.exponent
 
     def slope(self, mu: Floats) -> Floats:
         return self.exponent * mu ** (self.exponent - 1)

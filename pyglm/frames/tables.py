@@ -175,6 +175,9 @@ class _ArraysTable(Table):
         self.index, self._labels = table.index.view(), table._frame.columns.view()
         self.names = table.names
 
+    def _copy(self, deep: bool) -> Table:
+        return Table(self.to_pandas())
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 

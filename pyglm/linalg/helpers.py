@@ -53,11 +53,13 @@ def _shared_out(function: Callable[[T], U], items: Sequence[T], threads: int) ->
         except IndexError:
             return False
         try:
-            result.set_result(function(item))
+            value = function(item)
         except BaseException as error:
             result.set_exception(error)
             if not isinstance(error, Exception):  # An interruption must not wait its turn.
                 raise
+        else:
+            result.set_result(value)
         return True
 
     def help_out() -> None:
@@ -68,8 +70,13 @@ def _shared_out(function: Callable[[T], U], items: Sequence[T], threads: int) ->
         stack.enter_context(one_blas_thread())
         pool = _helpers.get() or stack.enter_context(_new_pool(threads))
         stack.callback(waiting.clear)
-        for _ in range(threads - 1):
-            pool.submit(help_out)
+        try:
+            for _ in range(threads - 1):
+                pool.submit(help_out)
+        except (
+            RuntimeError
+        ):  # Python is exiting, or Ctrl-C left a closed pool. The caller does all.
+            _helpers.set(None)
         while results:
             while not results[0].done() and work_on_one():
                 pass

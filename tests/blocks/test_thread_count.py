@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from pyglm.blocks.source import Tuning
-from pyglm.linalg import default_threads, threads
+from pyglm.linalg import default_threads, helpers, threads
 
 
 @pytest.fixture(autouse=True)
@@ -70,3 +70,10 @@ def test_work_may_share_out_further_work_and_leaves_no_thread_behind():
         sums = list(tuning.map(lambda n: sum(tuning.map(abs, range(n))), range(20)))
     assert sums == [n * (n - 1) // 2 for n in range(20)]
     assert threading.active_count() == before
+
+
+def test_the_caller_does_the_work_that_a_closed_pool_refuses():
+    tuning = Tuning(threads=2)
+    with tuning.exclusive():
+        helpers._helpers.get().shutdown()
+        assert list(tuning.map(abs, [-1, -2, -3])) == [1, 2, 3]

@@ -49,7 +49,7 @@ def test_a_new_level_of_the_response_is_not_sent_to_new_levels():
     fit = glm(
         "said ~ x", DATA.assign(said=np.where(DATA.x > DATA.x.shift(), "yes", "no")), binomial
     )
-    with pytest.raises(DataError, match=r"Use one of no, yes, or leave the row out\.$"):
+    with pytest.raises(PyglmError, match=r"Use one of no, yes, or leave the row out\.$"):
         fit.score(DATA.assign(said="Yes"))
 
 

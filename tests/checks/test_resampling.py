@@ -198,3 +198,8 @@ def test_among_many_rows_a_lost_or_separated_level_is_still_found():
         fit.cv_glm(folds="ifelse(f == 'a', 3, id %% 3)")
     data.loc[:5, "f"], data.loc[:5, "event"] = "rare", [1, 0, 0, 0, 0, 0]
     assert glm("event ~ x + f", data, binomial).cv_glm(folds="id %% 3").separated == 1
+
+
+def test_the_scale_of_the_weights_changes_no_replicate():
+    fits = (glm("count ~ x", many_rows().assign(w=w), poisson, weights="w") for w in (1, 1e-9))
+    assert_allclose(*(fit.bootstrap(3, seed=1).replicates for fit in fits), rtol=1e-7)

@@ -72,10 +72,9 @@ class Projection:
             weighted, values = target.values * self.weights, target.values
         if not math.isfinite(squares := float(weighted.dot(values))):
             raise FitError("a variable has values too large to fit. Rescale it.")
-        is_rounding = squares < target.negligible
-        return np.zeros(self._dummies.size) if is_rounding else self._dummies.sums(
-            weighted
-        ), squares
+        if squares < target.negligible:
+            return np.zeros(self._dummies.size), squares
+        return self._dummies.sums(weighted), squares
 
     def solve(self, targets: Sequence[Target]) -> list[Projected]:
         """Each is solved on its own, so that nothing depends on the number of threads."""
@@ -83,6 +82,7 @@ class Projection:
         jobs: list[Callable[[], Any]] = [partial(self._sums, target) for target in targets]
         if not self._dummies.factors:
             return [Projected(sums, 0.0, sums) for sums, _ in each(operator.call, jobs)]
+        # Forming the equations is one long job, so other threads take the sums meanwhile.
         reduced, *sums = each(operator.call, [self._reduce, *jobs])
         problems, solved = list(zip(targets, sums, strict=True)), []
         for batch in (problems[:_SCOUTS], problems[_SCOUTS:]):

@@ -102,9 +102,7 @@ class FromEstimate:
     def _source(self) -> MemorySource:
         """With each row's score at the estimate, from which every first step is taken."""
         scores = partial(_unweighted_scores, self._family, self._model.parameters.values)
-        source = self._rows.beside(self._rows, scores)
-        assert source is not None
-        return source
+        return self._rows.with_extra(collected(self._rows, scores))
 
     @cached_property
     def _weights(self) -> Floats:
@@ -131,13 +129,15 @@ class FromEstimate:
     def _by_scores_alone(self, source: MemorySource, share: float) -> Floats | None:
         """Steps with the curvature of the whole fit, which spares all cross-products."""
         model, values, before = self._model, self._model.parameters.values, np.inf
+        scale = model.totals.weight / model.nobs  # Tiny weights would inflate the standard errors.
+        unit = min(scale, 1.0) if model.has_known_dispersion else model.dispersion
         for taken in range(_MOST_STEPS):
             score = source.total(partial(_score, self._family, values if taken else None))
             step = model.bread.solve(score) / share
             values, length = values + step, float(step @ score)
             if not length * _LEAST_FALL < before:
                 break
-            if (before := length) <= _CLOSE * model.dispersion:
+            if (before := length) <= _CLOSE * unit:
                 return values
         return None
 

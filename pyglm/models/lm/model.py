@@ -35,8 +35,7 @@ class LeastSquares(Likelihood):
         is_at_mean = self.source.layout.has_intercept and free[0] and not point.coefficients.any()
         if self.source.layout.has_intercept and free[0]:
             point.coefficients[0] = self.totals.mean
-        # A start with no zeros keeps the objective from narrowing the design.
-        objective = self.objective(free, np.ones(len(free)) if is_at_mean else point.coefficients)
+        objective = self.objective(free, None if is_at_mean else point.coefficients)
         with self.source.exclusive():
             state = self._at_mean if is_at_mean else objective.evaluate(point, True)
             step = objective.step(point, state) if math.isfinite(state.deviance) else None

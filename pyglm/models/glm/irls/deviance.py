@@ -62,6 +62,7 @@ class RowTerms:
 class Deviance:
     """Over the `free` coefficients; the others keep the values that they start with.
 
+    Given `start`, it reads only the columns that are free or that start away from zero.
     `aliasing` fixes which columns are aliased, so that extreme weights cannot add to them.
     """
 
@@ -70,12 +71,12 @@ class Deviance:
         source: Source,
         terms: RowTerms,
         free: Bools,
-        start: Floats,
+        start: Floats | None,
         aliasing: Factorization | None = None,
     ) -> None:
         self.source, self.terms, self.free = source, terms, free
-        is_small = source.rows * len(free) < 30_000
-        self._narrowing = None if is_small else source.layout.narrowed(free | (start != 0))
+        is_whole = start is None or source.rows * len(free) < 30_000
+        self._narrowing = None if is_whole else source.layout.narrowed(free | (start != 0))
         self._layout = self._narrowing[0] if self._narrowing else source.layout
         self._reuses = type(terms) is RowTerms and terms.family.has_constant_weights
         self._last: Step | None = None

@@ -39,7 +39,7 @@ class Likelihood:
     def start(self) -> Point:
         return Point(np.zeros(self.source.layout.width), partial(starting_predictor, self.family))
 
-    def objective(self, free: Bools, coefficients: Floats) -> Deviance:
+    def objective(self, free: Bools, coefficients: Floats | None) -> Deviance:
         return Deviance(self.source, RowTerms(self.family), free, coefficients)
 
     def deviance_at(self, point: Point) -> float:
