@@ -86,6 +86,8 @@ class Variance(ABC):
         self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None = None
     ) -> float:
         """The weighted sum of `half_deviance`. `logs` are those of the means, if known."""
+        if mu is y:
+            return 0.0
         if len(y) > _MANY:
             total, size = self._quick_total(y, mu, weights, logs)
             if size < _MOST_CANCELLATION * total:
@@ -99,7 +101,7 @@ class Variance(ABC):
         return _NO_TOTAL
 
     def start(self, y: Floats) -> Floats:
-        return np.where(y == 0, 0.1, y)
+        return y if y.all() else np.where(y == 0, 0.1, y)
 
 
 class Constant(Variance):

@@ -4,7 +4,7 @@ A point holds the slopes and then the effects.
 """
 
 import math
-from functools import partial, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from pyglm.blocks.source import Extent, add
 from pyglm.families import Family
 from pyglm.models.absorbed.projection import Projection, Target
 from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors
-from pyglm.models.glm.irls.deviance import first_predictor
+from pyglm.models.glm.irls.deviance import Start
 from pyglm.optimize.control import Control
 from pyglm.optimize.loop import Point, Rule, Run, State, Step, iterate, run_of_parabola
 
@@ -99,7 +99,7 @@ class AbsorbedDeviance:
             effects = self._proportional_effects()
             if np.isfinite(effects).all():
                 return Point(np.concatenate([coefficients, effects]))
-        return Point(np.zeros(len(coefficients) + dummies.size), partial(first_predictor, family))
+        return Point(np.zeros(len(coefficients) + dummies.size), Start(family))
 
     def _proportional_effects(self) -> Floats:
         """Scales the means to each factor's totals in turn, which saves a Poisson fit steps."""

@@ -21,7 +21,7 @@ from pyglm.interface.model import ByRow, Fault, Model, Refit, Separation
 from pyglm.interface.parameters import Derivatives, Parameters, Predictors
 from pyglm.models.glm import faults, profile, simulation
 from pyglm.models.glm.diagnostics.influence import Influence, influence_of, leverages
-from pyglm.models.glm.irls.deviance import constant_predictor, first_predictor, predictor_at
+from pyglm.models.glm.irls.deviance import Start, constant_predictor, predictor_at
 from pyglm.models.glm.irls.divergence import Divergence
 from pyglm.models.glm.irls.maximum import Likelihood
 from pyglm.models.glm.irls.separation import find_separation
@@ -94,7 +94,7 @@ class GLM(Model):
 
     def _estimate(self, start: Point | None) -> Solution:
         width = self.schema.width
-        start = start or Point(np.zeros(width), partial(first_predictor, self.likelihood.family))
+        start = start or Point(np.zeros(width), Start(self.likelihood.family))
         return self.likelihood.maximize(np.ones(width, bool), start, self.control.trace)
 
     def fit_columns(self, free: Bools, start: Point | None = None) -> Solution:

@@ -17,11 +17,32 @@ from pyglm.optimize.loop import Point, State, Step
 
 
 @dataclass(frozen=True)
+class Start:
+    """R's start, as the `guess` of a point: the response, moved off the edge of its range."""
+
+    family: Family
+    is_refit: bool = False
+    """R's own fit of a cbind response starts from the trials, and its refits from the weights."""
+
+    def means(self, block: Block) -> Floats:
+        trials = block.weights if self.is_refit or block.trials is None else block.trials
+        return self.family.start(block.y, trials)
+
+    def __call__(self, block: Block) -> Floats:
+        return self.family.link.apply(self.means(block))
+
+
+@dataclass(frozen=True)
 class RowTerms:
     """What each row adds to the objective and its derivatives."""
 
     family: Family
     is_rough: bool = field(default=False, kw_only=True)
+
+    @property
+    def trusts_start(self) -> bool:
+        """Whether R's starting means come back through the link as they went in."""
+        return type(self) is RowTerms and self.family.link.is_builtin
 
     def predictors(self, point: Point, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
         return point.predictors(block, whole)
@@ -47,7 +68,8 @@ class RowTerms:
         """The deviance and the derivatives up to `order`, from one visit to the block."""
         block = (whole.narrowed(*narrowing) if narrowing else whole).with_long_codes()
         eta, excess = self.predictors(point, block, whole)
-        mu = self.family.link.inverse(eta)
+        start = point.guess if point.guess and point.share == 1 and self.trusts_start else None
+        mu = start.means(whole) if isinstance(start, Start) else self.family.link.inverse(eta)
         deviance = self.deviance(block, eta, mu)
         if not order:
             return deviance, Extent(eta), None, None
@@ -139,17 +161,6 @@ class Deviance:
             # The weights of a start are moderate, so what is aliased now is aliased for good.
             self.free, self._null_space = factorization.estimated, null_space
         return step._replace(increment=increment)
-
-
-def starting_predictor(family: Family, block: Block) -> Floats:
-    """R's start: the response, moved off the edge of its range."""
-    return family.link.apply(family.start(block.y, block.weights))
-
-
-def first_predictor(family: Family, block: Block) -> Floats:
-    """R's own fit of a cbind response starts from the trials, and its refits from the weights."""
-    trials = block.weights if block.trials is None else block.trials
-    return family.link.apply(family.start(block.y, trials))
 
 
 def predictor_at(coefficients: Floats, block: Block) -> Floats:

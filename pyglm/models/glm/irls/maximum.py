@@ -13,8 +13,8 @@ from pyglm.families import Family
 from pyglm.models.glm.irls.deviance import (
     Deviance,
     RowTerms,
+    Start,
     constant_predictor,
-    starting_predictor,
 )
 from pyglm.models.glm.irls.exact_terms import ExactTerms
 from pyglm.models.glm.irls.rescue import Rescue, central_predictor, clearance, is_moving
@@ -37,7 +37,7 @@ class Likelihood:
     control: Control
 
     def start(self) -> Point:
-        return Point(np.zeros(self.source.layout.width), partial(starting_predictor, self.family))
+        return Point(np.zeros(self.source.layout.width), Start(self.family, is_refit=True))
 
     def objective(self, free: Bools, coefficients: Floats | None) -> Deviance:
         return Deviance(self.source, RowTerms(self.family), free, coefficients)
