@@ -1,6 +1,7 @@
-"""Names for the kinds of array that the package passes around, and their extremes."""
+"""Names for the kinds of array that the package passes around, and their extremes and spans."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,14 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+
+MOST_CANCELLATION = 1e3
+"""How much larger than a sum its terms may be. This keeps 12 digits."""
+
+
+def spans_of(sizes: Iterable[int]) -> tuple[slice, ...]:
+    """Where each of some runs lies, when they are laid end to end."""
+    return tuple(slice(*ends) for ends in pairwise(accumulate(sizes, initial=0)))
 
 
 # On small arrays a call costs more than its arithmetic, and argmax costs a fifth of what max does.

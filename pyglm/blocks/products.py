@@ -37,11 +37,12 @@ def weighted_squares(
     is_few = len(rows) <= (_NARROW if has_small_kernels() else _FEW_ROWS)
     if weights is None and not rough:
         return _symmetric(rows, rows) if is_few else rows.dot(rows.T)
-    if is_few and weighted is not None:
-        return _symmetric(weighted, rows)
     weights = np.ones(1) if weights is None else weights
+    avoids_root = is_few or lowest(weights) < 0
+    if avoids_root and weighted is not None:
+        return _symmetric(weighted, rows)
     space = scratch.borrow(rows)
-    if is_few or lowest(weights) < 0:
+    if avoids_root:
         squares = _symmetric(np.multiply(rows, weights, out=space), rows)
     else:  # A matrix times its own transpose takes half the time.
         scaled = space.ravel().view(np.float32)[: rows.size].reshape(rows.shape) if rough else space

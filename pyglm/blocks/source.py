@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import reduce, wraps
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyglm.arrays import Floats, Ints, highest, lowest
+from pyglm.arrays import Floats, Ints, highest, lowest, spans_of
 from pyglm.blocks.block import Block
 from pyglm.blocks.layout import Layout
 from pyglm.design.selection import Rows
@@ -186,8 +185,7 @@ class MemorySource:
         return self._with([block._replace(extra=own) for block, own in pairs])
 
     def _by_block(self, values: Floats) -> list[Floats]:
-        edges = accumulate((block.rows for block in self.blocks), initial=0)
-        return [values[start:stop] for start, stop in pairwise(edges)]
+        return [values[span] for span in spans_of(block.rows for block in self.blocks)]
 
     def _with(self, blocks: Sequence[Block]) -> "MemorySource":
         return MemorySource(blocks, self._index, self._masks, self._pads, self._tuning)

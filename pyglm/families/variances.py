@@ -7,12 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from pyglm.arrays import Floats, highest, lowest
+from pyglm.arrays import MOST_CANCELLATION, Floats, highest, lowest
 
 _TINY = 1e-300
 _MANY = 2_000
 """Over more rows than this, a deviance is worth summing in the way that takes fewest logarithms."""
-_MOST_CANCELLATION = 1e3
 _FACTORS = 16
 _NO_TOTAL = math.nan, math.nan
 _COUNTS = np.arange(256.0)
@@ -90,7 +89,7 @@ class Variance(ABC):
             return 0.0
         if len(y) > _MANY:
             total, size = self._quick_total(y, mu, weights, logs)
-            if size < _MOST_CANCELLATION * total:
+            if size < MOST_CANCELLATION * total:
                 return total
         return _total(self.half_deviance(y, mu), weights)
 
@@ -144,20 +143,24 @@ class Proportion(Variance):
         return np.clip(y, 0.001, 0.999)
 
 
+def _probability_of(y: Floats, mu: Floats) -> Floats:
+    """Of the 0 or 1 that was seen."""
+    probability = y - 1.0 + mu
+    return np.abs(probability, out=probability)
+
+
 class Binary(Proportion):
     """A proportion known to be 0 or 1, whose deviance takes one logarithm instead of two."""
 
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
-        return -np.log(np.abs(y - 1.0 + mu))
+        return -np.log(_probability_of(y, mu))
 
     def _quick_total(
         self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None
     ) -> tuple[float, float]:
         if weights is not None:
             return _NO_TOTAL
-        probability = y - 1.0
-        probability += mu
-        return -_sum_of_logs(np.abs(probability, out=probability)), len(y)
+        return -_sum_of_logs(_probability_of(y, mu)), len(y)
 
 
 class Linear(Variance):

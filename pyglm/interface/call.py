@@ -109,11 +109,8 @@ class Call:
             **{k: _snapshot(v) for k, v in changes.items() if k in self.known},
         }
         if "data" in changes:
-            env, threads = (
-                changes.get("env", self.scope.env),
-                as_control(merged.get("control")).threads,
-            )
-            scope = scope_of(changes["data"], env, threads=threads)
+            threads = as_control(merged.get("control")).threads
+            scope = scope_of(changes["data"], changes.get("env", self.scope.env), threads=threads)
             call, columns = replace(call, arguments=merged), self._names_used(self.scope)
             columns |= call._names_used(scope)
             for name in _BY_ROW:

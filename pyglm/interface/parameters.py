@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, spans_of
 from pyglm.blocks.block import Block
 
 Inputs: TypeAlias = Sequence[Floats]
@@ -50,10 +50,7 @@ class Predictors(NamedTuple):
 
     @classmethod
     def of(cls, widths: Sequence[int], extras: int = 0) -> "Predictors":
-        spans, start = [], 0
-        for width in widths:
-            spans.append(slice(start, start := start + width))
-        return cls(tuple(spans), extras)
+        return cls(spans_of(widths), extras)
 
     @property
     def first_extra(self) -> int:

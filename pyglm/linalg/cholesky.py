@@ -32,9 +32,8 @@ def cholesky(products: CrossProducts, most_inflation: float) -> Factorization | 
         if not highest(row_dots(inverse, inverse) * size) < most_inflation:
             return None
     if is_plain:
-        return Factorization(
-            uncentre(inverse.copy(), centres), None, columns >= 0, inverse.diagonal()
-        )
+        root = uncentre(inverse.copy(), centres)
+        return Factorization(root, None, np.ones(width, bool), inverse.diagonal())
     root, estimated = np.zeros((width, len(columns))), np.zeros(width, bool)
     root[columns], estimated[columns] = inverse, True
     pivots, extra = inverse.diagonal(), None

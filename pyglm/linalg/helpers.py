@@ -73,9 +73,8 @@ def _shared_out(function: Callable[[T], U], items: Sequence[T], threads: int) ->
         try:
             for _ in range(threads - 1):
                 pool.submit(help_out)
-        except (
-            RuntimeError
-        ):  # Python is exiting, or Ctrl-C left a closed pool. The caller does all.
+        except RuntimeError:
+            # Python is exiting, or Ctrl-C left a closed pool. The caller does all the work.
             _helpers.set(None)
         while results:
             while not results[0].done() and work_on_one():

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pyglm.arrays import Floats
+from pyglm.arrays import MOST_CANCELLATION, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Extent
 from pyglm.linalg import Factorization
@@ -16,8 +16,6 @@ _SMALLEST_FRACTION = 2.0**-80
 _SMALLEST_FRACTION_OF_BLEND = 2.0**-50
 """A blend that can move no more than this is pressed against a boundary that it cannot pass."""
 _ROUNDING = 1e-13
-_MOST_CANCELLATION = 1e3
-"""How much larger than a deviance its terms may be. This keeps 12 digits."""
 
 
 class Point(NamedTuple):
@@ -117,7 +115,7 @@ def run_of_parabola(point: Point, state: State, step: Step, terms: float) -> Run
     None where that would lose digits beside `terms`, the size of what was summed for the fall.
     """
     deviance = state.deviance - step.decrement
-    is_exact = state.deviance + terms < _MOST_CANCELLATION * deviance
+    is_exact = state.deviance + terms < MOST_CANCELLATION * deviance
     if not (is_exact and step.factorization.is_well_conditioned):
         return None
     return Run(

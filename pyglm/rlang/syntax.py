@@ -70,8 +70,6 @@ class Node:
 
     def names(self) -> list[str]:
         """The columns and values that the expression mentions, in order."""
-        if isinstance(self, Name):
-            return [self.name]
         return list(dict.fromkeys(node.name for node in self.walk() if isinstance(node, Name)))
 
     def rewritten(self, change: Callable[["Node"], "Node | None"]) -> "Node":
@@ -92,6 +90,9 @@ class Blank(Node):
 @dataclass(frozen=True, eq=False)
 class Name(Node):
     name: str
+
+    def names(self) -> list[str]:
+        return [self.name]
 
 
 @dataclass(frozen=True, eq=False)

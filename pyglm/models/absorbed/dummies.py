@@ -1,12 +1,12 @@
 """The design with a column for each level of each absorbed factor, which is never written out."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, combinations, pairwise
+from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, spans_of
 from pyglm.blocks.source import Tuning
 from pyglm.models.absorbed.factors import Factor
 from pyglm.models.absorbed.tables import Table
@@ -14,10 +14,6 @@ from pyglm.models.absorbed.tables import Table
 T = TypeVar("T")
 U = TypeVar("U")
 _STRIP = 2**17
-
-
-def spans_of(sizes: Sequence[int]) -> list[slice]:
-    return [slice(*pair) for pair in pairwise([0, *accumulate(sizes)])]
 
 
 class Dummies:

@@ -66,20 +66,17 @@ class AbsorbedModel(GLM):
 
     def __init__(self, sample: Sample, family: Family, control: Control) -> None:
         with sample.source.exclusive():
-            self._fit(sample, family, control)
-
-    def _fit(self, sample: Sample, family: Family, control: Control) -> None:
-        sample, factors, self.dropped = informative_sample(sample, family)
-        self.dummies = Dummies(factors, sample.source.rows, sample.request.tuning)
-        self.has_whole_predictor = not factors
-        self.levels = {
-            label: factor.size
-            for label, factor in zip(_formula(sample).factor_labels, factors, strict=True)
-        }
-        """How many each absorbed factor has."""
-        self.effect_count = sum(self.levels.values()) - len(factors) + bool(factors)
-        """As fixest counts them: one level of each further factor is taken to be redundant."""
-        super().__init__(sample, family, control)
+            sample, factors, self.dropped = informative_sample(sample, family)
+            self.dummies = Dummies(factors, sample.source.rows, sample.request.tuning)
+            self.has_whole_predictor = not factors
+            self.levels = {
+                label: factor.size
+                for label, factor in zip(_formula(sample).factor_labels, factors, strict=True)
+            }
+            """How many each absorbed factor has."""
+            self.effect_count = sum(self.levels.values()) - len(factors) + bool(factors)
+            """As fixest counts them: one level of each further factor is taken to be redundant."""
+            super().__init__(sample, family, control)
         self.df_residual -= self.effect_count
         shown = slice(int(bool(factors)), None)
         self.parameters = self.parameters._replace(coefficients=shown, tabulated=shown)

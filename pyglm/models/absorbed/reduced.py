@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pyglm.arrays import Floats
-from pyglm.models.absorbed.dummies import Dummies, spans_of
+from pyglm.arrays import Floats, spans_of
+from pyglm.models.absorbed.dummies import Dummies
 from pyglm.models.absorbed.multilevel import Multilevel, reciprocals
 from pyglm.models.absorbed.tables import Matrix, entries_by_row, scaled_product
 
@@ -52,7 +52,7 @@ class Reduced:
         places = [np.arange(dummies.spans[j].start, dummies.spans[j].stop) for j in others]
         self.rest = np.concatenate([np.empty(0, np.intp), *places])
         """Where the effects that remain are among all of them."""
-        self._spans = spans_of(list(map(len, places)))
+        self._spans = spans_of(map(len, places))
         self._links = [(table := tables[first, j], table.T) for j in others]
         if others:  # The margins of a table cost less than a pass over the rows.
             totals = self._links[0][0] @ np.ones(self._spans[0].stop)

@@ -31,7 +31,9 @@ class Table:
             )
             self._runs = np.flatnonzero(is_new)
             """Where each run of rows in one cell starts."""
-            self._places: Any = [shortened(f.codes.take(self._runs), rows) for f in (first, second)]
+            self._places: Any = tuple(
+                shortened(f.codes.take(self._runs), rows) for f in (first, second)
+            )
         elif first.starts is not None:
             ends = shortened(np.append(first.starts, rows), rows)
             self._pattern = scipy.sparse.csr_array(
@@ -49,7 +51,7 @@ class Table:
             return totals.reshape(self._shape, order="F")
         if self._pattern is None:
             sums = np.add.reduceat(weights, self._runs)
-            table: Matrix = scipy.sparse.csr_array((sums, tuple(self._places)), self._shape)
+            table: Matrix = scipy.sparse.csr_array((sums, self._places), self._shape)
             # The ends of very short rows cost more to guess than their entries do to multiply.
             return table.tocoo(copy=False) if table.nnz < 4 * self._shape[0] else table
         table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.

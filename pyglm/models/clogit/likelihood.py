@@ -56,11 +56,12 @@ def set_sums(basis: Basis, parameters: Floats, block: Block) -> tuple[float, Flo
     assert block.extra is not None
     shape, (design, matrix) = block.extra.shape, basis.designs[0].applied(block)
     eta = np.where(block.extra < 0, -np.inf, block.predictor(parameters).reshape(shape))
-    counts, x = block.y.reshape(shape).sum(axis=0).astype(np.intp), design.dense.reshape(-1, *shape)
-    if not counts.any():
+    x = design.dense.reshape(-1, *shape)
+    if not block.y.any():
         logs, probabilities = _one_case(eta)
         pairs = np.zeros(())
     else:
+        counts = block.y.reshape(shape).sum(axis=0).astype(np.intp)
         logs, probabilities, earlier = _several_cases(eta, counts, x)
         pairs = design.dense @ earlier.reshape(design.dense.shape).T
     squares = weighted_squares(design.dense, probabilities.ravel()) + pairs + pairs.T

@@ -82,10 +82,6 @@ def _score(family: Family, values: Floats | None, block: Block) -> Floats:
     return block.sums(by_row * block.prior_weights())
 
 
-def _means(family: Family, values: Floats, block: Block) -> Floats:
-    return family.link.inverse(block.predictor(values))
-
-
 def _has_full_rank(design: Floats) -> bool:
     sizes = np.linalg.eigvalsh(design.T @ design)
     return bool(sizes[0] > 1e-8 * sizes[-1])
@@ -165,6 +161,7 @@ class FromEstimate:
             return np.array(list(self._model.sample.request.tuning.map(refit, list(counts))))
 
     def means(self, parameters: Floats) -> Floats:
-        visits = (partial(_means, self._family, values) for values in parameters)
+        rows = self._model.solution.rows
+        visits = (rows._replace(coefficients=values).means for values in parameters)
         means = np.array([collected(self._source, visit) for visit in visits])
         return np.where(np.isnan(parameters[:, :1]), np.nan, means)

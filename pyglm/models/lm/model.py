@@ -22,8 +22,7 @@ class LeastSquares(Likelihood):
     def _at_mean(self) -> State:
         """The sums of the whole design, which serve every model with an intercept."""
         point = Point(self.totals.mean * (np.arange(self.source.layout.width) == 0))
-        whole = self.objective(np.ones(len(point.coefficients), bool), point.coefficients)
-        return whole.evaluate(point, True)
+        return self.objective(np.ones(len(point.coefficients), bool), None).evaluate(point, True)
 
     @quietly
     def maximize(self, free: Bools, start: Point | None = None, trace: bool = False) -> Solution:

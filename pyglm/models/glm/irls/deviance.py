@@ -39,13 +39,14 @@ class RowTerms:
     family: Family
     is_rough: bool = field(default=False, kw_only=True)
 
-    @property
-    def trusts_start(self) -> bool:
-        """Whether R's starting means come back through the link as they went in."""
-        return type(self) is RowTerms and self.family.link.is_builtin
-
     def predictors(self, point: Point, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
         return point.predictors(block, whole)
+
+    def means(self, point: Point, eta: Floats, whole: Block) -> Floats:
+        """Under a link of R's, its starting means would come back from `eta` as they went in."""
+        if isinstance(point.guess, Start) and point.share == 1 and self.family.link.is_builtin:
+            return point.guess.means(whole)
+        return self.family.link.inverse(eta)
 
     def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
         return self.family.deviance(block.y, mu, block.weights, eta)
@@ -68,8 +69,7 @@ class RowTerms:
         """The deviance and the derivatives up to `order`, from one visit to the block."""
         block = (whole.narrowed(*narrowing) if narrowing else whole).with_long_codes()
         eta, excess = self.predictors(point, block, whole)
-        start = point.guess if point.guess and point.share == 1 and self.trusts_start else None
-        mu = start.means(whole) if isinstance(start, Start) else self.family.link.inverse(eta)
+        mu = self.means(point, eta, whole)
         deviance = self.deviance(block, eta, mu)
         if not order:
             return deviance, Extent(eta), None, None

@@ -27,6 +27,10 @@ class ClampedTerms(RowTerms):
             eta = np.where(block.weights > 0, eta, self.centre)
         return eta, excess
 
+    def means(self, point: Point, eta: Floats, whole: Block) -> Floats:
+        """Always from `eta`, since rows of zero weight have been moved."""
+        return self.family.link.inverse(eta)
+
     def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
         halves = self.family.exact_half_deviance(block.y, eta, mu)
         return 2.0 * float(halves @ block.prior_weights())
