@@ -11,6 +11,8 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
+LONG_COLUMN = 2**16
+"""With more rows than this, memory and threads begin to matter."""
 MOST_CANCELLATION = 1e3
 """How much larger than a sum its terms may be. This keeps 12 digits."""
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyglm.arrays import Bools, Floats, Ints, highest, lowest, row_dots
-from pyglm.blocks import scratch
 from pyglm.blocks.layout import Layout
-from pyglm.blocks.products import row_products, tally, weighted_squares
+from pyglm.blocks.products import weighted_products
+from pyglm.blocks.tallies import Tally
 from pyglm.linalg import CrossProducts
 
 _FEW_NUMBERS = 2**13
@@ -21,17 +21,22 @@ class Group(NamedTuple):
     codes: Ints
     values: Floats | None
 
-    def totals(self, by_row: Floats, cells: int) -> Floats:
-        """The sum in each cell of `values` times a vector, or times each column of a matrix."""
-        return tally(self.codes, _scaled(by_row.T, self.values), cells).T
+    def tally(self, cells: int) -> Tally:
+        """Sums by cell, each term times its row's entry in `values`."""
+        return Tally(self.codes, cells, self.values)
 
-    def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
-        """The weighted cross-tabulation of two groups, for a vector or each row of a matrix."""
+    def crossed(self, other: "Group", other_cells: int) -> "Group":
+        """The cells of two groups' cross-tabulation, where the other's vary fastest."""
         both = np.multiply(self.codes, other_cells, dtype=np.intp)
         both += other.codes
-        by_row = _scaled(weights, self.values, other.values)
-        counts = tally(both, by_row, cells * other_cells)
-        return counts.reshape(*weights.shape[:-1], cells, other_cells)
+        return Group(
+            both, other.values if self.values is None else _scaled(self.values, other.values)
+        )
+
+    def table(self, other: "Group", weights: Floats, cells: int, other_cells: int) -> Floats:
+        """The weighted cross-tabulation of two groups."""
+        counts = self.crossed(other, other_cells).tally(cells * other_cells)(weights)
+        return counts.reshape(cells, other_cells)
 
 
 class Block(NamedTuple):
@@ -123,7 +128,7 @@ class Block(NamedTuple):
             dense, sums = sums, np.zeros((layout.width, *by_row.shape[1:]))
             sums[layout.dense_columns] = dense
             for rows, group in zip(self.groups, layout.groups, strict=True):
-                sums[group.columns] = group.collect(rows.totals(by_row, group.coding.levels))
+                sums[group.columns] = group.collect(rows.tally(group.coding.levels)(by_row.T).T)
         if layout.centres is not None and not centred:
             sums += (layout.centres if sums.ndim == 1 else layout.centres[:, None]) * sums[0]
         return sums
@@ -134,16 +139,10 @@ class Block(NamedTuple):
         if dense.size <= _FEW_NUMBERS and not self.groups:
             return Gram((dense * weights).dot(dense.T))
         if self.rows and weights[0] == weights[-1] and lowest(weights) == highest(weights):
-            parts = self._group_products(np.ones(self.rows), dense) if self.groups else []
+            squares, *parts = self._gram(None, rough)
             scaled = (tuple(weights[0] * table for table in tables) for tables in parts)
-            return Gram(weights[0] * weighted_squares(dense, None, rough=rough), *scaled)
-        if not self.groups:
-            return Gram(weighted_squares(dense, weights, rough=rough))
-        weighted = np.multiply(dense, weights, out=scratch.borrow(dense))
-        squares = weighted_squares(dense, weights, weighted, rough=rough)
-        gram = Gram(squares, *self._group_products(weights, weighted))
-        scratch.give_back(weighted)
-        return gram
+            return Gram(weights[0] * squares, *scaled)
+        return self._gram(weights, rough)
 
     def signed_gram(self, weights: Floats, centred: bool = False) -> Floats:
         """X'WX as one matrix, for weights of either sign."""
@@ -158,57 +157,74 @@ class Block(NamedTuple):
             return self.signed_gram(weights, centred)
         left, right = self.layout, other.layout
         product = np.zeros((left.width, right.width))
-        weighted = np.multiply(self.dense, weights, out=scratch.borrow(self.dense))
-        dense = row_products(weighted, other.dense)
-        product[np.ix_(left.dense_columns, right.dense_columns)] = dense
-        for z, group in zip(other.groups, right.groups, strict=True):
-            by_cell = z.totals(weighted.T, group.coding.levels)
-            product[np.ix_(left.dense_columns, group.columns)] = group.collect(by_cell).T
-        scratch.give_back(weighted)
-        for x, own in zip(self.groups, left.groups, strict=True):
-            by_cell = x.totals((other.dense * weights).T, own.coding.levels)
-            product[np.ix_(own.columns, right.dense_columns)] = own.collect(by_cell)
+        dense, *tables = weighted_products(self.dense, weights, other.dense, other._tallies())
+        product[left.dense_columns[:, None], right.dense_columns] = dense
+        for by_cell, group in zip(tables, right.groups, strict=True):
+            product[left.dense_columns[:, None], group.columns] = group.collect(by_cell.T).T
+        if self.groups:
+            tables = weighted_products(other.dense, weights, self.dense[:0], self._tallies())[1:]
+        for x, own, by_cell in zip(self.groups, left.groups, tables, strict=False):
+            product[own.columns[:, None], right.dense_columns] = own.collect(by_cell.T)
             for z, group in zip(other.groups, right.groups, strict=True):
                 table = x.table(z, weights, own.coding.levels, group.coding.levels)
-                product[np.ix_(own.columns, group.columns)] = own.collect(group.collect(table.T).T)
+                product[own.columns[:, None], group.columns] = own.collect(group.collect(table.T).T)
         if left.centres is not None and not centred:
             product += left.centres[:, None] * product[0]
         if right.centres is not None and not centred:
             product += product[:, :1] * right.centres
         return product
 
-    def _group_products(self, weights: Floats, weighted: Floats) -> list[tuple[Floats, ...]]:
-        layout = self.layout
-        sizes = [group.coding.levels for group in layout.groups]
-        groups = list(zip(self.with_long_codes().groups, sizes, strict=True))
-        known: dict[int, Floats] = {}
-        pairs = []
-        for (f, (a, a_cells)), (g, (b, b_cells)) in itertools.combinations(enumerate(groups), 2):
-            are_plain = layout.has_intercept and a.values is None and b.values is None
-            if are_plain and not {f, g} & known.keys() and 3 * a_cells * b_cells < self.rows:
-                # The margins of one small table serve both groups.
-                tables = a.table(b, weighted, a_cells, b_cells)
-                known[f], known[g] = tables @ np.ones(b_cells), np.ones(a_cells) @ tables
-                pairs.append(tables[0].copy())
-            else:
-                pairs.append(a.table(b, weights, a_cells, b_cells))
-        with_dense = [
-            known[g] if g in known else group.totals(weighted.T, cells).T
-            for g, (group, cells) in enumerate(groups)
+    def _tallies(self) -> list[Tally]:
+        pairs = zip(self.groups, self.layout.groups, strict=True)
+        return [rows.tally(group.coding.levels) for rows, group in pairs]
+
+    def _gram(self, weights: Floats | None, rough: bool) -> "Gram":
+        layout, groups = self.layout, self.with_long_codes().groups
+        cells = [group.coding.levels for group in layout.groups]
+        pairs = list(itertools.combinations(range(len(groups)), 2))
+        is_plain = [layout.has_intercept and group.values is None for group in groups]
+        # The margins of one small table serve both of its groups.
+        joint, alone = [], set(range(len(groups)))
+        for f, g in pairs:
+            if (
+                is_plain[f]
+                and is_plain[g]
+                and {f, g} <= alone
+                and 3 * cells[f] * cells[g] < self.rows
+            ):
+                joint.append((f, g))
+                alone -= {f, g}
+        tallies = [
+            groups[f].crossed(groups[g], cells[g]).tally(cells[f] * cells[g]) for f, g in joint
         ]
-        diagonals = [
-            table[0]
-            if layout.has_intercept and group.values is None
-            else group.totals(_scaled(weights, group.values), cells)
-            for (group, cells), table in zip(groups, with_dense, strict=True)
-        ]
-        return [tuple(with_dense), tuple(diagonals), tuple(pairs)]
+        tallies += [groups[g].tally(cells[g]) for g in alone]
+        squares, *tables = weighted_products(self.dense, weights, self.dense, tallies, rough=rough)
+        with_dense, crossed = dict(zip(alone, tables[len(joint) :], strict=True)), {}
+        for (f, g), table in zip(joint, tables, strict=False):
+            both = table.reshape(-1, cells[f], cells[g])
+            with_dense[f], with_dense[g] = both @ np.ones(cells[g]), np.ones(cells[f]) @ both
+            crossed[f, g] = both[0].copy()
+        weights = np.broadcast_to(1.0, self.rows) if weights is None else weights
+        return Gram(
+            squares,
+            tuple(with_dense[g] for g in range(len(groups))),
+            tuple(
+                with_dense[g][0]
+                if is_plain[g]
+                else group.tally(cells[g])(_scaled(weights, group.values))
+                for g, group in enumerate(groups)
+            ),
+            tuple(
+                crossed[f, g]
+                if (f, g) in crossed
+                else groups[f].table(groups[g], weights, cells[f], cells[g])
+                for f, g in pairs
+            ),
+        )
 
 
-def _scaled(values: Floats, *factors: Floats | None) -> Floats:
-    for factor in factors:
-        values = values if factor is None else values * factor
-    return values
+def _scaled(values: Floats, factor: Floats | None) -> Floats:
+    return values if factor is None else values * factor
 
 
 class Gram(NamedTuple):

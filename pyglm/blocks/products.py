@@ -1,16 +1,19 @@
 """Products of a few long rows, each by the routine that is quickest for its shape."""
 
-import numpy as np
-import scipy  # It loads its sparse arrays on first use.
+from collections.abc import Sequence
 
-from pyglm.arrays import Floats, Ints, lowest
+import numpy as np
+
+from pyglm.arrays import Floats, lowest
 from pyglm.blocks import scratch
+from pyglm.blocks.tallies import Tally, tally
 from pyglm.linalg import has_small_kernels
+
+__all__ = ["row_products", "tally", "weighted_products", "weighted_squares"]
 
 _NARROW = 32
 _FEW_ROWS = 15
 _RUN = 512
-_MANY_NUMBERS = 2**18
 _SMALL_PRODUCT = 10**6
 """Up to this many multiplications, kernels for small matrices do not copy their operands."""
 
@@ -27,55 +30,67 @@ def row_products(left: Floats, right: Floats) -> Floats:
     return products
 
 
-def weighted_squares(
-    rows: Floats, weights: Floats | None, weighted: Floats | None = None, *, rough: bool = False
-) -> Floats:
-    """rows @ diag(weights) @ rows.T. Give `weighted`, which is rows * weights, if it is known.
+def weighted_squares(rows: Floats, weights: Floats | None) -> Floats:
+    """rows @ diag(weights) @ rows.T."""
+    return weighted_products(rows, weights, rows)[0]
 
-    With `rough`, many rows are multiplied in single precision, which takes half the time.
+
+def weighted_products(
+    rows: Floats,
+    weights: Floats | None,
+    others: Floats,
+    tallies: Sequence[Tally] = (),
+    *,
+    rough: bool = False,
+) -> list[Floats]:
+    """rows @ diag(weights) @ others.T, and then each of the `tallies` of the weighted rows.
+
+    With `rough`, many rows times themselves are in single precision, which takes half the time.
     """
     is_few = len(rows) <= (_NARROW if has_small_kernels() else _FEW_ROWS)
-    if weights is None and not rough:
-        return _symmetric(rows, rows) if is_few else rows.dot(rows.T)
-    weights = np.ones(1) if weights is None else weights
-    avoids_root = is_few or lowest(weights) < 0
-    if avoids_root and weighted is not None:
-        return _symmetric(weighted, rows)
-    space = scratch.borrow(rows)
-    if avoids_root:
-        squares = _symmetric(np.multiply(rows, weights, out=space), rows)
-    else:  # A matrix times its own transpose takes half the time.
+    if is_few and not has_small_kernels() and rows.shape[1] >= 8 * _RUN:
+        return _row_by_row(rows, weights, others, tallies)
+    takes_root = others is rows and not is_few and (weights is None or lowest(weights) >= 0)
+    space, weighted = scratch.borrow(rows), rows
+    if weights is not None and (tallies or not takes_root):
+        weighted = np.multiply(rows, weights, out=space)
+    tables = [each(weighted) for each in tallies]
+    if takes_root:  # A matrix times its own transpose takes half the time.
         scaled = space.ravel().view(np.float32)[: rows.size].reshape(rows.shape) if rough else space
-        np.multiply(rows, np.sqrt(weights), out=scaled)
-        squares = scaled.dot(scaled.T).astype(np.float64, copy=False)
+        if weights is not None:
+            np.multiply(rows, np.sqrt(weights), out=scaled)
+        elif rough:
+            scaled[:] = rows
+        products = _squares(rows if weights is None and not rough else scaled)
+    else:
+        products = row_products(weighted, others)
     scratch.give_back(space)
+    return [products, *tables]
+
+
+def _row_by_row(
+    rows: Floats, weights: Floats | None, others: Floats, tallies: Sequence[Tally]
+) -> list[Floats]:
+    """A product with a vector copies no operand, and needs room for only one weighted row."""
+    is_symmetric, others = others is rows, np.ascontiguousarray(others)
+    products, space = np.empty((len(rows), len(others))), np.empty(rows.shape[1])
+    tables = [np.zeros((len(rows), each.cells)) for each in tallies]
+    for j, row in enumerate(rows):
+        weighted = row if weights is None else np.multiply(row, weights, out=space)
+        if is_symmetric:
+            products[j, : j + 1] = products[: j + 1, j] = others[: j + 1].dot(weighted)
+        else:
+            products[j] = others.dot(weighted)
+        for each, table in zip(tallies, tables, strict=True):
+            each.add(table[j], weighted)
+    return [products, *tables]
+
+
+def _squares(rows: Floats) -> Floats:
+    """rows @ rows.T. BLAS takes rows four at a time, and is slow on any that are left over."""
+    odd = len(rows) % 4 if len(rows) <= _NARROW else 0
+    squares = np.empty((len(rows), len(rows)))
+    squares[odd:, odd:] = rows[odd:].dot(rows[odd:].T)
+    for j in range(odd):
+        squares[j, j:] = squares[j:, j] = rows[j:].dot(rows[j])
     return squares
-
-
-def _symmetric(left: Floats, right: Floats) -> Floats:
-    """left @ right.T, where that is symmetric. A product with a vector copies no operand."""
-    if has_small_kernels() or len(left) > _FEW_ROWS or left.shape[1] < 8 * _RUN:
-        return row_products(left, right)
-    products, right = np.empty((len(left), len(left))), np.ascontiguousarray(right)
-    for j, row in enumerate(left):
-        products[j, : j + 1] = products[: j + 1, j] = right[: j + 1].dot(row)
-    return products
-
-
-def tally(codes: Ints, rows: Floats, cells: int) -> Floats:
-    """The sum in each cell of a vector, or of each row of a matrix."""
-    totals, codes = np.zeros((*rows.shape[:-1], cells)), codes.astype(np.intp, copy=False)
-    # `add.at` is 40 times slower unless the type is NumPy's own, which an unpickled array's is not.
-    rows = rows.astype(np.float64, copy=False).view(np.float64)
-    pairs = zip(totals, rows, strict=True) if rows.ndim == 2 else [(totals, rows)]
-    # A sparse product is slower to set up, but lets other threads run. It checks no code itself.
-    if rows.size < _MANY_NUMBERS or not 0 <= codes.min() <= codes.max() < cells:
-        for own, row in pairs:
-            np.add.at(own, codes, row)
-        return totals
-    ends = np.array([0, len(codes)])
-    column = scipy.sparse.csc_array((np.broadcast_to(0.0, len(codes)), codes, ends), (cells, 1))
-    for own, row in pairs:
-        column.data = row.reshape(len(codes))
-        own[:] = column @ np.ones(1)
-    return totals

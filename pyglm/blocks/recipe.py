@@ -1,8 +1,7 @@
 """Builds the blocks of a design from the rows of one table."""
 
-import itertools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce, singledispatch
 from typing import Any
 
@@ -10,21 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyglm import limits
-from pyglm.arrays import Floats
-from pyglm.blocks.block import Block, Group
-from pyglm.blocks.layout import GroupLayout, Layout, Multiplier, Values
+from pyglm.arrays import LONG_COLUMN, Floats
+from pyglm.blocks.block import Block
+from pyglm.blocks.filling import Ingredients, fill, owned, with_design
+from pyglm.blocks.layout import Layout
 from pyglm.blocks.responses import Response, ResponseReader
+from pyglm.blocks.sizing import block_rows, within_memory
 from pyglm.blocks.source import MemorySource, Source, Tuning, quietly
 from pyglm.design.schema import ABSORB, Schema
 from pyglm.design.selection import Rows, Selection, describe, refuse_unusable
 from pyglm.errors import DataError
+from pyglm.frames.vectors import Vector
 from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.strays import refuse_numbers_as_text
 from pyglm.rlang.syntax import Node
 
-_BLOCK_NUMBERS = 2**19
-_FEWEST_ROWS = 8192
+_NO_DESIGN = np.empty((0, 0))
+_GLM_WORK = 16
+"""About how many numbers a pass holds for each row, besides the design."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,21 @@ class Recipe:
     extra: Callable[[Scope, Rows], NDArray[Any]] | None = None
     parts: tuple["Recipe", ...] = ()
     """The designs of further linear predictors. Their rows and response are this recipe's."""
+    packs: bool = False
+    """Whether to keep only the variables, and write out each block when it is visited."""
+
+    def sparing(self, scope: Scope, rows: int, work: int) -> "Recipe":
+        """For many rows: in little more memory than their variables take."""
+        packs = bool(self.parts or self._splines(scope))
+        if not (packs or work):
+            return self
+        values = self._ingredients(scope, self.selection.rows(scope)).values.values()
+        stored: float = sum(len(part.layout.dense_columns) for part in (self, *self.parts))
+        if packs:
+            work = max(work, _GLM_WORK) + int(stored)
+            stored = sum(column.nbytes for column in values) / (8 * scope.rows)
+        tuning = within_memory(self.tuning, self.layout, rows, len(values) + 1, stored + 1, work)
+        return replace(self, packs=packs, tuning=tuning)
 
     @quietly
     def build(self, scope: Scope) -> MemorySource:
@@ -51,16 +69,17 @@ class Recipe:
         rows = self.selection.rows(scope)
         response = self.read_response(scope, rows)
         extra = self.extra(scope, rows) if self.extra else None
-        y = _owned(response.y) if self.response else response.y
-        shared = (y, _owned(response.weights), response.trials, extra)
-        size = self.tuning.block_rows or _block_rows(self.layout, rows.size)
-        blocks = self._blocks(self, scope, rows, size, shared)
+        y = owned(response.y) if self.response else response.y
+        shared = (y, owned(response.weights), response.trials, extra)
+        size = self.tuning.block_rows or block_rows(self.layout, rows.size)
+        ingredients = self._ingredients(scope, rows)
+        blocks = self._blocks(self, scope, rows, size, shared, ingredients)
         if self.parts:
-            others = zip(
-                *(self._blocks(p, scope, rows, size, shared) for p in self.parts), strict=True
-            )
+            each = (self._blocks(p, scope, rows, size, shared, ingredients) for p in self.parts)
+            others = zip(*each, strict=True)
             blocks = [b._replace(parts=parts) for b, parts in zip(blocks, others, strict=True)]
-        return MemorySource(blocks, scope.table.index, rows, self.pads, self.tuning)
+        kept = ingredients.kept() if self.packs else None
+        return MemorySource(blocks, scope.table.index, rows, self.pads, self.tuning, kept)
 
     def read_response(self, scope: Scope, rows: Rows) -> Response:
         def row(among_used: int) -> str:
@@ -78,42 +97,77 @@ class Recipe:
         values = self.response.variable.values(scope, rows.used)
         return self.response.read(values if rows.used is None else values[rows.used], weights, row)
 
+    def _splines(self, scope: Scope) -> dict[str, Vector]:
+        """The variables that are packed."""
+        return {
+            label: vector
+            for part in (self, *self.parts)
+            for label, variable in part.schema.variables.items()
+            if len(variable.suffixes) > 1
+            and (vector := per_row(variable.node, scope, packed=True)).basis
+        }
+
+    def _ingredients(self, scope: Scope, rows: Rows) -> Ingredients:
+        splines, values = self._splines(scope) if scope.rows > LONG_COLUMN else {}, {}
+        for part in (self, *self.parts):
+            variables = part.schema.variables
+            nodes = [*(variable.node for variable in variables.values()), *part.offsets]
+            if not self.selection.covers(nodes):
+                for node in nodes:
+                    refuse_unusable(node, scope, rows.used)
+            for label, variable in variables.items():
+                is_packed = label in splines
+                values[label] = (
+                    splines[label].data if is_packed else variable.values(scope, rows.used)
+                )
+        bases = {label: vector.basis for label, vector in splines.items() if vector.basis}
+        return Ingredients(values, bases, None if rows.used is None else np.flatnonzero(rows.used))
+
     def _blocks(
-        self, part: "Recipe", scope: Scope, rows: Rows, size: int, shared: Sequence[Any]
+        self,
+        part: "Recipe",
+        scope: Scope,
+        rows: Rows,
+        size: int,
+        shared: Sequence[Any],
+        ingredients: Ingredients,
     ) -> list[Block]:
         """The blocks of one linear predictor, of `size` rows each."""
-        variables = part.schema.variables
-        nodes = [*(variable.node for variable in variables.values()), *part.offsets]
-        if not self.selection.covers(nodes):
-            for node in nodes:
-                refuse_unusable(node, scope, rows.used)
         offsets = [_numbers(node, scope, rows) for node in part.offsets]
-        by_row = (*shared[:2], _owned(reduce(np.add, offsets)) if offsets else None, *shared[2:])
-        values = {label: variable.values(scope, rows.used) for label, variable in variables.items()}
+        by_row: Sequence[Any] = (
+            *shared[:2],
+            owned(reduce(np.add, offsets)) if offsets else None,
+            *shared[2:],
+        )
         layout, width = part.layout, len(part.layout.dense_columns)
-        check_memory(layout.width, width, rows.size)
-        positions = None if rows.used is None else np.flatnonzero(rows.used)
-        storage = np.empty(rows.size * width)  # One allocation gets huge pages.
+        first = min(size, rows.size)
+        check_memory(layout.width, width, first if self.packs else rows.size)
+        centres = self.centres and layout.centres is None and layout.has_intercept and rows.size
+        sampled = slice(0, first, first // 32 + 1)
+        if rows.size <= size and not self.packs:  # Centring afterwards spares a second filling.
+            bare, dense = Block(layout, _NO_DESIGN, (), *by_row), np.empty((width, rows.size))
+            only = with_design(bare, dense, ingredients.at(slice(None)))
+            if centres:
+                layout, typical = _centred(layout, dense[:, sampled].copy())
+                dense -= typical[:, None]
+            return [Block(layout, *only[1:])]
+        if centres:
+            sample = np.empty((width, len(range(first)[sampled])))
+            layout = _centred(layout, fill(sample, layout, ingredients.at(sampled)))[0]
+        storage = np.empty(
+            0 if self.packs else rows.size * width
+        )  # One allocation gets huge pages.
 
         def block(start: int) -> Block:
-            stop = min(start + size, rows.size)
-            here = slice(start, stop) if positions is None else positions[start:stop]
-            own = {label: column[here] for label, column in values.items()}
+            here = slice(start, stop := min(start + size, rows.size))
+            others: list[Any] = [None if column is None else column[here] for column in by_row]
+            bare = Block(layout, _NO_DESIGN, (), *others)
+            if self.packs:
+                return bare
             dense = storage[start * width : stop * width].reshape(width, stop - start)
-            _fill(dense, layout, own)
-            groups = tuple(_group(group, own) for group in layout.groups)
-            others: list[Any] = [
-                None if column is None else column[start:stop] for column in by_row
-            ]
-            return Block(layout, dense, groups, *others)
+            return with_design(bare, dense, ingredients.at(here))
 
-        first = block(0)
-        if self.centres and layout.centres is None and layout.has_intercept and first.rows:
-            layout = _centred(layout, first.dense)
-            first = Block(layout, *first[1:])
-        if rows.size <= size:
-            return [first]
-        return [first, *self.tuning.map(block, range(size, rows.size, size))]
+        return list(self.tuning.map(block, range(0, rows.size, size)))
 
 
 @singledispatch
@@ -131,21 +185,6 @@ def _numbers(node: Node, scope: Scope, rows: Rows) -> Floats:
     return vector.floats if rows.used is None else vector.floats[rows.used]
 
 
-def _block_rows(layout: Layout, rows: int) -> int:
-    """Enough rows to outweigh the cost of a call and of the tables of cells, in even blocks."""
-    if rows <= _FEWEST_ROWS:
-        return _FEWEST_ROWS
-    cells = [group.coding.levels for group in layout.groups]
-    tables = 2 * sum(a * b for a, b in itertools.combinations(cells, 2))
-    size = max(
-        min(_BLOCK_NUMBERS // max(len(layout.dense_columns), 1), 2**16), _FEWEST_ROWS, tables
-    )
-    if rows <= size:
-        return size
-    blocks = 2 * -(-rows // (2 * size))
-    return -(-rows // blocks)
-
-
 def check_memory(width: int, dense: int, rows: int) -> None:
     if problem := limits.shortfall(float(rows) * dense + 4.0 * width**2):
         raise DataError(
@@ -155,52 +194,13 @@ def check_memory(width: int, dense: int, rows: int) -> None:
         )
 
 
-def _product(multipliers: Sequence[Multiplier], values: Values) -> NDArray[Any]:
-    columns = [values[label] if j is None else values[label][:, j] for label, j in multipliers]
-    product = columns[0]
-    for column in columns[1:]:
-        product = np.multiply(product, column, dtype=np.float64)
-    return product
-
-
-def _fill(dense: Floats, layout: Layout, values: Values) -> None:
-    row = int(layout.has_intercept)
-    dense[:row] = 1.0
-    for piece in layout.pieces:
-        here = slice(row, row := row + len(piece.columns))
-        if not piece.factors:
-            dense[here] = _product(piece.multipliers, values)
-        elif piece.multipliers:
-            np.multiply(piece.coded(values), _product(piece.multipliers, values), out=dense[here])
-        else:
-            dense[here] = piece.coded(values)
-    if layout.centres is not None:
-        dense -= layout.centres[layout.dense_columns, None]
-
-
-def _group(layout: GroupLayout, values: Mapping[str, NDArray[Any]]) -> Group:
-    labels = list(layout.factors)
-    codes = values[labels.pop()].astype(np.min_scalar_type(-layout.coding.levels - 1), copy=False)
-    for label in reversed(labels):
-        codes = codes * layout.factors[label] + values[label].astype(codes.dtype, copy=False)
-    if not layout.multipliers:
-        return Group(_owned(codes), None)
-    product = _product(layout.multipliers, values).astype(np.float64, copy=False)
-    return Group(_owned(codes), _owned(product))
-
-
-def _owned(values: Any) -> Any:
-    """pandas and polars lend their memory read-only, and it may be an array of the caller's."""
-    return values if values is None or values.flags.writeable else values.copy()
-
-
-def _centred(layout: Layout, dense: Floats) -> Layout:
-    """Centre `dense` in place on typical values. Unlike a mean, a median keeps 0 and 1 exact."""
-    sample = dense[:, :: dense.shape[1] // 32 + 1].copy()
+def _centred(layout: Layout, sample: Floats) -> tuple[Layout, Floats]:
+    """On typical values of some rows. Unlike a mean, a median keeps 0 and 1 exact."""
     sample.sort()
     typical = sample[:, sample.shape[1] // 2]
     typical[0] = 0.0
-    dense -= typical[:, None]
     centres = np.zeros(layout.width)
     centres[layout.dense_columns] = typical
-    return Layout(layout.width, True, layout.pieces, layout.dense_columns, layout.groups, centres)
+    return Layout(
+        layout.width, True, layout.pieces, layout.dense_columns, layout.groups, centres
+    ), typical

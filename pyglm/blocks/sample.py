@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from pyglm.arrays import LONG_COLUMN
 from pyglm.blocks.layout import Layout, plan_layout
 from pyglm.blocks.recipe import Recipe, check_memory, open_source
 from pyglm.blocks.responses import ResponseReader
@@ -44,6 +45,7 @@ class Request:
     tuning: Tuning = Tuning()  # noqa: RUF009
     extra: Callable[[Scope, Rows], NDArray[Any]] | None = None
     """Gives the blocks their `extra`."""
+    work: int = 0
 
     @property
     def formula(self) -> Formula:
@@ -160,7 +162,7 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
     selection.rows(scope)  # Evaluating each variable here learns what it needs from all rows.
     others = (node for part in request.parts for node in part.predictors)
     variables = filter(None, (formula.response, *formula.predictors, *others))
-    coded = [node for node in variables if per_row(node, scope).is_coded]
+    coded = [node for node in variables if per_row(node, scope, packed=True).is_coded]
     parts = scope.gather(partial(_census, selection, coded, is_new))
     count, incomplete = sum(p.used for p in parts), sum(p.incomplete for p in parts)
     if incomplete:
@@ -198,6 +200,8 @@ def draw_sample(scope: Scope, request: Request, selection: Selection | None = No
         extra=request.extra,
         parts=tuple(Recipe(*design(part), selection, part.offsets) for part in request.parts),
     )
+    if count > LONG_COLUMN and scope.is_whole:
+        recipe = recipe.sparing(scope, count, request.work)
     used = (
         *selection.variables,
         *filter(None, [selection.subset, response.variable.node if response else None]),

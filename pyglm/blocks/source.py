@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from functools import reduce, wraps
+from functools import cached_property, reduce, wraps
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyglm.arrays import Floats, Ints, highest, lowest, spans_of
+from pyglm.arrays import LONG_COLUMN, Floats, Ints, highest, lowest, spans_of
 from pyglm.blocks.block import Block
+from pyglm.blocks.filling import Ingredients
 from pyglm.blocks.layout import Layout
 from pyglm.design.selection import Rows
 from pyglm.errors import DataError
@@ -23,7 +24,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 P = ParamSpec("P")
 _is_quiet = ContextVar("is_quiet", default=False)
-_FEWEST_SHARED_ROWS = 2**16
 MIXED_SOURCES = (
     "one model was fitted in memory and another on a Dask frame, so their rows cannot be paired. "
     "Refit both to the same frame."
@@ -114,7 +114,7 @@ class Tuning(NamedTuple):
 
     def for_rows(self, rows: int) -> "Tuning":
         """Work on whole columns is shared out only if they are long."""
-        return self if rows > _FEWEST_SHARED_ROWS else self._replace(threads=1)
+        return self if rows > LONG_COLUMN else self._replace(threads=1)
 
     def exclusive(self) -> AbstractContextManager[None]:
         """A context for several calls of `map` in a row."""
@@ -127,13 +127,37 @@ class MemorySource:
     is_local = True
 
     def __init__(
-        self, blocks: Sequence[Block], index: pd.Index, rows: Rows, pads: bool, tuning: Tuning
+        self,
+        blocks: Sequence[Block],
+        index: pd.Index,
+        rows: Rows,
+        pads: bool,
+        tuning: Tuning,
+        ingredients: Ingredients | None = None,
     ) -> None:
-        """There is always a block, though it may be empty. `pads` gives incomplete rows a place."""
-        self.blocks, self.layout, self.rows = blocks, blocks[0].layout, rows.size
+        """There is always a block, though it may be empty. `pads` gives incomplete rows a place.
+
+        Given `ingredients`, the blocks lack their designs, which are written for each visit.
+        """
+        self._stored, self._ingredients = blocks, ingredients
+        self.layout, self.rows = blocks[0].layout, rows.size
         self.layouts = (self.layout, *(part.layout for part in blocks[0].parts))
         self._index, self._masks, self._pads, self._tuning = index, rows, pads, tuning
-        self._is_small = len(blocks) == 1 and self.rows * self.layout.width < 50_000
+        is_single = len(blocks) == 1 and not ingredients
+        self._is_small = is_single and self.rows * self.layout.width < 50_000
+
+    @cached_property
+    def _spans(self) -> tuple[slice, ...]:
+        return spans_of(block.rows for block in self._stored)
+
+    def _block(self, number: int) -> Block:
+        block, ingredients = self._stored[number], self._ingredients
+        return ingredients.written(block, self._spans[number]) if ingredients else block
+
+    @property
+    def blocks(self) -> list[Block]:
+        """All at once. `total` needs less memory."""
+        return list(map(self._block, range(len(self._stored))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the labels of the rows that no result shows."""
@@ -143,7 +167,14 @@ class MemorySource:
         if used is not None and shown is not None:
             used = used[shown] if self._pads else None
         rows = Rows(used, None, size, incomplete)
-        return MemorySource, (self.blocks, index, rows, self._pads, self._tuning)
+        return MemorySource, (
+            self._stored,
+            index,
+            rows,
+            self._pads,
+            self._tuning,
+            self._ingredients,
+        )
 
     def exclusive(self) -> AbstractContextManager[None]:
         return nullcontext() if self._is_small else self._tuning.exclusive()
@@ -151,13 +182,13 @@ class MemorySource:
     @quietly
     def total(self, visit: Callable[[Block], T], width: int = 0) -> T:
         if self._is_small:
-            return visit(self.blocks[0])
+            return visit(self._stored[0])
 
-        def of_block(block: Block) -> Any:
-            return reduce(add, map(visit, block.split(width)))
+        def of_block(number: int) -> Any:
+            return reduce(add, map(visit, self._block(number).split(width)))
 
         with one_blas_thread():
-            result: T = reduce(add, self._tuning.map(of_block, self.blocks))
+            result: T = reduce(add, self._tuning.map(of_block, range(len(self._stored))))
         return result
 
     def _values(self, visit: Callable[[Block], Floats], width: int = 0) -> Floats:
@@ -181,29 +212,34 @@ class MemorySource:
         return self.with_extra(other._values(visit))
 
     def with_extra(self, values: NDArray[Any]) -> "MemorySource":
-        pairs = zip(self.blocks, self._by_block(values), strict=True)
-        return self._with([block._replace(extra=own) for block, own in pairs])
+        pairs = zip(self._stored, self._by_block(values), strict=True)
+        return self.with_blocks([block._replace(extra=own) for block, own in pairs])
 
     def _by_block(self, values: Floats) -> list[Floats]:
-        return [values[span] for span in spans_of(block.rows for block in self.blocks)]
+        return [values[span] for span in self._spans]
 
-    def _with(self, blocks: Sequence[Block]) -> "MemorySource":
-        return MemorySource(blocks, self._index, self._masks, self._pads, self._tuning)
+    def with_blocks(self, blocks: Sequence[Block]) -> "MemorySource":
+        return MemorySource(
+            blocks, self._index, self._masks, self._pads, self._tuning, self._ingredients
+        )
+
+    def without_design(self) -> "MemorySource":
+        return MemorySource(self._stored, self._index, self._masks, self._pads, self._tuning)
 
     def with_offset(self, added: Floats) -> "MemorySource":
         """These blocks, with a further value for each row in their offset."""
-        pairs = zip(self.blocks, self._by_block(added), strict=True)
-        return self._with(
+        pairs = zip(self._stored, self._by_block(added), strict=True)
+        return self.with_blocks(
             [b._replace(offset=v if b.offset is None else v + b.offset) for b, v in pairs]
         )
 
     def with_weights(self, weights: Floats) -> "MemorySource":
-        pairs = zip(self.blocks, self._by_block(weights), strict=True)
-        return self._with([block._replace(weights=own) for block, own in pairs])
+        pairs = zip(self._stored, self._by_block(weights), strict=True)
+        return self.with_blocks([block._replace(weights=own) for block, own in pairs])
 
     def responses(self) -> Block:
         """One block with the response, weights, offset and trials of all rows, and no design."""
-        columns = zip(*((b.y, b.weights, b.offset, b.trials) for b in self.blocks), strict=True)
+        columns = zip(*((b.y, b.weights, b.offset, b.trials) for b in self._stored), strict=True)
         whole: list[Any] = [None if c[0] is None else np.concatenate(c) for c in columns]
         return Block(self.layout, np.empty((0, self.rows)), (), *whole)
 
@@ -237,3 +273,8 @@ class MemorySource:
         if columns is None:
             return pd.Series(values, index.view(), copy=False)
         return Frame(values, index.view(), labels(columns), copy=False)
+
+
+def total_of_responses(source: Source, visit: Callable[[Block], T]) -> T:
+    """As `total`, where `visit` reads no column of a design, so that none need be written."""
+    return (source.without_design() if isinstance(source, MemorySource) else source).total(visit)

@@ -215,11 +215,12 @@ def _coded_in_full(formula: Formula, variables: Mapping[str, Variable]) -> list[
 
 
 def _variable(node: Node, scope: Scope, survey: LevelSurvey, request: Contrast | None) -> Variable:
-    vector = per_row(node, scope)
+    vector = per_row(node, scope, packed=True)
     if vector.kind == "logical" and vector.data.ndim == 2:
         raise DataError(f"{node.label} is a logical matrix: make it numbers, as in I(1 * ...).")
-    if vector.data.ndim == 2:
-        numbered = tuple(str(j + 1) for j in range(vector.data.shape[1]))
+    if vector.basis or vector.data.ndim == 2:
+        width = vector.basis.width if vector.basis else vector.data.shape[1]
+        numbered = tuple(str(j + 1) for j in range(width))
         return Variable(node, None, vector.columns or numbered)
     if vector.kind == "number" or (vector.kind == "logical" and is_python(node)):
         if request is not None:

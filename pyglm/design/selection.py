@@ -74,7 +74,7 @@ class Selection:
         unclean = [node for node in self.variables if not _is_clean(node, scope)]
         used = None if chosen is None else chosen & ~undecided
         for node in unclean:
-            missing = per_row(node, scope).missing()
+            missing = per_row(node, scope, packed=True).missing()
             if self.refuses_missing:
                 _refuse(
                     node, scope, missing, used, "missing", 'Fill it in, or use na_action="omit"'
@@ -107,7 +107,7 @@ _NONE = np.zeros(0, bool)
 
 
 def _is_clean(node: Node, scope: Scope) -> bool:
-    vector = per_row(node, scope)
+    vector = per_row(node, scope, packed=True)
     if isinstance(node, Name) and scope.table.is_finite(node.name) and node.name not in scope.given:
         return True
     return vector.is_clean()
@@ -160,7 +160,7 @@ def describe(node: Node) -> str:
 
 
 def _refuse_infinite(node: Node, scope: Scope, used: Bools | None) -> None:
-    vector = per_row(node, scope)
+    vector = per_row(node, scope, packed=True)
     if vector.kind == "number":
         infinite: Bools = np.isinf(vector.floats)
         infinite = infinite if infinite.ndim == 1 else np.asarray(infinite.any(axis=1))

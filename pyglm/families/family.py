@@ -208,13 +208,15 @@ class Family:
         self, eta: Floats, mu: Floats, y: Floats, weights: Floats | None
     ) -> tuple[Floats, Floats]:
         """The working weights, and each row's score: its weight times its working residual."""
-        information, score = self.variance(mu), y - mu
-        if not self.is_canonical:
+        score = y - mu
+        if self.is_canonical:
+            information = self.variance(mu)
+        else:
             slope = self.link.slope(eta, mu)
-            gain = slope / information
-            score *= gain
-            gain *= slope
-            information = gain
+            # The slope of the log link is the mean itself.
+            ratio = self.variance.over_mean(mu) if slope is mu else self.variance(mu) / slope
+            score /= ratio
+            information = slope / ratio
         if weights is None:
             return information, score
         score *= weights

@@ -74,6 +74,10 @@ class Variance(ABC):
     @abstractmethod
     def __call__(self, mu: Floats) -> Floats: ...
 
+    def over_mean(self, mu: Floats) -> Floats:
+        """The variance divided by the mean."""
+        return self(mu) / mu
+
     @abstractmethod
     def slope(self, mu: Floats) -> Floats: ...
 
@@ -200,6 +204,9 @@ class Quadratic(Variance):
     def __call__(self, mu: Floats) -> Floats:
         return mu * mu
 
+    def over_mean(self, mu: Floats) -> Floats:
+        return mu
+
     def slope(self, mu: Floats) -> Floats:
         return 2.0 * mu
 
@@ -267,7 +274,10 @@ class Power(Variance):
 
     def __call__(self, mu: Floats) -> Floats:
         # NumPy has a quick way to a power of 0.5, and 1.5 is the usual Tweedie power.
-        return mu * mu ** (self.exponent - 1) if self.exponent > 1 else mu**self.exponent
+        return mu * self.over_mean(mu) if self.exponent > 1 else mu**self.exponent
+
+    def over_mean(self, mu: Floats) -> Floats:
+        return mu ** (self.exponent - 1)
 
     def slope(self, mu: Floats) -> Floats:
         return self.exponent * mu ** (self.exponent - 1)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,14 @@ class Contrast(NamedTuple):
     columns: tuple[str, ...] = ()
 
 
+class Basis(Protocol):
+    """Makes several columns of one."""
+
+    width: int
+
+    def __call__(self, x: Floats, /) -> Floats: ...
+
+
 class Vector(NamedTuple):
     """Numbers and logicals are stored as numbers, NaN where missing; a matrix has two axes.
 
@@ -58,6 +66,11 @@ class Vector(NamedTuple):
     """For durations, the seconds in one unit."""
     precision: str = "float64"
     """The type of float that the numbers were stored in, which decides when two are equal."""
+    basis: Basis | None = None
+    """If given, the vector is packed: it stands for the matrix that this makes of `data`."""
+
+    def unpacked(self) -> "Vector":
+        return self._replace(data=self.basis(self.data), basis=None) if self.basis else self
 
     @property
     def is_coded(self) -> bool:

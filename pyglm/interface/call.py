@@ -159,7 +159,9 @@ class Call:
         self,
         learn_response: Callable[[Node, Scope, LevelSurvey], ResponseReader] | None,
         extra: Callable[[Scope, Rows], NDArray[Any]] | None = None,
+        work: int = 0,
     ) -> Sample:
+        """`work` is about how many vectors a pass holds, if it is many. Blocks are then shorter."""
         if learn_response and self.formula.main.response is None:
             raise self.formula.main.right.error(
                 "the formula needs a response before '~', as in y ~ x"
@@ -181,6 +183,7 @@ class Call:
             contrasts=self._contrasts(),
             tuning=Tuning(control.threads, control.block_rows),
             extra=extra,
+            work=work,
             **nodes,
         )
         return draw_sample(scope, request)

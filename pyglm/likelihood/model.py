@@ -12,7 +12,7 @@ from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.parts import part_of
 from pyglm.blocks.sample import Sample
-from pyglm.blocks.source import quietly
+from pyglm.blocks.source import quietly, total_of_responses
 from pyglm.errors import DataError, FitError, SeparationWarning, listing
 from pyglm.interface.model import ByRow, Fault, Model, Refit, Separation
 from pyglm.interface.parameters import Derivatives, Parameters, Predictors, spread
@@ -47,7 +47,7 @@ class LikelihoodModel(Model):
         self._designs: dict[tuple[int, bytes], Design] = {}
         self._refuse_too_large()
         with self.source.exclusive():
-            self.nobs, self.total_weight = self.source.total(_rows_and_weight)
+            self.nobs, self.total_weight = total_of_responses(self.source, _rows_and_weight)
             if not self.nobs:
                 raise DataError("no rows are left to fit: every weight or count is 0.")
             self._estimate()
@@ -149,7 +149,10 @@ class LikelihoodModel(Model):
         """The likelihood's starting value for each input, less the mean of its offset."""
 
         def average(function: Callable[[Floats], Floats]) -> Any:
-            return self.source.total(partial(_weighted_sum, function)) / self.total_weight
+            return (
+                total_of_responses(self.source, partial(_weighted_sum, function))
+                / self.total_weight
+            )
 
         constants = np.array(self.outcome.start(average), float)
         if any(schema.formula.offsets for schema in self._schemas) or self.sample.request.offsets:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +23,22 @@ class RowTerms(NamedTuple):
     log_lik: Floats
     score: Derivatives
     hessian: SecondDerivatives
+
+
+class OnDemand(Mapping[tuple[int, int], Floats]):
+    """Second derivatives that are each computed when read, so that few are held at once."""
+
+    def __init__(self, formulas: Mapping[tuple[int, int], Callable[[], Floats]]) -> None:
+        self._formulas = formulas
+
+    def __getitem__(self, pair: tuple[int, int]) -> Floats:
+        return self._formulas[pair]()
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return iter(self._formulas)
+
+    def __len__(self) -> int:
+        return len(self._formulas)
 
 
 class RowLikelihood(Outcome):

@@ -95,9 +95,9 @@ class CrossProducts(NamedTuple):
         """As one matrix over all the design's columns; 0 for those that are absent."""
         own = self if centred else self._uncentred()
         full = np.zeros((self.width, self.width))
-        full[np.ix_(own.columns, own.columns)] = own.matrix
+        full[own.columns[:, None], own.columns] = own.matrix
         if len(own.levels):
-            full[np.ix_(own.levels, own.columns)] = own.cross
-            full[np.ix_(own.columns, own.levels)] = own.cross.T
+            full[own.levels[:, None], own.columns] = own.cross
+            full[own.columns[:, None], own.levels] = own.cross.T
             full[own.levels, own.levels] = own.diagonal
         return full

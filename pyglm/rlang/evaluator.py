@@ -22,7 +22,7 @@ __all__ = ["evaluate", "functions", "per_row"]
 _PACKAGES = ("", "base", "stats", "splines")
 
 
-def evaluate(node: Node, scope: Scope) -> Vector:
+def evaluate(node: Node, scope: Scope, *, packed: bool = False) -> Vector:
     if isinstance(node, Name):
         return scope.lookup(node)
     if isinstance(node, Literal):
@@ -38,7 +38,7 @@ def evaluate(node: Node, scope: Scope) -> Vector:
 
         return evaluate_python(node, scope)
     assert isinstance(node, Call)
-    return _call(node, scope)
+    return _call(node, scope) if packed else _call(node, scope).unpacked()
 
 
 def _chain(node: Chain, scope: Scope, last_step: int | None = None) -> Vector:
@@ -61,13 +61,16 @@ def _chain(node: Chain, scope: Scope, last_step: int | None = None) -> Vector:
     return result
 
 
-def per_row(node: Node, scope: Scope) -> Vector:
-    """A variable of the model: one value, or one row of a matrix, for each row of the data."""
+def per_row(node: Node, scope: Scope, *, packed: bool = False) -> Vector:
+    """A variable of the model: one value, or one row of a matrix, for each row of the data.
+
+    With `packed`, a long spline may be left as its argument, which is missing where it is.
+    """
     vector = scope.cache.get(node.label)
     # R's function may have left a value under the same label, as scale(x) does.
     if vector is None or (isinstance(node, PythonCall) and node.key not in scope.learned.values):
         try:
-            vector = evaluate(node, scope)
+            vector = evaluate(node, scope, packed=True)
         except NumbersNeeded as error:
             if error.is_text:
                 refuse_numbers_as_text(error.node.label, partial(evaluate, error.node), scope)
@@ -82,7 +85,7 @@ def per_row(node: Node, scope: Scope) -> Vector:
         if vector.data.ndim == 2 and vector.data.shape[1] == 1:
             vector = vector._replace(data=vector.data[:, 0], columns=())
         scope.cache[node.label] = vector
-    return vector
+    return vector if packed or not vector.basis else vector.unpacked()
 
 
 def _constant(value: float | int | str | bool | None) -> Vector:

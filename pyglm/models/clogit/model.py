@@ -178,8 +178,9 @@ class _ResidualRecipe(Recipe):
             )
         weights = np.empty(block.rows)
         weights[order] = np.repeat((cases > 0) & (cases < sizes), sizes)
-        source.blocks = [block._replace(y=_residuals(self.values, sets), weights=weights)]
-        return source
+        return source.with_blocks(
+            [block._replace(y=_residuals(self.values, sets), weights=weights)]
+        )
 
 
 class ConditionalModel(Model):

@@ -126,7 +126,7 @@ class OrdinalType(ModelType):
 
     def estimate(self, call: Call) -> CumulativeModel:
         method = one_of("method", call.arguments.get("method", "logistic"), list(LATENT))
-        return CumulativeModel(call.sample(ordered_response), method, call.control)
+        return CumulativeModel(call.sample(ordered_response, work=26), method, call.control)
 
     def shown_call(self, call: Call, model: CumulativeModel) -> str:
         """Without the default method."""

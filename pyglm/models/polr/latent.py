@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, Ints, highest
 from pyglm.families.links import LINKS
 from pyglm.families.tails import TAILS, Cost
+
+_FAR = 350.0
+"""The product of two odds with this logarithm is still in range."""
 
 
 class Interval(NamedTuple):
@@ -33,10 +36,14 @@ class Latent(NamedTuple):
         cost = self.below(x)
         return -cost.slope * np.exp(-cost.value)
 
-    def interval(self, lower: Floats, upper: Floats) -> Interval:
-        """Intervals above zero are mirrored, so no probability near 1 is ever subtracted."""
+    def interval(self, cuts: Floats, classes: Ints | int, eta: Floats) -> Interval:
+        """Of the class of each row. `cuts` begins and ends with the infinities.
+
+        Intervals above zero are mirrored, so no probability near 1 is ever subtracted.
+        """
         if self.link == "logit":
-            return _logistic_interval(lower, upper)
+            return _logistic_interval(cuts, classes, eta)
+        lower, upper = cuts.take(classes) - eta, cuts[1:].take(classes) - eta
         flip = lower + upper > 0
         high, low = np.minimum(upper, -lower), np.minimum(lower, -upper)
         is_open = np.isinf(low)
@@ -62,17 +69,26 @@ class Latent(NamedTuple):
         return Cost(*np.where(flip, self.mirrored(x), self.below(x)))
 
 
-def _logistic_interval(lower: Floats, upper: Floats) -> Interval:
+def _logistic_interval(cuts: Floats, classes: Ints | int, eta: Floats) -> Interval:
     """F(upper) - F(lower) is F(upper) F(-lower) (1 - exp(lower - upper)), which is far quicker."""
-    ends = np.array([upper, -lower])
-    smaller_odds = np.exp(-np.abs(ends))
-    larger = 1 / (1 + smaller_odds)
-    beyond, density = np.exp(-np.maximum(ends, 0.0)) * larger, smaller_odds * larger * larger
-    ratio = 1 / np.expm1(upper - lower)
-    log = np.minimum(ends, 0.0).sum(axis=0) + np.log(larger[0] * larger[1] / (1 + ratio))
-    spread = ratio * (1 + ratio)
-    twice = -density - spread
-    return Interval(log, -beyond[1] - ratio, beyond[0] + ratio, twice[1], twice[0], spread)
+    odds, lost = np.empty((2, len(eta))), None
+    np.subtract(cuts.take(classes), eta, out=odds[0])
+    np.subtract(eta, cuts[1:].take(classes), out=odds[1])
+    if highest(odds) > _FAR:  # From there on, a log probability falls in a straight line.
+        lost, odds = np.maximum(odds - _FAR, 0.0).sum(axis=0), np.minimum(odds, _FAR)
+    np.exp(odds, out=odds)
+    within = np.reciprocal(odds + 1.0)
+    beyond = np.multiply(odds, within, out=odds)
+    ratio = (1 / np.expm1(cuts[1:] - cuts[:-1])).take(classes)
+    spread = ratio + 1.0
+    log = np.log(within[0] * within[1] / spread)
+    spread *= ratio
+    twice = np.subtract(-spread, np.multiply(within, beyond, out=within), out=within)
+    beyond += ratio
+    beyond[0] *= -1.0
+    return Interval(
+        log if lost is None else log - lost, beyond[0], beyond[1], twice[0], twice[1], spread
+    )
 
 
 def _symmetric(link: str) -> Latent:

@@ -21,7 +21,7 @@ from pyglm.errors import DataError, listing
 from pyglm.interface.model import Fault, Refit
 from pyglm.interface.parameters import Derivatives, Inputs
 from pyglm.likelihood.model import LikelihoodModel
-from pyglm.likelihood.rows import Average, RowLikelihood, RowTerms
+from pyglm.likelihood.rows import Average, OnDemand, RowLikelihood, RowTerms
 from pyglm.models.polr.latent import LATENT
 from pyglm.optimize.control import Control
 from pyglm.results.classes import CLASS_KINDS
@@ -31,6 +31,10 @@ from pyglm.rlang.syntax import Node
 
 _FAR = 1e150
 """Stands in for an infinite predictor, which puts all the probability in one class."""
+
+
+def _all_cuts(inputs: Inputs) -> Floats:
+    return np.array([-np.inf, *inputs[1:], np.inf])
 
 
 class Cumulative(RowLikelihood):
@@ -47,10 +51,9 @@ class Cumulative(RowLikelihood):
 
     @quietly
     def mean(self, inputs: Inputs) -> Sequence[Floats]:
-        eta, interval = inputs[0], LATENT[self.method].interval
-        edge = np.full(len(eta), np.inf)
-        ends = [-edge, *(cut - np.clip(eta, -_FAR, _FAR) for cut in inputs[1:]), edge]
-        return [np.exp(interval(lower, upper).log) for lower, upper in pairwise(ends)]
+        eta, interval = np.clip(inputs[0], -_FAR, _FAR), LATENT[self.method].interval
+        cuts = _all_cuts(inputs)
+        return [np.exp(interval(cuts, k, eta).log) for k in range(len(self.classes))]
 
     @quietly
     def mean_gradient(self, inputs: Inputs) -> Sequence[Derivatives]:
@@ -75,19 +78,25 @@ class Cumulative(RowLikelihood):
         return [0.0, *LATENT[self.method].quantile(np.cumsum(shares)[:-1] / shares.sum())]
 
     def rows(self, y: Floats, inputs: Inputs) -> RowTerms:
-        codes, cuts = y.astype(np.intp), np.array([-np.inf, *inputs[1:], np.inf])
-        own = LATENT[self.method].interval(cuts[codes] - inputs[0], cuts[codes + 1] - inputs[0])
+        own = LATENT[self.method].interval(_all_cuts(inputs), y.astype(np.intp), inputs[0])
         seen = class_shares(y, len(self.classes))
-        score = [-own.lower - own.upper]
         by_lower, by_upper = -own.lower_twice - own.both, -own.upper_twice - own.both
-        hessian = {(0, 0): -by_lower - by_upper}
-        for k, (below, above) in enumerate(pairwise(seen), 1):
-            score.append(below * own.upper + above * own.lower)
-            hessian[0, k] = below * by_upper + above * by_lower
-            hessian[k, k] = below * own.upper_twice + above * own.lower_twice
+
+        def at_cut(k: int, as_upper: Floats, as_lower: Floats) -> Floats:
+            by_row: Floats = seen[k - 1] * as_upper + seen[k] * as_lower
+            return by_row
+
+        score: list[Floats] = [-own.lower - own.upper]
+        hessian: dict[tuple[int, int], Callable[[], Floats]] = {
+            (0, 0): lambda: -by_lower - by_upper
+        }
+        for k in range(1, len(seen)):
+            score.append(at_cut(k, own.upper, own.lower))
+            hessian[0, k] = partial(at_cut, k, by_upper, by_lower)
+            hessian[k, k] = partial(at_cut, k, own.upper_twice, own.lower_twice)
             if k > 1:
-                hessian[k - 1, k] = below * own.both
-        return RowTerms(own.log, score, hessian)
+                hessian[k - 1, k] = partial(np.multiply, seen[k - 1], own.both)
+        return RowTerms(own.log, score, OnDemand(hessian))
 
     def margins(self, y: Floats) -> Floats:
         """How far the predictor is below the class's upper cut, and above its lower cut."""
@@ -105,7 +114,7 @@ class OrderedResponse(NamedTuple):
 
     def read(self, values: Floats, weights: Floats | None, row: Callable[[int], str]) -> Response:
         numbers = np.where(self.kept, np.cumsum(self.kept) - 1.0, -1.0)
-        return Response(numbers[values.astype(np.intp)], weights)
+        return Response(numbers[values], weights)  # type: ignore[index]
 
 
 def ordered_response(node: Node, scope: Scope, survey: LevelSurvey) -> OrderedResponse:

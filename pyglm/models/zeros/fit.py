@@ -63,7 +63,11 @@ class TwoPartType(ModelType):
     def estimate(self, call: Call) -> TwoPartModel:
         given = _DEFAULTS | dict(call.arguments)
         dist, link = (one_of(name, given[name], _CHOICES[name]) for name in _DEFAULTS)
-        return TwoPartModel(call.sample(count_response), self._likelihood(dist, link), call.control)
+        return TwoPartModel(
+            call.sample(count_response, work=20),
+            self._likelihood(dist, link),
+            call.control,
+        )
 
     def printed(self, model: TwoPartModel, call: str) -> str:
         return printed_fit(model, call)

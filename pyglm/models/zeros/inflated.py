@@ -12,6 +12,14 @@ from pyglm.likelihood.rows import Average, RowTerms
 from pyglm.models.zeros.two_part import COUNT, ZERO, TwoPart
 
 
+def _sum_and_shares(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+    """Given two logarithms: that of the sum, and each term's share of it."""
+    odds = np.exp(-np.abs(a - b))
+    total = 1 + odds
+    shares = np.maximum(odds, a >= b) / total, np.maximum(odds, a < b) / total
+    return np.maximum(a, b) + np.log1p(odds), *shares
+
+
 class ZeroInflated(TwoPart):
     """The zero part is for the probability of an excess zero."""
 
@@ -30,21 +38,22 @@ class ZeroInflated(TwoPart):
         ordinary = self.binary_cost(0.0, inputs[ZERO])
         log_lik -= ordinary.value
         score[ZERO], hessian[ZERO, ZERO] = -ordinary.slope, -ordinary.curvature
+        del ordinary
 
         # A zero has two sources. Its derivatives are those of each, weighted by their posterior
         # probabilities, and the Hessian gains the variance of the score between them.
         zeros = np.flatnonzero(y == 0)
-        excess, counted = self.binary_cost(1.0, inputs[ZERO][zeros]), log_lik[zeros]
-        log_lik[zeros] = total = np.logaddexp(-excess.value, counted)
-        as_excess, as_count = np.exp(-excess.value - total), np.exp(counted - total)
+        excess = self.binary_cost(1.0, inputs[ZERO][zeros])
+        log_lik[zeros], as_excess, as_count = _sum_and_shares(-excess.value, log_lik[zeros])
         gaps = [by_row[zeros] for by_row in score]
         for by_row, own in zip(score, gaps, strict=True):
             by_row[zeros] = as_count * own
         score[ZERO][zeros] -= as_excess * excess.slope
         gaps[ZERO] += excess.slope
+        spread = as_count * as_excess
         for i, j in combinations_with_replacement(range(len(score)), 2):
             by_row = hessian[i, j] if (i, j) in hessian else np.zeros(len(y))
-            by_row[zeros] = as_count * by_row[zeros] + as_count * as_excess * gaps[i] * gaps[j]
+            by_row[zeros] = as_count * by_row[zeros] + spread * gaps[i] * gaps[j]
             hessian[i, j] = by_row
         hessian[ZERO, ZERO][zeros] -= as_excess * excess.curvature
         return RowTerms(log_lik, score, hessian)

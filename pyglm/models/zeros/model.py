@@ -10,7 +10,7 @@ import numpy as np
 from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.sample import Sample
-from pyglm.blocks.source import Extent, quietly
+from pyglm.blocks.source import Extent, quietly, total_of_responses
 from pyglm.errors import ConvergenceWarning, DataError
 from pyglm.families import negative_binomial, poisson
 from pyglm.interface.model import Fault, Refit, Separation
@@ -68,7 +68,7 @@ class TwoPartModel(LikelihoodModel):
     interval_method = "wald"
 
     def __init__(self, sample: Sample, likelihood: TwoPart, control: Control) -> None:
-        counts, every = sample.source.total(_counts)
+        counts, every = total_of_responses(sample.source, _counts)
         response = sample.request.model_formula.main.response
         label = response.label if response else ""
         if counts.high == 0:

@@ -15,15 +15,16 @@ _SIGNIFICANT = 3.0
 
 
 def _unexplained(
-    likelihood: TwoPart, objective: Newton, values: Floats, tilts: Floats, block: Block
+    likelihood: TwoPart, objective: Newton, values: Floats, columns: Floats, block: Block
 ) -> Floats:
-    """Zeros observed less those expected, and the variance of that, at the far end of each tilt."""
+    """Zeros observed less those expected, and the variance of that, at each end of each column."""
     block, predictors = block.weighted(), objective.basis.predictors
     inputs, weights = predictors.inputs(values, block), block.prior_weights()
     log_zero = likelihood.count_terms(np.zeros(block.rows), inputs)[0]
     positive = -np.expm1(log_zero) * likelihood.scale(inputs)[0]
     by_row = [weights * (positive - (block.y > 0)), weights**2 * positive * (1 - positive)]
-    return np.array(by_row) @ (predictors.designs(block)[ZERO].times(tilts) > 1)
+    places = predictors.designs(block)[ZERO].times(columns)
+    return np.hstack([np.array(by_row) @ end for end in (places > 1, places < -1)])
 
 
 def zero_part_moves(
@@ -38,7 +39,7 @@ def zero_part_moves(
     columns = design.basis.columns[:, 1 : 1 + _MOST_COLUMNS]
     tilts, moves = np.hstack([columns, -columns]), []
     if tilts.size:
-        visit = partial(_unexplained, likelihood, objective, values, tilts)
+        visit = partial(_unexplained, likelihood, objective, values, columns)
         excess, variance = objective.source.total(visit, tilts.shape[1])
         scores = excess / np.sqrt(variance)
         worst = np.argsort(-scores)[:_MOST_TILTS]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyglm import limits
-from pyglm.arrays import Floats
+from pyglm.arrays import LONG_COLUMN, Floats
 from pyglm.errors import warn
 from pyglm.frames.vectors import Vector
 from pyglm.rlang.arguments import Arguments, numbers_of, r_function
@@ -164,13 +164,19 @@ def _b_spline(call: Arguments) -> Vector:
             f"some values of {call['x'].label} lie outside {low:g} to {high:g}, where bs() "
             "extrapolates a polynomial. ns() extrapolates a straight line."
         )
-    return Vector("number", spline(x))
+    return _applied(call, spline, x)
+
+
+def _applied(call: Arguments, spline: Spline, x: Floats) -> Vector:
+    """A fit writes out a long basis only a block at a time."""
+    is_packed = len(x) > LONG_COLUMN and spline.width > 1 and not call.scope.is_new_data
+    return Vector("number", x, basis=spline) if is_packed else Vector("number", spline(x))
 
 
 @r_function("ns", "x df knots intercept Boundary.knots")
 def _natural_spline(call: Arguments) -> Vector:
     x = numbers_of(call.single("x"), call["x"])
-    return Vector("number", _basis(call, x, 3, is_natural=True)(x))
+    return _applied(call, _basis(call, x, 3, is_natural=True), x)
 
 
 @r_function("scale", "x center scale")

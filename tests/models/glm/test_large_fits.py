@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pyglm import Gamma, binomial, glm, poisson, quasipoisson, tweedie
-from pyglm.blocks import products
+from pyglm.blocks import products, tallies
 from pyglm.families.variances import Binary, Power, Quadratic
 from pyglm.models.glm.irls import maximum, rough
 
@@ -50,17 +50,19 @@ def test_a_fit_that_ends_right_after_a_long_rough_step_is_made_again(monkeypatch
 
 
 @pytest.mark.parametrize("has_small_kernels", [False, True])
-@pytest.mark.parametrize("count", [1, 7, 20, 40])
+@pytest.mark.parametrize("count", [1, 7, 19, 20, 40])
 def test_each_routine_gives_the_weighted_squares(monkeypatch, count, has_small_kernels):
     monkeypatch.setattr(products, "has_small_kernels", lambda: has_small_kernels)
     rng = np.random.default_rng(1)
     rows, signed = rng.normal(size=(count, 30_001))[:, 7:], rng.normal(size=29_994)
+    codes = rng.integers(5, size=len(signed))
     for weights in (signed, np.abs(signed)):
         expected = (rows * weights) @ rows.T
         assert_allclose(products.weighted_squares(rows, weights), expected, atol=1e-9)
-        assert_allclose(
-            products.weighted_squares(rows, weights, rows * weights), expected, atol=1e-9
-        )
+        for others in (rows, rows[:3] + 1):
+            found = products.weighted_products(rows, weights, others, [tallies.Tally(codes, 5)])
+            assert_allclose(found[0], (rows * weights) @ others.T, atol=1e-9)
+            assert_allclose(found[1], (rows * weights) @ np.eye(5)[codes], atol=1e-9)
     assert_allclose(products.weighted_squares(rows, None), rows @ rows.T, atol=1e-9)
 
 

@@ -87,8 +87,8 @@ def test_intervals_are_accurate_in_the_far_tails(method, lower):
 
     def at(by_lower, by_upper):
         with np.errstate(over="ignore"):
-            ends = np.array([lower + by_lower]), np.array([upper + by_upper])
-            return np.ravel(LATENT[method].interval(*ends))
+            cuts = np.array([-np.inf, lower + by_lower, upper + by_upper, np.inf])
+            return np.ravel(LATENT[method].interval(cuts, np.array([1]), np.zeros(1)))
 
     found, step = at(0, 0), 1e-4
     assert_allclose(found[0], near + np.log(-np.expm1(far - near)), rtol=1e-10)

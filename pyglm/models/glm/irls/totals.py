@@ -7,7 +7,7 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
-from pyglm.blocks.source import Extent, Source
+from pyglm.blocks.source import Extent, Source, total_of_responses
 from pyglm.errors import DataError
 from pyglm.families import Family
 
@@ -55,7 +55,7 @@ def _of_block(family: Family, block: Block) -> Totals:
 
 
 def totals_of(source: Source, family: Family) -> Totals:
-    totals = source.total(partial(_of_block, family))
+    totals = total_of_responses(source, partial(_of_block, family))
     if not totals.nobs:
         raise DataError("no rows are left to fit: every weight or number of trials is 0.")
     return totals
