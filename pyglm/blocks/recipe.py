@@ -111,7 +111,7 @@ class Recipe:
         splines, values = self._splines(scope) if scope.rows > LONG_COLUMN else {}, {}
         for part in (self, *self.parts):
             variables = part.schema.variables
-            nodes = [*(variable.node for variable in variables.values()), *part.offsets]
+            nodes = [variable.node for variable in variables.values()] + list(part.offsets)
             if not self.selection.covers(nodes):
                 for node in nodes:
                     refuse_unusable(node, scope, rows.used)

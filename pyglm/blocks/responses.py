@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Bools, Floats, highest, lowest
 from pyglm.design.schema import LevelSurvey, Variable, levels_used
 from pyglm.errors import DataError, listing
 from pyglm.families import Family
@@ -50,8 +50,8 @@ class FamilyResponse(NamedTuple):
         low, high = self.family.variance.means
         if low > -math.inf and y.size:
             admits_zero = self.family.variance.admits_zero
-            least = np.minimum.reduce(y)
-            if least < 0 or (least == 0 and not admits_zero) or (high == 1 and y.max() > 1):
+            least = lowest(y)
+            if least < 0 or (least == 0 and not admits_zero) or (high == 1 and highest(y) > 1):
                 self._refuse(y, (y > high) | (y < 0 if admits_zero else y <= 0), row, admits_zero)
         return Response(y, weights)
 

@@ -141,7 +141,7 @@ class MemorySource:
         """
         self._stored, self._ingredients = blocks, ingredients
         self.layout, self.rows = blocks[0].layout, rows.size
-        self.layouts = (self.layout, *(part.layout for part in blocks[0].parts))
+        self.layouts = (self.layout, *[part.layout for part in blocks[0].parts])
         self._index, self._masks, self._pads, self._tuning = index, rows, pads, tuning
         is_single = len(blocks) == 1 and not ingredients
         self._is_small = is_single and self.rows * self.layout.width < 50_000
@@ -224,6 +224,8 @@ class MemorySource:
         )
 
     def without_design(self) -> "MemorySource":
+        if not self._ingredients:
+            return self
         return MemorySource(self._stored, self._index, self._masks, self._pads, self._tuning)
 
     def with_offset(self, added: Floats) -> "MemorySource":

@@ -45,7 +45,7 @@ class ModelFormula:
     @property
     def variables(self) -> list[Node]:
         """Everything named on the right, removed terms and offsets included."""
-        return [*(node for part in self.parts for node in part.variables), *self.groups]
+        return [node for part in self.parts for node in part.variables] + list(self.groups)
 
     def further_designs(self, has_offset: bool) -> tuple[Formula, ...]:
         """Those besides the main one. `has_offset` says whether the fit was given `offset=`."""

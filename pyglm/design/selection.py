@@ -56,7 +56,7 @@ class Selection:
 
     def covers(self, variables: Iterable[Node]) -> bool:
         """Whether these variables are known to be complete on the rows used."""
-        return {node.label for node in self.variables}.issuperset(v.label for v in variables)
+        return {node.label for node in self.variables}.issuperset([v.label for v in variables])
 
     def rows(self, scope: Scope) -> Rows:
         rows: Rows = scope.selected.get(self) or self._rows(scope)
@@ -67,8 +67,8 @@ class Selection:
         if scope.trim and not scope.trim.gaps <= {node.label for node in self.variables}:
             scope.require_all_rows(f"a model without {listing(sorted(scope.trim.gaps))}")
         scope.expect(self._nodes)
-        computed = sum(not isinstance(node, Name) for node in self.variables)
-        if problem := limits.shortfall(scope.rows * computed):
+        rows, computed = scope.rows, sum([not isinstance(node, Name) for node in self.variables])
+        if problem := limits.shortfall(rows * computed):
             raise DataError(f"computing {computed:,} variables {problem}. Use fewer terms.")
         chosen, undecided = self._chosen(scope)
         unclean = [node for node in self.variables if not _is_clean(node, scope)]
@@ -83,9 +83,9 @@ class Selection:
         if not self.allows_infinite:
             for node in unclean:
                 _refuse_infinite(node, scope, used)
-        count = scope.rows if used is None else int(np.count_nonzero(used))
-        available = scope.rows if chosen is None else int(np.count_nonzero(chosen))
-        return Rows(None if count == scope.rows else used, chosen, count, available - count)
+        count = rows if used is None else int(np.count_nonzero(used))
+        available = rows if chosen is None else int(np.count_nonzero(chosen))
+        return Rows(None if count == rows else used, chosen, count, available - count)
 
     def _chosen(self, scope: Scope) -> tuple[Bools | None, Bools]:
         """As in R, a row whose condition is missing counts as chosen but incomplete."""

@@ -192,7 +192,7 @@ def as_family(family: FamilyLike) -> Family:
         raise PyglmError(f"the Tweedie family must be called. {FAMILY_ADVICE['tweedie']}")
     if isinstance(family, str):
         name = "Gamma" if family == "gamma" else family.replace(".", "_")
-        return FAMILIES[known_name("family", name, FAMILIES, FAMILY_ADVICE)]()
+        return _with_default_link(FAMILIES[known_name("family", name, FAMILIES, FAMILY_ADVICE)])
     if isinstance(family, Family):
         return family
     if callable(family) and family is FAMILIES.get(getattr(family, "__name__", "")):

@@ -182,6 +182,11 @@ class Family:
         is_log = eta is not None and self._is_log_of_counts and lowest(eta) > self.unclamped[0]
         return 2.0 * self.variance.half_total(y, mu, weights, eta if is_log else None)
 
+    def pearson(self, y: Floats, mu: Floats, weights: Floats | None) -> float:
+        squares = np.square(y - mu)
+        squares /= self.variance(mu)
+        return float(squares.sum() if weights is None else squares @ weights)
+
     def exact_half_deviance(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
         """Half of each row's deviance, as if the mean were not clamped."""
         if self.tails:

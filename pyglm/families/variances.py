@@ -122,6 +122,12 @@ class Constant(Variance):
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
         return 0.5 * np.square(y - mu)
 
+    def _quick_total(
+        self, y: Floats, mu: Floats, weights: Floats | None, logs: Floats | None
+    ) -> tuple[float, float]:
+        residuals = y - mu
+        return 0.5 * _total(residuals, residuals if weights is None else residuals * weights), 0.0
+
     def start(self, y: Floats) -> Floats:
         return y
 

@@ -42,6 +42,8 @@ def _in_own_unit(vector: Vector) -> Vector:
 
 def conformed(vector: Vector, model: Vector, name: str, table: Table | None = None) -> Vector:
     """A column in the type `model`, which was learned in fitting, however it is stored now."""
+    if model is PLAIN_NUMBERS and vector[2:] == model[2:] and vector.kind == "number":
+        return Vector("number", vector.data, (), False, True)
     if model.kind == "factor":
         if vector.kind != "factor" or vector.levels != model.levels:
             vector = vectors.on_levels(vector, model.levels, extend=True)

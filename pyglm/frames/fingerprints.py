@@ -1,6 +1,7 @@
 """Short summaries of columns, which tell whether they still hold what was fitted."""
 
 import copy
+import math
 import pickle
 import zlib
 from collections.abc import Sequence
@@ -31,7 +32,8 @@ def fingerprint(values: Any) -> Fingerprint:
         if dtype == np.float64:
             with np.errstate(all="ignore"):
                 sums = _lane_sums(values)
-            if np.isfinite(sums).all():
+                is_finite = math.isfinite(np.add.reduce(sums))
+            if is_finite:
                 return Fingerprint((zlib.crc32(sums.data),), is_finite=True)
         return Fingerprint((_checksum(values),))
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind not in "SU":
@@ -62,8 +64,10 @@ def _checksum(values: NDArray[Any]) -> int:
 
 
 def _lane_sums(values: NDArray[Any]) -> Any:
-    whole = max(len(values) - 1, 0) // _LANES * _LANES
-    return np.concatenate([values[:whole].reshape(-1, _LANES).sum(axis=0), values[whole:]])
+    whole = len(values) // _LANES * _LANES
+    sums = np.add.reduce(values[:whole].reshape(-1, _LANES))
+    sums[: len(values) - whole] += values[whole:]
+    return sums
 
 
 def unordered_fingerprints(columns: Sequence[Vector], sets: Sequence[Sequence[int]]) -> list[int]:

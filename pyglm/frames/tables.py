@@ -46,13 +46,11 @@ class Table:
         cells = len(self.index) * len(self.names)
         table = self._copy(deep=(is_small := cells <= self._copied_cells()))
 
-        def of_column(position: int) -> Fingerprint | None:
-            array = table._shared(position, is_small)
-            return None if array is None else fingerprint(array)
-
-        threads = (threads or default_threads()) if cells > _THREADED_CELLS else 1
-        found = enumerate(in_order(of_column, range(len(self.names)), threads))
-        table._fingerprints = {position: known for position, known in found if known}
+        arrays = enumerate([table._shared(j, is_small) for j in range(len(self.names))])
+        if shared := {position: array for position, array in arrays if array is not None}:
+            threads = (threads or default_threads()) if cells > _THREADED_CELLS else 1
+            found = in_order(fingerprint, list(shared.values()), threads)
+            table._fingerprints = dict(zip(shared, found, strict=True))
         return table
 
     def _copied_cells(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from pyglm.arrays import Bools, Floats, Ints
+from pyglm.arrays import Bools, Floats, Ints, lowest
 from pyglm.errors import DataError
 from pyglm.rformat import as_character
 
@@ -107,7 +107,7 @@ class Vector(NamedTuple):
     def is_clean(self) -> bool:
         """A quick test that no value is missing or infinite."""
         if self.is_coded:
-            return bool(np.minimum.reduce(self.data, initial=0) >= 0)
+            return lowest(self.data) >= 0
         return self.data.dtype.kind not in "fO" or math.isfinite(np.add.reduce(self.data, None))
 
     def by_level(self, values: ArrayLike, missing: float = math.nan) -> NDArray[Any]:

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -47,8 +47,13 @@ def has_small_kernels() -> bool:
     return not found & {"Haswell", "Zen", "Sandybridge", "Nehalem"}
 
 
+def one_blas_thread() -> AbstractContextManager[None]:
+    """Does nothing while BLAS is already held, as it is for every pass of a fit."""
+    return nullcontext() if _holder.locked() else _holding_blas()
+
+
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
+def _holding_blas() -> Iterator[None]:
     """The setting belongs to the process, so one fit at a time changes and restores it.
 
     threadpoolctl lets only the thread that set OpenBLAS's limit change it, until that thread leaves

@@ -55,6 +55,8 @@ class State(NamedTuple):
     predictors: Extent | None = None
     score: Floats | None = None
     information: Any = None
+    pearson: float | None = None
+    """Pearson's statistic, where the pass could find it at little cost."""
 
 
 class Step(NamedTuple):

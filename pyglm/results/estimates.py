@@ -19,6 +19,7 @@ from pyglm.results.immutable import Immutable
 from pyglm.results.model_type import ModelType
 from pyglm.results.summary import Summary
 from pyglm.rformat import Frame, Series, labels
+from pyglm.rformat.labels import labelled
 
 
 class Estimates(Immutable):
@@ -73,7 +74,7 @@ class Estimates(Immutable):
     def _by_coefficient(self, values: Floats) -> "pd.Series[float]":
         parameters = self._model.parameters
         shown = parameters.coefficients
-        return Series(parameters.masked(values)[shown], labels(parameters.names[shown]), copy=False)
+        return labelled(Series, parameters.masked(values)[shown], parameters.names[shown])
 
     @property
     def coefficients(self) -> "pd.Series[float]":

@@ -15,7 +15,7 @@ from pyglm.rlang.splines import Spline
 
 FITS = {
     "glm": lambda data: glm("event ~ bs(x, 5) + ns(log(w), 3) * g + z", data, binomial),
-    "subset": lambda data: lm("z ~ ns(x, 4):g + offset(w)", data, weights="w", subset="g != 'a'"),
+    "subset": lambda data: lm("z ~ ns(x, 4):g + offset(w)", data, weights="w", subset="w > 0.52"),
     "polr": lambda data: polr("ordered(pmin(count, 2)) ~ ns(x, 3) + g + z", data),
     "zeroinfl": lambda data: zeroinfl("count ~ x + g + offset(log(w)) | z + g", data),
     "hurdle": lambda data: hurdle("count ~ z | ns(x, 2)", data, na_action="exclude"),
@@ -35,7 +35,7 @@ def long_data(rows=70_000):
 
 
 def answers(fit, data):
-    found = [fit.coefficients, fit.standard_errors, fit.predict(), fit.predict(data)]
+    found = [fit.coefficients, fit.standard_errors, fit.fitted_values, fit.predict(data, "link")]
     if "strata" not in fit.formula:
         found.append(fit.avg_slopes("x").table.select_dtypes("number"))
     return [*found, np.diag(fit.vcov(cluster="pair" if "strata" in fit.formula else "round(z)"))]
@@ -47,7 +47,7 @@ def test_a_packed_fit_is_the_plain_fit(monkeypatch, name):
     data.loc[::50, "x"] = np.nan
     packed = FITS[name](data)
     assert packed._model.sample.recipe.packs
-    new = data[data.g != "a"].head(20)
+    new = data.head(20)
     found = [answers(fit, new) for fit in (packed, pickle.loads(pickle.dumps(packed)))]
     for module in (sample, bases):
         monkeypatch.setattr(module, "LONG_COLUMN", np.inf)

@@ -271,9 +271,9 @@ class GLM(Model):
     def dispersion(self) -> float:
         if self.has_known_dispersion:
             return 1.0
-        pearson = (
-            self.deviance if self.family.is_linear else self.solution.rows.pearson(self.source)
-        )
+        pearson = self.deviance if self.family.is_linear else self.solution.run.state.pearson
+        if pearson is None or not math.isfinite(pearson):  # Rows of zero weight may be invalid.
+            pearson = self.solution.rows.pearson(self.source)
         return pearson / self.df_residual if self.df_residual > 0 else math.nan
 
     @cached_property

@@ -108,3 +108,23 @@ def test_tallies_are_those_of_bincount(shape):
     codes, rows = rng.integers(9, size=shape[-1], dtype=np.int8), rng.normal(size=shape[::-1]).T
     expected = [np.bincount(codes, row, 11) for row in np.atleast_2d(rows)]
     assert_allclose(products.tally(codes, rows, 11), np.squeeze(expected), rtol=1e-12)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_dispersion_is_the_mean_square_of_the_pearson_residuals(weights):
+    rng = np.random.default_rng(1)
+    x, w = rng.uniform(size=5_000), rng.integers(3, size=5_000)
+    fit = glm(
+        "y ~ x", {"x": x, "w": w, "y": rng.gamma(2, np.exp(x))}, Gamma("log"), weights=weights
+    )
+    assert_allclose(fit.dispersion * fit.df_residual, np.square(fit.residuals("pearson")).sum())
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_many_binary_rows_start_where_rows_of_unit_weight_do(link):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=5_000)
+    data = {"x": x, "w": np.ones(len(x)), "y": x + rng.logistic(size=len(x)) > 0}
+    plain, weighted = (glm("y ~ x", data, binomial(link), weights=w) for w in (None, "w"))
+    assert plain.iter == weighted.iter
+    assert_allclose(plain.standard_errors, weighted.standard_errors, rtol=1e-12)

@@ -11,9 +11,12 @@ from pyglm.blocks.block import Block, Gram
 from pyglm.blocks.layout import Layout
 from pyglm.blocks.source import Extent, Source
 from pyglm.families import Family
+from pyglm.families.variances import Binary
 from pyglm.linalg.factorization import ALIAS_TOLERANCE, Factorization
 from pyglm.optimize import least_squares
 from pyglm.optimize.loop import Point, State, Step
+
+_MANY_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,15 @@ class Start:
         return self.family.start(block.y, trials)
 
     def __call__(self, block: Block) -> Floats:
-        return self.family.link.apply(self.means(block))
+        family = self.family
+        if (
+            block.rows > _MANY_ROWS
+            and block.weights is None
+            and isinstance(family.variance, Binary)
+        ):
+            low, high = family.link.apply(family.start(np.arange(2.0), None)).tolist()
+            return block.y * (high - low) + low  # type: ignore[no-any-return]
+        return family.link.apply(self.means(block))
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class RowTerms:
 
     family: Family
     is_rough: bool = field(default=False, kw_only=True)
+    finds_pearson: bool = field(default=False, kw_only=True)
 
     def predictors(self, point: Point, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
         return point.predictors(block, whole)
@@ -65,20 +77,23 @@ class RowTerms:
         order: int,
         narrowing: tuple[Layout, Ints, list[int]] | None,
         whole: Block,
-    ) -> tuple[float, Extent, Floats | None, Gram | None]:
+    ) -> tuple[float, Extent, Floats | None, Gram | None, float | None]:
         """The deviance and the derivatives up to `order`, from one visit to the block."""
         block = (whole.narrowed(*narrowing) if narrowing else whole).with_long_codes()
         eta, excess = self.predictors(point, block, whole)
         mu = self.means(point, eta, whole)
         deviance = self.deviance(block, eta, mu)
         if not order:
-            return deviance, Extent(eta), None, None
+            pearson = (
+                self.family.pearson(block.y, mu, block.weights) if self.finds_pearson else None
+            )
+            return deviance, Extent(eta), None, None, pearson
         weights, scores = self.derivatives(block, eta, mu)
         if excess is not None:
             excess *= weights
             scores += excess
         gram = block.gram(weights, rough=self.is_rough) if order > 1 else None
-        return deviance, Extent(eta), block.sums(scores), gram
+        return deviance, Extent(eta), block.sums(scores), gram, None
 
 
 class Deviance:
@@ -119,10 +134,10 @@ class Deviance:
     def evaluate(self, point: Point, derivatives: bool) -> State:
         order = derivatives and (1 if self._reusable() else 2)
         visit = partial(self.terms.sums, point, order, self._narrowing)
-        deviance, extent, score, gram = self.source.total(visit)
+        deviance, extent, score, gram, pearson = self.source.total(visit)
         low, high = self.terms.family.predictors
         is_valid = low < extent.low and extent.high < high
-        return State(deviance if is_valid else math.inf, extent, score, gram)
+        return State(deviance if is_valid else math.inf, extent, score, gram, pearson)
 
     def step(self, point: Point, state: State) -> Step | None:
         assert state.score is not None

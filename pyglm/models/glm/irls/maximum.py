@@ -40,7 +40,13 @@ class Likelihood:
         return Point(np.zeros(self.source.layout.width), Start(self.family, is_refit=True))
 
     def objective(self, free: Bools, coefficients: Floats | None) -> Deviance:
-        return Deviance(self.source, RowTerms(self.family), free, coefficients)
+        family = self.family
+        # Under constant weights, the last pass has all that the dispersion needs.
+        is_easy = family.has_constant_weights and not (
+            family.is_linear or family.has_unit_dispersion
+        )
+        terms = RowTerms(family, finds_pearson=is_easy and bool(free.all()))
+        return Deviance(self.source, terms, free, coefficients)
 
     def deviance_at(self, point: Point) -> float:
         """The true deviance, even where R's clamps would hide some. Infinite where invalid."""

@@ -119,10 +119,7 @@ class RowValues(NamedTuple):
     def _pearson(self, block: Block) -> float:
         block = block.weighted()
         if self.family.has_constant_weights:
-            mu = self.means(block)
-            squares = np.square(block.y - mu)
-            squares /= self.family.variance(mu)
-            return float(squares.sum() if block.weights is None else squares @ block.weights)
+            return self.family.pearson(block.y, self.means(block), block.weights)
         return float(self.last_weights(block) @ np.square(self.residuals("working", block)))
 
     def pearson(self, source: Source) -> float:
