@@ -10,6 +10,9 @@ from pyglm.arrays import Floats, Ints
 from pyglm.blocks.block import Block, Group
 from pyglm.blocks.layout import GroupLayout, Layout, Multiplier, Values
 
+_LONG_ROW = 2**13
+"""A longer column is centred as it is copied. Shorter ones are quicker all together."""
+
 
 class Ingredients(NamedTuple):
     """The variables of some designs, each as one value a row where it can be."""
@@ -54,16 +57,19 @@ def fill(dense: Floats, layout: Layout, values: Values) -> Floats:
     row = int(layout.has_intercept)
     dense[:row] = 1.0
     centres = None if layout.centres is None else layout.centres[layout.dense_columns, None]
+    is_short = dense.shape[1] < _LONG_ROW
     for piece in layout.pieces:
         here = slice(row, row + len(piece.columns)) if piece.factors else row
         row += len(piece.columns)
         columns = piece.coded(values) if piece.factors else _product(piece.multipliers, values)
         if piece.factors and piece.multipliers:
             columns = np.multiply(columns, _product(piece.multipliers, values), out=dense[here])
-        if centres is None:
+        if centres is None or is_short:
             dense[here] = columns
         else:
             np.subtract(columns, centres[here], out=dense[here])
+    if centres is not None and is_short:
+        dense -= centres
     return dense
 
 
