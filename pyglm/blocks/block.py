@@ -184,6 +184,8 @@ class Block(NamedTuple):
         return [rows.tally(group.coding.levels) for rows, group in pairs]
 
     def _gram(self, weights: Floats | None, rough: bool) -> "Gram":
+        if not self.groups:
+            return Gram(weighted_products(self.dense, weights, self.dense, rough=rough)[0])
         layout, groups = self.layout, self.with_long_codes().groups
         cells = [group.coding.levels for group in layout.groups]
         pairs = list(itertools.combinations(range(len(groups)), 2))
@@ -209,7 +211,8 @@ class Block(NamedTuple):
             both = table.reshape(-1, cells[f], cells[g])
             with_dense[f], with_dense[g] = both @ np.ones(cells[g]), np.ones(cells[f]) @ both
             crossed[f, g] = both[0].copy()
-        weights = np.broadcast_to(1.0, self.rows) if weights is None else weights
+        if weights is None:
+            weights = np.ones(self.rows if len(pairs) > len(joint) or not all(is_plain) else 0)
         return Gram(
             squares,
             tuple(with_dense[g] for g in range(len(groups))),

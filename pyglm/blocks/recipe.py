@@ -14,7 +14,7 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.filling import Ingredients, fill, owned, with_design
 from pyglm.blocks.layout import Layout
 from pyglm.blocks.responses import Response, ResponseReader
-from pyglm.blocks.sizing import block_rows, within_memory
+from pyglm.blocks.sizing import MUCH_DATA, block_rows, within_memory
 from pyglm.blocks.source import MemorySource, Source, Tuning, quietly
 from pyglm.design.schema import ABSORB, Schema
 from pyglm.design.selection import Rows, Selection, describe, refuse_unusable
@@ -53,14 +53,17 @@ class Recipe:
     def sparing(self, scope: Scope, rows: int, work: int) -> "Recipe":
         """For many rows: in little more memory than their variables take."""
         packs = bool(self.parts or self._splines(scope))
-        if not (packs or work):
+        columns = 1 + len(
+            {label for part in (self, *self.parts) for label in part.schema.variables}
+        )
+        if not (packs or work) or rows * columns < MUCH_DATA:
             return self
-        values = self._ingredients(scope, self.selection.rows(scope)).values.values()
         stored: float = sum(len(part.layout.dense_columns) for part in (self, *self.parts))
         if packs:
             work = max(work, _GLM_WORK) + int(stored)
+            values = self._ingredients(scope, self.selection.rows(scope)).values.values()
             stored = sum(column.nbytes for column in values) / (8 * scope.rows)
-        tuning = within_memory(self.tuning, self.layout, rows, len(values) + 1, stored + 1, work)
+        tuning = within_memory(self.tuning, self.layout, rows, columns, stored + 1, work)
         return replace(self, packs=packs, tuning=tuning)
 
     @quietly

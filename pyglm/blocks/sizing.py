@@ -10,8 +10,10 @@ _FEWEST_ROWS, _MOST_ROWS = 5_000, 50_000
 _ONE_BLOCK = 2**13
 _MOST_MEMORY = 1.15
 """For what is stored and the work space of two threads, as a multiple of the columns used."""
-_FEWEST_SHARED_NUMBERS = 200_000
-"""On a smaller block, threads lose more in taking turns with the interpreter than they gain."""
+_FEWEST_SHARED_ROWS, _FEWEST_SHARED_NUMBERS = 18_000, 200_000
+"""Below both, threads lose more in taking turns with the interpreter than they gain."""
+MUCH_DATA = 2**20
+"""With fewer numbers than this, memory is not worth any time."""
 
 
 def block_rows(layout: Layout, rows: int) -> int:
@@ -36,6 +38,6 @@ def within_memory(
     size = int(room * rows / (2 * work))
     if tuning.block_rows or size >= block_rows(layout, rows):
         return tuning
-    if size * len(layout.dense_columns) >= _FEWEST_SHARED_NUMBERS:
+    if size >= _FEWEST_SHARED_ROWS or size * len(layout.dense_columns) >= _FEWEST_SHARED_NUMBERS:
         return Tuning(tuning.threads, _evened(rows, size))
     return Tuning(tuning.threads or 1, max(2 * size, _ONE_BLOCK))

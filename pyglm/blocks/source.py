@@ -1,7 +1,7 @@
 """What fitting and inference may ask of the rows, wherever the rows are."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cached_property, reduce, wraps
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pyglm import limits
 from pyglm.arrays import LONG_COLUMN, Floats, Ints, highest, lowest, spans_of
 from pyglm.blocks.block import Block
 from pyglm.blocks.filling import Ingredients
@@ -140,6 +141,7 @@ class MemorySource:
         Given `ingredients`, the blocks lack their designs, which are written for each visit.
         """
         self._stored, self._ingredients = blocks, ingredients
+        self._written: Sequence[Block] = ()
         self.layout, self.rows = blocks[0].layout, rows.size
         self.layouts = (self.layout, *[part.layout for part in blocks[0].parts])
         self._index, self._masks, self._pads, self._tuning = index, rows, pads, tuning
@@ -151,6 +153,8 @@ class MemorySource:
         return spans_of(block.rows for block in self._stored)
 
     def _block(self, number: int) -> Block:
+        if written := self._written:
+            return written[number]
         block, ingredients = self._stored[number], self._ingredients
         return ingredients.written(block, self._spans[number]) if ingredients else block
 
@@ -158,6 +162,17 @@ class MemorySource:
     def blocks(self) -> list[Block]:
         """All at once. `total` needs less memory."""
         return list(map(self._block, range(len(self._stored))))
+
+    @contextmanager
+    def keeping_designs(self) -> Iterator[None]:
+        """Meanwhile each block is written only once, if there is room for them all."""
+        before, width = self._written, sum(len(each.dense_columns) for each in self.layouts)
+        if self._ingredients and not limits.shortfall(4.0 * self.rows * width):
+            self._written = self.total(lambda block: [block])
+        try:
+            yield
+        finally:
+            self._written = self._written if before else ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the labels of the rows that no result shows."""
@@ -280,3 +295,11 @@ class MemorySource:
 def total_of_responses(source: Source, visit: Callable[[Block], T]) -> T:
     """As `total`, where `visit` reads no column of a design, so that none need be written."""
     return (source.without_design() if isinstance(source, MemorySource) else source).total(visit)
+
+
+@contextmanager
+def refitting(source: Source) -> Iterator[None]:
+    """A context for several fits in a row, whose many passes are worth more than memory."""
+    keeping = source.keeping_designs() if isinstance(source, MemorySource) else nullcontext()
+    with source.exclusive(), keeping:
+        yield

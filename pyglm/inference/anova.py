@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyglm.arrays import Bools
-from pyglm.blocks.source import quietly
+from pyglm.blocks.source import quietly, refitting
 from pyglm.design.parts import PartTerm
 from pyglm.design.schema import INTERCEPT
 from pyglm.errors import FitError, PyglmError, listing, warn
@@ -23,7 +23,7 @@ from pyglm.progress import tracked
 def sequential(tests: Tests, test: str | bool | None) -> AnovaTable:
     model, test = tests.model, tests.chosen(test, tests.criteria)
     terms, fits = model.terms, [model.refit]
-    with model.source.exclusive():
+    with refitting(model.source):
         for k in tracked(range(len(terms))[::-1], "anova"):
             fits.insert(0, tests.restricted(~model.parameters_of(terms[k:]), fits[0], test))
         return tests.sequential([entry.label for entry in terms], fits, test)
@@ -51,7 +51,7 @@ def marginal(
     for entry in terms:
         relatives = [other for other in terms if kind == 2 and entry.is_within(other)]
         tested[entry.label] = model.parameters_of([entry]), model.parameters_of(relatives)
-    with model.source.exclusive():
+    with refitting(model.source):
         rows = [
             _wald(model, covariance, *pair) if test == "Wald" else _refitted(tests, test, *pair)
             for pair in tracked(list(tested.values()), "anova")

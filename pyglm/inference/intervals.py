@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from pyglm.arrays import Floats
-from pyglm.blocks.source import quietly
+from pyglm.blocks.source import quietly, refitting
 from pyglm.errors import FitError, listing, warn
 from pyglm.inference.probabilities import cutoff
 from pyglm.interface.model import Model
@@ -68,7 +68,7 @@ class Profile:
 def profile_intervals(model: Model, positions: Sequence[int], level: float) -> Floats:
     reach, parameters = cutoff(level), model.parameters
     ends = np.full((len(positions), 2), np.nan)
-    with model.source.exclusive():
+    with refitting(model.source):
         for row, position in enumerate(tracked(positions, "profile intervals")):
             if parameters.estimated[position] and model.dispersion >= 0:
                 known = zip((-1.0, 1.0), model.interval_ends(position, level), strict=True)

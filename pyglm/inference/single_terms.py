@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Sequence
 from typing import TypeAlias, Union
 
-from pyglm.blocks.source import quietly
+from pyglm.blocks.source import quietly, refitting
 from pyglm.design.formula import FormulaLike, is_formulaic
 from pyglm.design.parts import ModelFormula, PartTerm, terms_of
 from pyglm.errors import FormulaError, PyglmError, suggestion, warn
@@ -102,7 +102,7 @@ def deletions(tests: Tests, terms: Sequence[PartTerm], test: str, k: float) -> C
         tests.restricted(~model.parameters_of([entry]), whole, test)
         for entry in tracked(terms, "drop1")
     )
-    with model.source.exclusive():
+    with refitting(model.source):
         return tests.single_terms(fits, -1, test, k)
 
 

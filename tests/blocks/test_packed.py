@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pyglm import binomial, clogit, feols, glm, hurdle, lm, polr, zeroinfl
-from pyglm.blocks import sample
+from pyglm.blocks import recipe, sample
 from pyglm.rlang.functions import bases
 from pyglm.rlang.splines import Spline
 
@@ -22,6 +22,11 @@ FITS = {
     "feols": lambda data: feols("z ~ bs(x, 4) | g", data),
     "clogit": lambda data: clogit("event ~ ns(x, 3) + strata(pair)", data),
 }
+
+
+@pytest.fixture(autouse=True)
+def packing_narrow_data(monkeypatch):
+    monkeypatch.setattr(recipe, "MUCH_DATA", 0)
 
 
 def long_data(rows=70_000):
@@ -38,7 +43,11 @@ def answers(fit, data):
     found = [fit.coefficients, fit.standard_errors, fit.fitted_values, fit.predict(data, "link")]
     if "strata" not in fit.formula:
         found.append(fit.avg_slopes("x").table.select_dtypes("number"))
-    return [*found, np.diag(fit.vcov(cluster="pair" if "strata" in fit.formula else "round(z)"))]
+    return [
+        *found,
+        fit.drop1().table.select_dtypes("number"),
+        np.diag(fit.vcov(cluster="pair" if "strata" in fit.formula else "round(z)")),
+    ]
 
 
 @pytest.mark.parametrize("name", FITS)
