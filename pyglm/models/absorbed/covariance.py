@@ -1,21 +1,22 @@
 """The covariance of the slopes, with fixest's small-sample corrections."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pyglm.arrays import Floats
+from pyglm.arrays import Floats, spans_of
 from pyglm.blocks.keys import read_clusters
-from pyglm.blocks.source import quietly
-from pyglm.blocks.whole_rows import collected
+from pyglm.blocks.source import MemorySource, quietly
 from pyglm.design.selection import describe
 from pyglm.errors import FitError, PyglmError, one_of
 from pyglm.inference.clusters import ClusteredMeat, crossings, described, require_several
 from pyglm.inference.covariance import Covariance
 from pyglm.inference.sandwich import Vcov, covariance_of
-from pyglm.models.absorbed.factors import read_factors
+from pyglm.models.absorbed.factors import Factor, read_factors
 from pyglm.models.absorbed.model import AbsorbedModel
+from pyglm.models.absorbed.strips import Strip, Strips
 
 _TYPES = ("iid", "hetero", "HC0", "HC1")
 
@@ -47,8 +48,8 @@ def slope_covariance(model: AbsorbedModel, vcov: Vcov = None, cluster: object = 
     df = model.wald_df(math.inf)
     if kind == "iid":
         return LabelledCovariance(model.bread, model.plain_variance, df=df)
-    scores, label = _whitened_scores(model), "Heteroskedasticity-robust"
-    meat = scores @ scores.T * (1.0 if kind == "HC0" else _ratio(model.nobs, model.df_residual))
+    meat, label = _score_sums(model, [])[1], "Heteroskedasticity-robust"
+    meat *= 1.0 if kind == "HC0" else _ratio(model.nobs, model.df_residual)
     label += " (HC0)" * (kind == "HC0")
     return LabelledCovariance(model.bread, meat, f"robust ({kind})", df=df, label=label)
 
@@ -61,12 +62,25 @@ def _root(model: AbsorbedModel) -> Floats:
     return model.bread.root[model.parameters.tabulated]
 
 
-def _whitened_scores(model: AbsorbedModel) -> Floats:
-    """A column for each row, in the coordinates that make the bread the identity."""
-    by_row = model.scores()
-    scores = collected(model.source, lambda block: np.asarray(by_row(block)[0]))
-    whitened: Floats = _root(model).T @ model.within
-    return np.multiply(whitened, scores, out=whitened)
+def _score_sums(model: AbsorbedModel, groupings: Sequence[Factor]) -> tuple[Floats, Floats]:
+    """The scores' sums by level, or with no groupings their cross-products.
+
+    They are in the coordinates that make the bread the identity.
+    """
+    source, by_row, root = model.source, model.scores(), _root(model)
+    assert isinstance(source, MemorySource)
+
+    def visit(strip: Strip) -> tuple[Floats, Floats]:
+        scores = root.T @ within(strip)
+        scores *= by_row(strip.block)[0]
+        return scores, np.empty(0) if groupings else scores @ scores.T
+
+    with source.exclusive():
+        within, strips = (
+            model.projected.within(),
+            Strips(source.blocks, model.sample.request.tuning),
+        )
+        return strips.sums(groupings, visit, root.shape[1])
 
 
 def _clustered(model: AbsorbedModel, cluster: object, is_corrected: bool) -> Covariance:
@@ -75,10 +89,11 @@ def _clustered(model: AbsorbedModel, cluster: object, is_corrected: bool) -> Cov
     rows = model.sample.recipe.selection.rows(model.sample.scope)
     variables, orders = zip(*crossings(ways), strict=True)
     groupings = read_factors(variables, scope, rows, model.sample.request.tuning)
-    scores, meats = _whitened_scores(model), []
-    for grouping, order in zip(groupings, orders, strict=True):
+    by_level, meats = _score_sums(model, groupings)[0], []
+    spans = spans_of(grouping.size for grouping in groupings)
+    for grouping, span, order in zip(groupings, spans, orders, strict=True):
         require_several(grouping.size)
-        sums = np.reshape([grouping.sums(row) for row in scores], (len(scores), grouping.size))
+        sums = by_level[:, span]
         meats.append(ClusteredMeat(sums @ sums.T, grouping.size, order))
     count = min(meat.clusters for meat in meats)
     meat = np.sum([way.sign * way.meat for way in meats], axis=0) * count / (count - 1)

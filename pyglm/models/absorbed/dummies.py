@@ -7,46 +7,45 @@ from typing import TypeVar
 import numpy as np
 
 from pyglm.arrays import Floats, spans_of
-from pyglm.blocks.source import Tuning
 from pyglm.models.absorbed.factors import Factor
+from pyglm.models.absorbed.strips import Strips
 from pyglm.models.absorbed.tables import Table
 
 T = TypeVar("T")
 U = TypeVar("U")
-_STRIP = 2**17
 
 
 class Dummies:
-    def __init__(self, factors: Sequence[Factor], rows: int, tuning: Tuning) -> None:
-        self.factors, self.rows, self._tuning = factors, rows, tuning.for_rows(rows)
+    def __init__(self, factors: Sequence[Factor], strips: Strips) -> None:
+        self.factors, self.strips, self.rows = factors, strips, strips.rows
         sizes = [factor.size for factor in factors]
         self.spans, self.size = spans_of(sizes), sum(sizes)
         self.order = sorted(range(len(factors)), key=lambda j: -sizes[j])
-        step = -(-rows // -(-rows // _STRIP))
-        self._strips = [slice(start, start + step) for start in range(0, rows, step)]
         pairs = list(combinations(self.order, 2))
         tables = self.each(lambda pair: Table(factors[pair[0]], factors[pair[1]]), pairs)
         self.tables = dict(zip(pairs, tables, strict=True))
 
     def each(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
         """As `map`, on the threads that so many rows are worth."""
-        return list(self._tuning.map(function, items))
+        return list(self.strips.tuning.map(function, items))
 
-    def by_strip(self, visit: Callable[[slice], T]) -> list[T]:
-        """Work on one strip of rows at a time stays in the processor's cache."""
-        return self.each(visit, self._strips)
+    def adder(self, effects: Floats) -> Callable[[Floats, slice], Floats]:
+        """Adds to values, in place, the effects of their rows. Both may be several variables'."""
+        pairs = zip(self.factors, self.spans, strict=True)
+        needed = [(factor.codes, span.start) for factor, span in pairs if effects[..., span].any()]
 
-    def add_to(self, values: Floats, effects: Floats, rows: slice) -> Floats:
-        """Adds to `values`, in place, the effects of these rows."""
-        for factor, span in zip(self.factors, self.spans, strict=True):
-            if effects[span.start] or effects[span].any():
-                values += effects[span].take(factor.codes[rows])
-        return values
+        def add_to(values: Floats, rows: slice) -> Floats:
+            for codes, start in needed:
+                values += effects.take(np.add(codes[rows], start, dtype=np.intp), axis=-1)
+            return values
+
+        return add_to
 
     def times(self, effects: Floats) -> Floats:
-        values = np.zeros(self.rows)
-        self.by_strip(lambda rows: self.add_to(values[rows], effects, rows))
+        values, add_to = np.zeros(self.rows), self.adder(effects)
+        list(self.strips.map(lambda strip: add_to(values[strip.rows], strip.rows)))
         return values
 
     def sums(self, by_row: Floats) -> Floats:
-        return np.concatenate([np.empty(0), *(factor.sums(by_row) for factor in self.factors)])
+        sums = self.strips.sums(self.factors, lambda strip: (by_row[None, strip.rows], 0), 1)[0]
+        return sums.ravel()

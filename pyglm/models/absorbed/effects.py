@@ -77,7 +77,7 @@ def with_references(dummies: Dummies, effects: Floats) -> Floats:
     effects, (first, *others), (own, *spans) = effects.copy(), dummies.factors, dummies.spans
     for factor, span in zip(others, spans, strict=True):
         size = first.size + factor.size
-        places = first.codes, first.size + factor.codes
+        places = first.codes, np.add(factor.codes, first.size, dtype=np.intp)
         links = scipy.sparse.coo_array((np.ones(dummies.rows, bool), places), (size, size))
         components = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
         first_rows = np.unique(components[first.codes], return_index=True)[1]
@@ -94,10 +94,12 @@ def free_directions(dummies: Dummies) -> Floats:
     """
     if len(dummies.factors) < 2:
         return np.zeros((dummies.size, 0))
-    projection = Projection(dummies, np.ones(dummies.rows))
     directions = np.random.default_rng(0).normal(size=(2, dummies.size))
-    solved = projection.solve([Target(dummies.times(each), 1e-12) for each in directions])
-    return (directions - [own.effects for own in solved]).T
+    sums, targets = [], []
+    for values in map(dummies.times, directions):
+        sums.append(dummies.sums(values))
+        targets.append(Target(float(values @ values), 1e-12))
+    return np.subtract(directions, Projection(dummies).solve(np.array(sums), targets).effects).T
 
 
 def looked_up(

@@ -1,6 +1,6 @@
 """Absorbed factors as integer codes, and the rows that say nothing about the slopes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from pyglm.rlang.syntax import Node
 @dataclass(frozen=True, eq=False)
 class Factor:
     codes: Ints
-    """Every code from 0 up occurs."""
+    """Every code from 0 up occurs. Their type is the narrowest, so widen it for arithmetic."""
     counts: Ints
     levels: tuple[Vector, ...]
     """For each variable that the factor combines, its value at each level."""
@@ -45,16 +45,23 @@ class Factor:
         is_sorted = all((c[1:] >= c[:-1]).all() for c in (self.codes[:1_000], self.codes))
         return np.cumsum(self.counts) - self.counts if is_sorted else None
 
-    def sums(self, by_row: Floats) -> Floats:
+    def partial_sums(self, values: Floats, rows: slice) -> tuple[slice | Ints, Floats]:
+        """Some levels, and what each row of `values` adds to them from these rows."""
+        codes = self.codes[rows]
         if self.starts is not None:
-            return np.add.reduceat(by_row, self.starts)
-        return tally(self.codes, by_row, self.size)
+            levels = slice(int(codes[0]), int(codes[-1]) + 1)
+            return levels, np.add.reduceat(
+                values, np.maximum(self.starts[levels] - rows.start, 0), 1
+            )
+        if self.size > len(codes):  # A table of all the levels would cost more than the rows do.
+            return codes.astype(np.intp), values
+        return slice(None), tally(codes, values, self.size)
 
     def is_within(self, other: "Factor") -> bool:
         """Whether each level of this factor occurs with just one level of the other."""
-        partners = np.empty(self.size, np.intp)
+        partners = np.empty(self.size, other.codes.dtype)
         partners[self.codes] = other.codes
-        return np.array_equal(partners.take(self.codes), other.codes)
+        return np.array_equal(partners[self.codes], other.codes)
 
     def take(self, rows: Bools) -> "Factor":
         codes, counts, present = _renumbered(self.codes[rows], self.size)
@@ -63,19 +70,30 @@ class Factor:
 
 def shortened(positions: Ints, most: int) -> Ints:
     """In the type that sparse arrays multiply quickest."""
-    return positions.astype(np.int32 if most < 2**31 else np.intp)
+    return positions.astype(np.int32 if most < 2**31 else np.intp, copy=False)
+
+
+def _narrowed(codes: Ints, size: int) -> Ints:
+    return codes.astype(np.min_scalar_type(-size))
+
+
+def joint_cells(first: Ints, second: Ints, size: int) -> Ints:
+    """A number for each pair of codes, of which the second is below `size`."""
+    cells: Ints = np.multiply(first, size, dtype=np.intp)
+    cells += second
+    return cells
 
 
 def _renumbered(cells: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     """Codes without gaps for numbers below `size`, their counts, and the number behind each."""
     if size > 4 * len(cells):
         codes, present = pd.factorize(cells, sort=True)
-        return codes, np.bincount(codes), present
+        return _narrowed(codes, len(present)), np.bincount(codes), present
     counts = np.bincount(cells, minlength=size)
     present = np.flatnonzero(counts)
-    if len(present) < size:
-        cells = (np.cumsum(counts > 0) - 1).take(cells)
-    return cells, counts[present], present
+    if len(present) == size:
+        return _narrowed(cells, size), counts, present
+    return _narrowed(np.cumsum(counts > 0) - 1, len(present)).take(cells), counts[present], present
 
 
 def _at(levels: Sequence[Vector], places: Ints) -> tuple[Vector, ...]:
@@ -89,7 +107,8 @@ def _own_labels(vector: Vector) -> Vector:
     codes, _, used = _renumbered(vector.data, len(vector.levels))
     if len(used) == len(vector.levels):
         return vector
-    return vector._replace(data=codes, levels=tuple(vector.levels[code] for code in used.tolist()))
+    labels = tuple(vector.levels[code] for code in used.tolist())
+    return vector._replace(data=codes.astype(np.intp), levels=labels)
 
 
 def _coded(vector: Vector) -> Factor:
@@ -100,12 +119,11 @@ def _coded(vector: Vector) -> Factor:
     codes, keys = pd.factorize(group_keys(vector))
     values = np.empty(len(keys), data.dtype)
     values[codes] = data
-    return Factor(codes, np.bincount(codes), (vector._replace(data=values),))
+    return Factor(_narrowed(codes, len(keys)), np.bincount(codes), (vector._replace(data=values),))
 
 
 def _combined(first: Factor, second: Factor) -> Factor:
-    cells = first.codes * second.size
-    cells += second.codes
+    cells = joint_cells(first.codes, second.codes, second.size)
     codes, counts, present = _renumbered(cells, first.size * second.size)
     own, other = np.divmod(present, second.size)
     return Factor(codes, counts, _at(first.levels, own) + _at(second.levels, other))
@@ -135,21 +153,27 @@ def _informative(
 ) -> tuple[Bools, Dropped]:
     """Dropping one factor's groups can leave singletons in another, so this repeats."""
     kept = np.ones(len(y), bool) if weights is None else weights > 0
-    inside = [1.0 * (y != edge) for edge, _ in family.unreachable_edges]
+    inside = [y != edge for edge, _ in family.unreachable_edges]
     weightless, singletons, perfect = len(y) - int(np.count_nonzero(kept)), 0, 0
     # For each factor: the rows left in each level, and those off each edge.
     gone = np.flatnonzero(~kept)
-    tallies = [np.array([f.counts, *(f.sums(marks) for marks in inside)], float) for f in factors]
+    tallies = [
+        np.array([f.counts, *(f.counts - _counts(f, ~marks) for marks in inside)]) for f in factors
+    ]
     while True:
         for factor, own in zip(factors, tallies, strict=True):
-            for counts, marks in zip(own, [None, *inside], strict=True):
-                np.subtract.at(counts, factor.codes[gone], 1.0 if marks is None else marks[gone])
+            for counts, rows in zip(own, [gone, *(gone[m[gone]] for m in inside)], strict=True):
+                np.subtract.at(counts, factor.codes[rows], 1)
         is_alone = _in_levels(factors, [t[0] == 1 for t in tallies], kept)
         is_perfect = _in_levels(factors, [(t[0] > 1) & ~t[1:].all(axis=0) for t in tallies], kept)
         if not len(gone := np.flatnonzero(is_alone | is_perfect)):
             return kept, Dropped(weightless, singletons, perfect)
         count = int(np.count_nonzero(is_perfect))
         kept[gone], singletons, perfect = False, singletons + len(gone) - count, perfect + count
+
+
+def _counts(factor: Factor, rows: Bools) -> Ints:
+    return np.bincount(factor.codes.compress(rows), minlength=factor.size)
 
 
 def _in_levels(factors: Sequence[Factor], marks: Sequence[Bools], among: Bools) -> Bools:
@@ -184,8 +208,14 @@ def _among(rows: Rows, kept: Bools) -> Rows:
     return rows._replace(used=None if size == len(used) else used, size=size)
 
 
-def informative_sample(sample: Sample, family: Family) -> tuple[Sample, list[Factor], Dropped]:
-    """Without singletons, perfectly fitted groups and rows of no weight, as in fixest."""
+def informative_sample(
+    draw: Callable[[], Sample], family: Family
+) -> tuple[Sample, list[Factor], Dropped]:
+    """Without singletons, perfectly fitted groups and rows of no weight, as in fixest.
+
+    The whole sample is drawn here, so that its blocks can be freed before fewer are built.
+    """
+    sample = draw()
     formula, recipe, scope = sample.request.model_formula, sample.recipe, sample.scope.forked()
     assert isinstance(formula, AbsorbedFormula)
     rows = recipe.selection.rows(scope)
@@ -202,6 +232,7 @@ def informative_sample(sample: Sample, family: Family) -> tuple[Sample, list[Fac
     fields = {name: getattr(recipe.selection, name) for name in Selection.__dataclass_fields__}
     selection = _Informative(**fields, formula=formula, family=family, recipe=recipe)
     scope.selected[selection] = _among(rows, kept)
-    smaller = replace(draw_sample(scope, sample.request, selection), incomplete=sample.incomplete)
-    taken = recipe.tuning.for_rows(rows.size).map(lambda factor: factor.take(kept), factors)
-    return smaller, list(taken), dropped
+    request, incomplete = sample.request, sample.incomplete
+    del sample
+    factors = list(recipe.tuning.for_rows(rows.size).map(lambda f: f.take(kept), factors))
+    return replace(draw_sample(scope, request, selection), incomplete=incomplete), factors, dropped

@@ -147,7 +147,9 @@ class AbsorbedType(ModelType):
             if n in _BY_ROW and isinstance(v, str)
         }
         call = replace(call, arguments={**call.arguments, **by_row})
-        model = self.estimator(call.sample(partial(family_response, family)), family, call.control)
+        model = self.estimator(
+            partial(call.sample, partial(family_response, family)), family, call.control
+        )
         model.errors = call.arguments.get("vcov"), call.arguments.get("cluster")
         return model
 

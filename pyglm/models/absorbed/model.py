@@ -1,7 +1,7 @@
 """A GLM with absorbed effects. To shared code it is a GLM whose offset holds those effects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -31,6 +31,7 @@ from pyglm.models.absorbed.projection import Projection
 from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors
 from pyglm.models.absorbed.separation import Separated, find_separation
 from pyglm.models.absorbed.steps import AbsorbedDeviance
+from pyglm.models.absorbed.strips import Strips
 from pyglm.models.glm.faults import of_response
 from pyglm.models.glm.irls.solution import Solution
 from pyglm.models.glm.model import GLM
@@ -64,10 +65,15 @@ class AbsorbedModel(GLM):
     errors: tuple[Any, Any] = (None, None)
     """The `vcov=` and `cluster=` that the fit was given, which its refits keep."""
 
-    def __init__(self, sample: Sample, family: Family, control: Control) -> None:
+    def __init__(
+        self, sample: Sample | Callable[[], Sample], family: Family, control: Control
+    ) -> None:
+        """Where rows are dropped, a sample that is yet to be drawn needs less memory."""
+        draw = sample if callable(sample) else lambda: sample
+        sample, factors, self.dropped = informative_sample(draw, family)
+        assert isinstance(sample.source, MemorySource)
         with sample.source.exclusive():
-            sample, factors, self.dropped = informative_sample(sample, family)
-            self.dummies = Dummies(factors, sample.source.rows, sample.request.tuning)
+            self.dummies = Dummies(factors, Strips(sample.source.blocks, sample.request.tuning))
             self.has_whole_predictor = not factors
             self.levels = {
                 label: factor.size
@@ -89,20 +95,16 @@ class AbsorbedModel(GLM):
     ) -> _Fit:
         """A fit of the effects and the `free` slopes, with the others at zero or as in `held`."""
         assert isinstance(source, MemorySource)
-        wanted, is_centred = np.flatnonzero(free), bool(self.levels)
-        if problem := limits.shortfall(3.0 * len(wanted) * (source.rows + self.dummies.size)):
+        wanted, blocks = np.flatnonzero(free), source.blocks
+        if problem := limits.shortfall(3.0 * len(wanted) * (len(wanted) + self.dummies.size)):
             raise DataError(
                 f"a design of {len(wanted):,} regressors {problem}. Move factors with many levels "
                 "behind the bar."
             )
-        rows, centres = source.responses(), source.layout.centres
         if held is not None:
-            offsets = [block.predictor(held * ~free) for block in source.blocks]
-            rows = rows._replace(offset=np.concatenate(offsets))
-        columns = source.written_out(wanted, centred=is_centred)
-        centres = centres[wanted] if is_centred and centres is not None else np.zeros(len(wanted))
-        regressors = Regressors(self.dummies, columns, centres)
-        objective = AbsorbedDeviance(regressors, rows, self.likelihood.family)
+            blocks = [block._replace(offset=block.predictor(held * ~free)) for block in blocks]
+        regressors = Regressors(self.dummies, Strips(blocks, self.sample.request.tuning), wanted)
+        objective = AbsorbedDeviance(regressors, self.likelihood.family, self.totals)
         run = objective.maximize(self.control, trace)
         separated = run and find_separation(objective, run)
         if run is None or not (run.converged or separated or self.control.stops_early):
@@ -120,8 +122,8 @@ class AbsorbedModel(GLM):
         # The last step's weights are nearly the final ones, and on many rows that is enough.
         is_close = self.family.is_canonical and run.converged and source.rows > _MANY_ROWS
         if not (is_close or self.family.is_linear):
-            weights = objective.working(run.state)[0]
-            bread = self.regressors.factorized(Projection(self.dummies, weights), NEAR)
+            projection = Projection(self.dummies, objective.weights(run.point))
+            bread = self.regressors.factorized(projection, NEAR)[0]
         coefficients = self.regressors.without_aliased(run.point.coefficients, bread)
         slopes, self._effects = self.regressors.uncentred(coefficients)
         self._null_space = bread.null_space
@@ -132,14 +134,14 @@ class AbsorbedModel(GLM):
 
     @cached_property
     @quietly
-    def within(self) -> Floats:
-        """The regressors less what the effects explain, as exactly as robust errors need them."""
+    def projected(self) -> Regressors:
+        """The regressors, projected as exactly as robust errors need them."""
         if self.family.is_linear:
-            return self.regressors.within
+            return self.regressors
         regressors = self.regressors.afresh()
         weights = collected(self.source, self.solution.rows.last_weights)
         regressors.project(Projection(self.dummies, weights), EXACT)
-        return regressors.within
+        return regressors
 
     @cached_property
     def source(self) -> Source:
@@ -287,9 +289,9 @@ class AbsorbedModel(GLM):
     @quietly
     def undetermined(self) -> Floats:
         """Slopes and then effects, along which aliasing or separation lets the fit move freely."""
-        direction = np.zeros(len(self.regressors.columns) + self.dummies.size)
+        direction = np.zeros(self.regressors.count + self.dummies.size)
         if self._null_space is not None:
-            sizes = np.abs(self.regressors.columns.T @ self._null_space).max(axis=0)
+            sizes = self.regressors.largest(self._null_space)
             mixture = (2 + np.cos(np.arange(len(sizes)))) / np.where(sizes > 1e-8, sizes, 1.0)
             slopes = self._null_space @ mixture
             direction += self.regressors.balanced(slopes)

@@ -5,10 +5,9 @@ on the sparse tables of weights between factors.
 """
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,81 +34,64 @@ class Target(NamedTuple):
     `forcing` of what they have explained.
     """
 
-    values: Floats
+    squares: float
+    """Its weighted sum of squares."""
     tolerance: float
     forcing: float = 0.0
-    is_weighted: bool = False
-    """Whether `values` are already times the weights, as scores are."""
-    negligible: float = 0.0
-    """A sum of squares that is only rounding error."""
 
 
 class Projected(NamedTuple):
+    """Taking the effects out of some variables lowers their products by both of these matrices."""
+
     effects: Floats
-    explained: float
-    """The weighted sum of squares that they account for."""
-    remainder: Floats
-    """The weighted sum of the residuals in each level, which is zero if the effects are exact."""
+    """A row for each variable."""
+    explained: Floats
+    """The weighted product of each variable's effects with each variable."""
+    remainders: Floats
+    """That of what is left of each with each one's effects. It is zero if the effects are exact."""
 
 
 class Projection:
-    """The normal equations of the effects under one set of weights."""
+    """The normal equations of the effects under one set of weights, which are 1 by default."""
 
-    def __init__(self, dummies: Dummies, weights: Floats) -> None:
-        self._dummies, self.weights = dummies, weights
+    def __init__(self, dummies: Dummies, weights: Floats | None = None) -> None:
+        self._dummies = dummies
+        self.weights = np.broadcast_to(1.0, dummies.rows) if weights is None else weights
         self._reduced: Reduced | None = None
 
-    def _reduce(self) -> Reduced:
-        self._reduced = self._reduced or Reduced(self._dummies, self.weights)
-        return self._reduced
+    def solve(self, sums: Floats, targets: Sequence[Target]) -> Projected:
+        """`sums` has a row for each target: its weighted sum in each level.
 
-    def _sums(self, target: Target) -> tuple[Floats, float]:
-        """Weighted, by level, and then that of the squares."""
-        if target.is_weighted:
-            weighted, values = target.values, np.maximum(self.weights, np.finfo(float).tiny)
-            np.divide(weighted, values, out=values)
-        else:
-            weighted, values = target.values * self.weights, target.values
-        if not math.isfinite(squares := float(weighted.dot(values))):
-            raise FitError("a variable has values too large to fit. Rescale it.")
-        if squares < target.negligible:
-            return np.zeros(self._dummies.size), squares
-        return self._dummies.sums(weighted), squares
-
-    def solve(self, targets: Sequence[Target]) -> list[Projected]:
-        """Each is solved on its own, so that nothing depends on the number of threads."""
-        each = self._dummies.each
-        jobs: list[Callable[[], Any]] = [partial(self._sums, target) for target in targets]
-        if not self._dummies.factors:
-            return [Projected(sums, 0.0, sums) for sums, _ in each(operator.call, jobs)]
-        # Forming the equations is one long job, so other threads take the sums meanwhile.
-        reduced, *sums = each(operator.call, [self._reduce, *jobs])
-        problems, solved = list(zip(targets, sums, strict=True)), []
+        Each is solved on its own, so that nothing depends on the number of threads.
+        """
+        effects, left = np.zeros(sums.shape), list[Floats]()
+        if not sums.size:
+            return Projected(effects, *np.zeros((2, len(sums), len(sums))))
+        reduced = self._reduced = self._reduced or Reduced(self._dummies, self.weights)
+        problems = list(zip(targets, sums, effects, strict=True))
         for batch in (problems[:_SCOUTS], problems[_SCOUTS:]):
-            solved += each(partial(_solved, reduced, reduced.is_written_out), batch)
-        return solved
+            left += self._dummies.each(partial(_solve, reduced, reduced.is_written_out), batch)
+        return Projected(effects, effects @ sums.T, np.array(left) @ effects[:, reduced.rest].T)
 
 
-def _solved(
-    reduced: Reduced, is_written_out: bool, problem: tuple[Target, tuple[Floats, float]]
-) -> Projected:
-    target, (sums, squares) = problem
-    effects, remainder = np.zeros(len(sums)), np.zeros(len(sums))
-    means = sums[reduced.first] * reduced.inverse
-    if len(reduced.rest):
+def _solve(
+    reduced: Reduced, is_written_out: bool, problem: tuple[Target, Floats, Floats]
+) -> Floats:
+    """Fills in the effects, and gives the residuals' sums in the levels of the other factors."""
+    (squares, tolerance, forcing), sums, effects = problem
+    means = np.multiply(sums[reduced.first], reduced.inverse, out=effects[reduced.first])
+    residual = sums[reduced.rest] - reduced.from_first(means)
+    if len(residual):
         explained = float(means @ sums[reduced.first])
-        residual = sums[reduced.rest] - reduced.from_first(means)
 
         def is_enough(size: float, further: float, is_falling: bool) -> bool:
             done, floor = explained + further, _ROUNDING if is_falling else _STAGNATION
-            shares = target.tolerance**2 * (squares - done), target.forcing**2 * done
+            shares = tolerance**2 * (squares - done), forcing**2 * done
             return size <= max(*shares, floor * squares)
 
-        rest = _iterated(reduced, is_written_out, residual, is_enough)
+        effects[reduced.rest] = rest = _iterated(reduced, is_written_out, residual, is_enough)
         means -= reduced.to_first(rest)
-        effects[reduced.rest], remainder[reduced.rest] = rest, residual
-    effects[reduced.first] = means
-    return Projected(effects, float(effects @ sums), remainder)
+    return residual
 
 
 def _iterated(

@@ -1,20 +1,24 @@
 """Regression on some columns of the design and the absorbed factors together.
 
 It regresses on the factors first, and then on the columns less what the factors explain of them.
+Only the effects of that first regression are kept, and what they leave is made a strip at a time.
 """
 
 import math
-from functools import partial
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats, Ints, row_dots
+from pyglm.arrays import MOST_CANCELLATION, Floats, Ints, row_dots
+from pyglm.blocks.block import Block
 from pyglm.blocks.products import weighted_squares
+from pyglm.errors import FitError
 from pyglm.linalg import CrossProducts, Factorization, Triangle, cholesky
 from pyglm.linalg.factorization import column_norms
 from pyglm.models.absorbed.dummies import Dummies
-from pyglm.models.absorbed.projection import Projected, Projection, Target
+from pyglm.models.absorbed.projection import Projection, Target
+from pyglm.models.absorbed.strips import Strip, Strips
 from pyglm.optimize.least_squares import MOST_INFLATION
 from pyglm.optimize.loop import Step
 
@@ -26,135 +30,199 @@ _ALIASED = 1e-7
 """As in R's `lm`: a regressor is aliased if less than this share of its norm is its own."""
 _CENTRE_SHARE = 1e-4
 """How much of its centre counts in that norm, so that rounding error is not taken for variation."""
+_TINY = np.finfo(float).tiny
+
+
+class Response(NamedTuple):
+    """A variable to regress, with the `tolerance` and `forcing` of a `Target`."""
+
+    scores: Callable[[Strip], Floats]
+    """Its values times the weights. It is called before a strip's weights are read, and so may
+    fill them in."""
+    tolerance: float
+    forcing: float = 0.0
 
 
 class _Progress(NamedTuple):
     sizes: Floats
     """The columns' own weighted sums of squares."""
     products: Floats
-    """Of what is left of them."""
-    others: list[Projected]
+    """Of what is left of them, and then of any response."""
+    effects: Floats
+    """Those of the response."""
+    explained: float
+    """The sum of squares that they account for."""
 
 
 class Regressors:
     """Some columns of the design, and what is left of them once the effects are taken out."""
 
-    def __init__(self, dummies: Dummies, columns: Floats, centres: Floats) -> None:
-        """`columns` has a regressor in each row, less its entry of `centres`."""
-        self.dummies, self.columns, self.centres = dummies, columns, centres
-        self.within, self.effects = columns.copy(), np.zeros((len(columns), dummies.size))
-        self._remainders = np.zeros_like(self.effects)
-        self.squares = np.zeros(len(columns))
-        """The weighted sums of squares of `within`."""
+    def __init__(self, dummies: Dummies, strips: Strips, wanted: Ints) -> None:
+        self.dummies, self.strips, self.count = dummies, strips, len(wanted)
+        self._wanted, self._layout = wanted, strips.blocks[0].layout
+        self._is_centred = bool(dummies.factors) or self._layout.centres is None
+        centres = self._layout.centres if self._is_centred else None
+        self._centres = np.zeros(self.count) if centres is None else centres[wanted]
+        self._cancelling = np.zeros((self.count, dummies.size))
+        """For each column, the effects that cancel as much of it as effects can."""
+        self.squares = np.zeros(self.count)
+        """The weighted sums of squares from which the last cross-products were found."""
         self._aliasing: Factorization | None = None
         """What was once aliased stays so, since vanishing weights make projections inexact."""
 
     def afresh(self) -> "Regressors":
         """The same columns, to be projected under other weights."""
-        return Regressors(self.dummies, self.columns, self.centres)
+        return Regressors(self.dummies, self.strips, self._wanted)
 
-    def _sizes(self, weights: Floats, rows: slice) -> Floats:
-        columns = self.columns[:, rows]
-        floors = np.square(_CENTRE_SHARE * self.centres) * weights[rows].sum()
-        sizes: Floats = floors + row_dots(columns * weights[rows], columns)
-        return sizes
+    def _columns(self, block: Block) -> Floats:
+        """A new array with a regressor in each row, less its centre."""
+        if self._is_centred and self._layout.is_plain:
+            return block.dense[self._wanted]
+        return np.ascontiguousarray(block.columns(self._wanted, centred=self._is_centred).T)
 
-    def _take_out(self, changes: list[Floats], weights: Floats, rows: slice) -> Floats:
-        for within, change in zip(self.within, changes, strict=True):
-            self.dummies.add_to(within[rows], change, rows)
-        return weighted_squares(self.within[:, rows], weights[rows])
+    def within(self) -> Callable[[Strip], Floats]:
+        """Gives the columns less what the last projection explains of them."""
+        add_to = self.dummies.adder(self._cancelling)
+        return lambda strip: add_to(self._columns(strip.block), strip.rows)
 
-    def project(self, projection: Projection, tolerance: float, *others: Target) -> _Progress:
-        """Continues from the last projection. `others` are solved alongside, to share threads."""
-        by_strip, weights = self.dummies.by_strip, projection.weights
-        sizes = np.sum(by_strip(partial(self._sizes, weights)), axis=0)
-        targets = [
-            Target(within, tolerance, negligible=_ALIASED**3 * size)
-            for within, size in zip(self.within, sizes, strict=True)
-        ]
-        solved = projection.solve([*targets, *others])
-        for j, own in enumerate(solved[: len(targets)]):
-            self.effects[j] += own.effects
-            self._remainders[j] = own.remainder
-        changes = [-own.effects for own in solved[: len(targets)]]
-        products = np.sum(by_strip(partial(self._take_out, changes, weights)), axis=0)
-        self.squares = products.diagonal()
-        return _Progress(sizes, products, solved[len(targets) :])
+    def largest(self, mixtures: Floats | None = None) -> Floats:
+        """The largest size of each column, or of the columns times each column of `mixtures`."""
 
-    def factorized(self, projection: Projection, tolerance: float) -> Factorization:
+        def visit(strip: Strip) -> list[Floats]:
+            columns = self._columns(strip.block)
+            return [np.abs(columns if mixtures is None else mixtures.T @ columns).max(axis=1)]
+
+        largest: Floats = np.max(self.strips.total(visit, self.count), axis=0)
+        return largest
+
+    def _measure(
+        self, weights: Floats, response: Response | None
+    ) -> Callable[[Strip], tuple[Floats, tuple[Floats, Floats]]]:
+        """Gives what is left of the variables times the weights, and their sizes and products."""
+        add_to, count = self.dummies.adder(self._cancelling), self.count
+        width, floors = count + bool(response), np.square(_CENTRE_SHARE * self._centres)
+
+        def visit(strip: Strip) -> tuple[Floats, tuple[Floats, Floats]]:
+            scores = response.scores(strip) if response else None
+            columns, own = self._columns(strip.block), weights[strip.rows]
+            weighted, products = np.empty((width, len(own))), np.empty((width, width))
+            sizes = row_dots(np.multiply(columns, own, out=weighted[:count]), columns)
+            within = add_to(columns, strip.rows)
+            np.multiply(within, own, out=weighted[:count])
+            products[:count, :count] = weighted_squares(within, own, weighted[:count])
+            if scores is not None:
+                products[:count, count] = products[count, :count] = within @ scores
+                values = np.maximum(own, _TINY, out=weighted[count])
+                products[count, count] = scores.dot(np.divide(scores, values, out=values))
+                weighted[count] = scores
+            return weighted, (sizes + floors * own.sum(), products)
+
+        return visit
+
+    def project(
+        self, projection: Projection, tolerance: float, response: Response | None = None
+    ) -> _Progress:
+        """Continues from the last projection. The response shares the pass and the threads."""
+        count, weights, width = self.count, projection.weights, self.count + bool(response)
+        visit = self._measure(weights, response)
+        sums, (sizes, before) = self.strips.sums(self.dummies.factors, visit, width)
+        squares = before.diagonal()
+        if not np.isfinite(squares).all():
+            raise FitError("a variable has values too large to fit. Rescale it.")
+        sums[:count][squares[:count] < _ALIASED**3 * sizes] = 0.0  # Only rounding error is left.
+        targets = [Target(own, tolerance) for own in squares[:count]]
+        targets += [Target(squares[count], *response[1:])] if response else []
+        effects, explained, remainders = projection.solve(sums, targets)
+        self._cancelling -= effects[:count]
+        self.squares, products = squares[:count], before - explained - remainders
+        if (self.squares > MOST_CANCELLATION * products.diagonal()[:count]).any():
+            visit = self._measure(weights, response)
+            products = self.strips.total(lambda strip: visit(strip)[1][1], width)
+            products[:count, count:] -= remainders[:count, count:]
+            self.squares = products.diagonal()[:count]
+        return _Progress(sizes, products, effects[count:].ravel(), explained[count:, count:].sum())
+
+    def factorized(
+        self, projection: Projection, tolerance: float, response: Response | None = None
+    ) -> tuple[Factorization, _Progress]:
         """Of the projected regressors, which are projected more exactly if little is left."""
-        return self._factorized(projection, tolerance, self.project(projection, tolerance))
-
-    def _factorized(
-        self, projection: Projection, tolerance: float, progress: _Progress
-    ) -> Factorization:
-        (sizes, products, _), weights = progress, projection.weights
-        width, every = len(self.columns), np.arange(len(self.columns))
+        progress, width = self.project(projection, tolerance, response), self.count
+        products = CrossProducts(
+            width, every := np.arange(width), progress.products[:width, :width]
+        )
         # What a loose projection leaves over could pass for a collinear regressor's own variation.
         most = MOST_INFLATION if tolerance <= EXACT else 1 / NEAR
-        found = None if self._aliasing else cholesky(CrossProducts(width, every, products), most)
-        if found and (found.inverse_diagonal() * sizes < 1 / EXACT).all():
-            return found
-        self.project(projection, 1e-3 * EXACT)
+        found = None if self._aliasing else cholesky(products, most)
+        if found and (found.inverse_diagonal() * progress.sizes < 1 / EXACT).all():
+            return found, progress
+        progress, weights = self.project(projection, 1e-3 * EXACT, response), projection.weights
         # Aliasing is judged without the weights' sizes, which separation takes towards zero.
-        counted = weights > 0
-        norms = column_norms((self.columns * counted).T)
-        norms += _CENTRE_SHARE * np.abs(self.centres) * math.sqrt(len(weights))
-        aliasing = self._triangle(counted, every).solve(width, every, None, _ALIASED, norms)[0]
+        by_strip = self.strips.map(
+            lambda s: column_norms((self._columns(s.block) * (weights[s.rows] > 0)).T), width
+        )
+        norms = column_norms(np.array(list(by_strip)))
+        norms += _CENTRE_SHARE * np.abs(self._centres) * math.sqrt(len(weights))
+        counted = self._triangle(weights, np.sign, every)
+        aliasing = counted.solve(width, every, None, _ALIASED, norms)[0]
         if self._aliasing and self._aliasing.rank <= aliasing.rank:
             aliasing = self._aliasing
         self._aliasing = aliasing if aliasing.rank < width else None
         kept = np.flatnonzero(aliasing.estimated)
-        found = self._triangle(np.sqrt(weights), kept).solve(width, kept, None, 0.0)[0]
-        return found._replace(null_space=aliasing.null_space)
+        found = self._triangle(weights, np.sqrt, kept).solve(width, kept, None, 0.0)[0]
+        return found._replace(null_space=aliasing.null_space), progress
 
-    def _triangle(self, scale: Floats | Bools, kept: Ints) -> Triangle:
-        return Triangle(np.vstack([self.within[kept] * scale, np.zeros(len(scale))]).T)
+    def _triangle(self, weights: Floats, scale: np.ufunc, kept: Ints) -> Triangle:
+        within = self.within()
 
-    def regress(self, projection: Projection, tolerance: float, scores: Target) -> Step:
-        """As `fit`, under weights for which the regressors are yet to be projected."""
-        progress = self.project(projection, tolerance, scores)
-        factorization = self._factorized(projection, tolerance, progress)
-        return self._joined(factorization, scores.values, progress.others[0])
+        def visit(strip: Strip) -> Triangle:
+            rows = np.zeros((len(kept) + 1, strip.block.rows))
+            np.multiply(within(strip)[kept], scale(weights[strip.rows]), out=rows[:-1])
+            return Triangle(rows.T)
 
-    def fit(self, projection: Projection, factorization: Factorization, scores: Target) -> Step:
-        """The regression of `scores` over the weights on the regressors and the factors."""
-        return self._joined(factorization, scores.values, projection.solve([scores])[0])
+        return self.strips.total(visit, self.count)
 
-    def _joined(self, factorization: Factorization, scores: Floats, projected: Projected) -> Step:
-        effects, decrement, _ = projected
-        score = self.within @ scores - self._remainders @ effects
+    def regress(self, projection: Projection, tolerance: float, response: Response) -> Step:
+        """On the regressors and the factors. `tolerance` is that of the regressors' projection."""
+        return self.joined(*self.factorized(projection, tolerance, response))
+
+    def joined(self, factorization: Factorization, progress: _Progress) -> Step:
+        """The regression of a response that was projected with the regressors."""
+        score = progress.products[: self.count, self.count]
         slopes = factorization.solve(score)
-        increment = np.concatenate([slopes, effects - slopes @ self.effects])
-        return Step(increment, float(decrement + slopes @ score), factorization)
+        increment = self.balanced(slopes)
+        increment[self.count :] += progress.effects
+        return Step(increment, float(progress.explained + slopes @ score), factorization)
+
+    def predictor(self, coefficients: Floats) -> Callable[[Strip], Floats]:
+        """Gives the linear predictor of some slopes and effects."""
+        add_to, slopes = (
+            self.dummies.adder(coefficients[self.count :]),
+            np.zeros(self._layout.width),
+        )
+        slopes[self._wanted] = coefficients[: self.count]
+        if not slopes.any():
+            return lambda strip: add_to(np.zeros(strip.block.rows), strip.rows)
+        return lambda strip: add_to(strip.block.times(slopes, centred=self._is_centred), strip.rows)
 
     def times(self, coefficients: Floats) -> Floats:
-        """The linear predictor of some slopes and effects."""
-        return np.concatenate(self.dummies.by_strip(partial(self.predictor, coefficients)))
-
-    def predictor(self, coefficients: Floats, rows: slice) -> Floats:
-        """As `times`, for one strip."""
-        count = len(self.columns)
-        slopes, columns = coefficients[:count], self.columns[:, rows]
-        values = slopes @ columns if slopes.any() else np.zeros(columns.shape[1])
-        return self.dummies.add_to(values, coefficients[count:], rows)
+        """As `predictor`, for all the rows."""
+        values: Floats = self.strips.collected(self.predictor(coefficients))
+        return values
 
     def uncentred(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The slopes, and the effects that go with the regressors' own values."""
-        slopes, effects = np.split(coefficients.copy(), [len(self.columns)])
+        slopes, effects = np.split(coefficients.copy(), [self.count])
         for span in self.dummies.spans[:1]:
-            effects[span] -= slopes @ self.centres
+            effects[span] -= slopes @ self._centres
         return slopes, effects
 
     def balanced(self, slopes: Floats) -> Floats:
         """The slopes, and then the effects that cancel as much of them as effects can."""
-        return np.concatenate([slopes, -slopes @ self.effects])
+        return np.concatenate([slopes, slopes @ self._cancelling])
 
     def without_aliased(self, coefficients: Floats, factorization: Factorization) -> Floats:
         """The same linear predictor, with the slopes of aliased regressors at zero."""
         if factorization.null_space is None:
             return coefficients
-        slopes = (
-            factorization.null_space @ coefficients[: len(self.columns)][~factorization.estimated]
-        )
+        slopes = factorization.null_space @ coefficients[: self.count][~factorization.estimated]
         return np.subtract(coefficients, self.balanced(slopes))

@@ -6,18 +6,20 @@ suspects which it improves can be predicted perfectly. The way that the fit was 
 first, and then linear programs over a basis of the directions that the anchors leave free.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pyglm.arrays import Bools, Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import MemorySource, Tuning
 from pyglm.design.selection import Rows
-from pyglm.models.absorbed.projection import Projection, Target
-from pyglm.models.absorbed.regressors import Regressors
+from pyglm.models.absorbed.projection import Projection
+from pyglm.models.absorbed.regressors import EXACT, Regressors, Response
 from pyglm.models.absorbed.steps import AbsorbedDeviance
+from pyglm.models.absorbed.strips import Strip
 from pyglm.optimize.cone import Cone, strictly_met, unit_rows
 from pyglm.optimize.loop import Run
 
@@ -42,15 +44,16 @@ class _Anchors:
     def __init__(self, regressors: Regressors, is_loose: Bools) -> None:
         self.regressors = regressors.afresh()
         self._projection = Projection(regressors.dummies, 1.0 - is_loose)
-        self.factorization = self.regressors.factorized(self._projection, _TOLERANCE)
+        self.factorization = self.regressors.factorized(self._projection, _TOLERANCE)[0]
 
     def freed(self, heading: Floats) -> Floats:
         """`heading`, less whatever in it moves an anchor."""
         moves = self.regressors.times(heading)
         size = np.abs(moves).max() or 1.0
         moves *= self._projection.weights / size
-        target = Target(moves, _TOLERANCE, is_weighted=True)
-        step = self.regressors.fit(self._projection, self.factorization, target)
+        response = Response(lambda strip: moves[strip.rows], _TOLERANCE)
+        progress = self.regressors.project(self._projection, EXACT, response)
+        step = self.regressors.joined(self.factorization, progress)
         direction: Floats = heading / size - step.increment
         return direction
 
@@ -58,33 +61,41 @@ class _Anchors:
         """Those of the estimated slopes that the anchors alone do not determine."""
         lost, null_space = ~self.factorization.estimated, self.factorization.null_space
         if null_space is not None:
-            scale = np.abs(self.regressors.columns).max(axis=1, keepdims=True)
+            scale = self.regressors.largest()[:, None]
             sizes = np.abs(null_space[:, estimated[lost]]) * scale
             lost |= (sizes > 1e-6 * sizes.max(axis=0, initial=0)).any(axis=1)
         return lost & estimated
 
 
+def _suspects(objective: AbsorbedDeviance, run: Run) -> NDArray[np.int8]:
+    """For each suspect the sign of the infinity that fits it, and for each anchor 0."""
+    fitted, moves = objective.fitted(run.point), objective.regressors.predictor(run.step.increment)
+    gaps = objective.strips.collected(lambda strip: np.abs(strip.block.y - fitted(strip)[1]))
+    least = _FITTED * max(gaps.mean(), 1.0)
+
+    def visit(strip: Strip) -> Any:
+        edges = objective.family.unreachable_edges
+        sides = sum(np.int8(sign) * (strip.block.y == edge) for edge, sign in edges)
+        return sides * ((gaps[strip.rows] < least) | (sides * moves(strip) > _MOVING))
+
+    sides: NDArray[np.int8] = objective.strips.collected(visit, np.int8)
+    return sides
+
+
 def find_separation(objective: AbsorbedDeviance, run: Run) -> Separated | None:
-    regressors, y = objective.regressors, objective.rows.y
-    if not objective.family.unreachable_edges:
+    if not objective.family.unreachable_edges or not (sides := _suspects(objective, run)).any():
         return None
-    sides, gaps = np.zeros(len(y)), np.abs(y - run.state.information.mu)
-    for edge, sign in objective.family.unreachable_edges:
-        sides[y == edge] = sign
-    suspects = (gaps < _FITTED * max(gaps.mean(), 1.0)) & (sides != 0)
-    suspects |= sides * regressors.times(run.step.increment) > _MOVING
-    if not suspects.any():
-        return None
+    regressors, suspects = objective.regressors, sides != 0
 
     def gains(direction: Floats) -> Floats:
-        return np.compress(suspects, sides * regressors.times(direction))
+        return sides[suspects] * regressors.times(direction)[suspects]
 
     anchors, separated = _Anchors(regressors, suspects), suspects
     direction = anchors.freed(run.step.increment)
     if not (gains(direction) > _NEGLIGIBLE).all():
         directions = [direction, anchors.freed(run.point.coefficients)]
         columns, rng = list(map(gains, directions)), np.random.default_rng(0)
-        sizes = np.abs(regressors.columns).max(axis=1)
+        sizes = regressors.largest()
         sizes = np.append(np.where(sizes > 0, sizes, 1.0), np.ones(regressors.dummies.size))
         # Random directions span the free ones as soon as one of them adds nothing new.
         while len(directions) < _MOST_DIRECTIONS:
@@ -92,7 +103,7 @@ def find_separation(objective: AbsorbedDeviance, run: Run) -> Separated | None:
             columns.append(gains(directions[-1]))
             if _rank(columns) == _rank(columns[:-1]):
                 break
-        mixture, improved = _best_mixture(np.transpose(columns), objective.rows)
+        mixture, improved = _best_mixture(np.transpose(columns), objective.strips.blocks[0])
         if not improved.any():
             return None
         direction, separated = mixture @ np.array(directions), suspects.copy()
@@ -116,7 +127,14 @@ def _best_mixture(gains: Floats, like: Block) -> tuple[Floats, Bools]:
         return np.zeros(gains.shape[1]), np.zeros(count, bool)
     moves = np.abs(gains).max(axis=1, keepdims=True) > _NEGLIGIBLE
     constraints = unit_rows(gains @ basis * moves)
-    block = Block(like.layout, constraints.T, (), np.zeros(count), None, None)
+    block = Block(
+        layout=like.layout,
+        dense=constraints.T,
+        groups=(),
+        y=np.zeros(count),
+        weights=None,
+        offset=None,
+    )
     source = MemorySource(
         [block], pd.RangeIndex(count), Rows(None, None, count, 0), False, Tuning()
     )

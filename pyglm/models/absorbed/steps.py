@@ -4,18 +4,19 @@ A point holds the slopes and then the effects.
 """
 
 import math
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from pyglm.arrays import Floats
-from pyglm.blocks.block import Block
-from pyglm.blocks.source import Extent, add
+from pyglm.blocks.source import Extent
 from pyglm.families import Family
-from pyglm.models.absorbed.projection import Projection, Target
-from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors
+from pyglm.models.absorbed.projection import Projection
+from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors, Response
+from pyglm.models.absorbed.strips import Strip
 from pyglm.models.glm.irls.deviance import Start
+from pyglm.models.glm.irls.totals import Totals
 from pyglm.optimize.control import Control
 from pyglm.optimize.loop import Point, Rule, Run, State, Step, iterate, run_of_parabola
 
@@ -24,62 +25,87 @@ _ROUGH = 2e-2
 _MOST_STEPS = 100
 
 
-class Evaluated(NamedTuple):
-    eta: Floats
-    mu: Floats
-    excess: Floats | None
-    """By how much `eta` exceeds that of the coefficients, on the way from R's start."""
+class _OverflowError(Exception):
+    pass
+
+
+class _NotConcaveError(Exception):
+    pass
 
 
 class AbsorbedDeviance:
-    def __init__(self, regressors: Regressors, rows: Block, family: Family) -> None:
-        """`rows` has the response, weights and offset of all the rows."""
-        self.regressors, self.rows, self.family = regressors, rows, family
-        self.tolerance = EXACT
+    def __init__(self, regressors: Regressors, family: Family, totals: Totals) -> None:
+        self.regressors, self.strips = regressors, regressors.strips
+        self.family, self.totals, self.tolerance = family, totals, EXACT
+
+    def fitted(self, point: Point) -> Callable[[Strip], tuple[Floats, Floats, Floats | None]]:
+        """Gives eta and mu, and how far eta exceeds that of the coefficients after R's start."""
+        predictor, family = self.regressors.predictor(point.coefficients), self.family
+
+        def visit(strip: Strip) -> tuple[Floats, Floats, Floats | None]:
+            eta, block, excess = predictor(strip), strip.block, None
+            if block.offset is not None:
+                eta += block.offset
+            if point.guess:
+                excess = point.share * (point.guess(block) - eta)
+                eta += excess
+            return eta, eta if family.is_linear else family.link.inverse(eta), excess
+
+        return visit
 
     def evaluate(self, point: Point, derivatives: bool) -> State:
-        family, count = self.family, self.rows.rows
-        eta, excess = np.empty(count), np.empty(count) if point.guess else None
-        mu = eta if family.is_linear else np.empty(count)
+        fitted, family = self.fitted(point), self.family
 
-        def visit(strip: slice) -> tuple[float, Extent]:
-            rows, own = self.rows.take(strip), self.regressors.predictor(point.coefficients, strip)
-            if rows.offset is not None:
-                own += rows.offset
-            if point.guess and excess is not None:
-                excess[strip] = point.share * (point.guess(rows) - own)
-                own += excess[strip]
-            eta[strip] = own
-            if not family.is_linear:
-                mu[strip] = family.link.inverse(own)
-            return family.deviance(rows.y, mu[strip], rows.weights, own), Extent(own)
+        def visit(strip: Strip) -> tuple[float, Extent]:
+            eta, mu, _ = fitted(strip)
+            return family.deviance(strip.block.y, mu, strip.block.weights, eta), Extent(eta)
 
-        deviance, extent = reduce(add, self.regressors.dummies.by_strip(visit))
-        low, high = family.predictors
+        (deviance, extent), (low, high) = self.strips.total(visit), family.predictors
         deviance = deviance if low < extent.low and extent.high < high else math.inf
-        return State(deviance, extent, np.empty(0), Evaluated(eta, mu, excess))
+        return State(deviance, extent, np.empty(0))
 
-    def working(self, state: State) -> tuple[Floats, Floats]:
-        eta, mu, _ = state.information
-        weights, scores = self.family.working(eta, mu, self.rows.y, self.rows.weights)
-        return np.ascontiguousarray(np.broadcast_to(weights, eta.shape)), scores
+    def weights(self, point: Point) -> Floats:
+        """The working weights."""
+        fitted, working = self.fitted(point), self.family.working
+        weights: Floats = self.strips.collected(
+            lambda strip: working(*fitted(strip)[:2], strip.block.y, strip.block.weights)[0]
+        )
+        return weights
+
+    def _regress(self, point: Point, is_observed: bool) -> Step:
+        regressors, fitted, family = self.regressors, self.fitted(point), self.family
+        is_even = family.is_linear and self.strips.blocks[0].weights is None
+        whole = None if is_even else np.empty(self.strips.rows)
+
+        def scores_of(strip: Strip) -> Floats:
+            eta, mu, excess = fitted(strip)
+            weights, scores = family.working(eta, mu, strip.block.y, strip.block.weights)
+            if excess is not None:
+                scores += weights * excess
+            elif is_observed:
+                observed = family.observed_weights(eta, mu, weights, scores)
+                if not (observed >= -1e-9 * weights).all():
+                    raise _NotConcaveError
+                weights = np.maximum(observed, 1e-3 * weights)
+            if not math.isfinite(weights.sum() + scores.sum()):
+                raise _OverflowError
+            if whole is not None:
+                whole[strip.rows] = weights
+            return scores
+
+        forcing = _ROUGH if point.guess is None and not family.is_linear else 0.0
+        response = Response(scores_of, EXACT, forcing)
+        return regressors.regress(Projection(regressors.dummies, whole), self.tolerance, response)
 
     def step(self, point: Point, state: State) -> Step | None:
         """Newton's where the log likelihood is concave, since Fisher scoring is slow to finish."""
-        (eta, mu, excess), (weights, scores) = state.information, self.working(state)
-        if excess is not None:
-            scores += weights * excess
-        elif not self.family.is_canonical:
-            observed = self.family.observed_weights(eta, mu, weights, scores)
-            is_concave = (observed >= -1e-9 * weights).all()
-            weights = np.maximum(observed, 1e-3 * weights) if is_concave else weights
-        if not math.isfinite(weights.sum() + scores.sum()):
+        regressors, step = self.regressors, None
+        try:
+            with suppress(_NotConcaveError):
+                step = self._regress(point, not self.family.is_canonical)
+            step = step or self._regress(point, False)
+        except _OverflowError:
             return None
-        regressors = self.regressors
-        forcing = _ROUGH if excess is None and not self.family.is_linear else 0.0
-        projection = Projection(regressors.dummies, weights)
-        target = Target(scores, EXACT, forcing, is_weighted=True)
-        step = regressors.regress(projection, self.tolerance, target)
         if step.factorization.null_space is None:
             return step
         reached = regressors.without_aliased(
@@ -88,12 +114,12 @@ class AbsorbedDeviance:
         return step._replace(increment=reached - point.coefficients)
 
     def start(self) -> Point:
-        regressors, rows, family = self.regressors, self.rows, self.family
-        dummies, coefficients = regressors.dummies, np.zeros(len(regressors.columns))
+        regressors, family = self.regressors, self.family
+        dummies, coefficients = regressors.dummies, np.zeros(regressors.count)
         effects: Floats = np.zeros(dummies.size)
         if family.is_linear:
             if dummies.factors:  # A large mean would leave its rounding error in the projection.
-                effects[dummies.spans[0]] = rows.y.mean()
+                effects[dummies.spans[0]] = self.totals.mean
             return Point(np.concatenate([coefficients, effects]))
         if family.is_canonical and family.link.name == "log" and dummies.factors:
             effects = self._proportional_effects()
@@ -103,15 +129,26 @@ class AbsorbedDeviance:
 
     def _proportional_effects(self) -> Floats:
         """Scales the means to each factor's totals in turn, which saves a Poisson fit steps."""
-        rows, dummies = self.rows, self.regressors.dummies
-        counts = rows.y if rows.weights is None else rows.y * rows.weights
-        means = rows.prior_weights() * (1.0 if rows.offset is None else np.exp(rows.offset))
+        strips, dummies = self.strips, self.regressors.dummies
+        counts = strips.collected(lambda strip: strip.block.y * strip.block.prior_weights())
         totals, ratios = dummies.sums(counts), np.ones(dummies.size)
+        means, last = counts, None
+
+        def rescaled(strip: Strip) -> tuple[Floats, int]:
+            own, block = means[strip.rows], strip.block
+            if last is None:
+                own[:] = block.prior_weights() * (
+                    1.0 if block.offset is None else np.exp(block.offset)
+                )
+            else:
+                own *= last[0].take(last[1][strip.rows])
+            return own[None], 0
+
         for j in dummies.order * 2:
             factor, span = dummies.factors[j], dummies.spans[j]
-            ratio = totals[span] / factor.sums(means)
+            ratio = totals[span] / strips.sums([factor], rescaled, 1)[0][0]
             ratios[span] *= ratio
-            means *= ratio.take(factor.codes)
+            last = ratio, factor.codes
         return np.log(ratios)
 
     def _least_squares(self, point: Point) -> Run | None:
@@ -119,7 +156,7 @@ class AbsorbedDeviance:
         step = self.step(point, state) if math.isfinite(state.deviance) else None
         if step is None:
             return None
-        terms = self.regressors.squares @ np.square(step.increment[: len(self.regressors.columns)])
+        terms = self.regressors.squares @ np.square(step.increment[: self.regressors.count])
         if run := run_of_parabola(point, state, step, float(terms)):
             return run
         reached = point.moved(step.increment, 1.0)
@@ -127,14 +164,17 @@ class AbsorbedDeviance:
 
     def maximize(self, control: Control, trace: bool = False) -> Run | None:
         """Rough steps while the deviance falls quickly, and then exact ones."""
-        point, rows, family = self.start(), self.rows, self.family
+        point, totals, family = self.start(), self.totals, self.family
         if family.is_linear:
             rule = Rule(1, decrement=math.inf, trace=trace)
             return iterate(self, point, rule) if trace else self._least_squares(point)
         most = control.maxit if control.stops_early else max(control.maxit, _MOST_STEPS)
-        mean = np.full(rows.rows, np.average(rows.y, weights=rows.weights))
-        floor = 0.1 * float(rows.prior_weights().mean()) if family.unreachable_edges else 0.0
-        null = family.deviance(rows.y, mean, rows.weights) + floor
+        floor = 0.1 * totals.weight / totals.nobs if family.unreachable_edges else 0.0
+        null = floor + self.strips.total(
+            lambda s: family.deviance(
+                s.block.y, np.full(s.block.rows, totals.mean), s.block.weights
+            )
+        )
         self.tolerance = _ROUGH
         rough = iterate(self, point, Rule(most, decrement=1e-3 * null, trace=trace))
         if rough is None or rough.iterations == most:

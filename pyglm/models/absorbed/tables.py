@@ -7,11 +7,11 @@ import numpy as np
 import scipy  # It loads its sparse arrays on first use.
 
 from pyglm.arrays import Floats
-from pyglm.blocks.products import tally
-from pyglm.models.absorbed.factors import Factor, shortened
+from pyglm.models.absorbed.factors import Factor, joint_cells, shortened
 
 Matrix: TypeAlias = Any
 """A NumPy or a sparse array."""
+_RUN = 2**15
 
 
 class Table:
@@ -19,12 +19,14 @@ class Table:
 
     def __init__(self, first: Factor, second: Factor) -> None:
         rows, self._shape = len(first.codes), (first.size, second.size)
-        self._cells = None
+        self._codes, self._is_dense = (
+            (first.codes, second.codes),
+            first.size * second.size <= 2 * rows,
+        )
         self._pattern: Matrix = None
-        if first.size * second.size <= 2 * rows:
-            self._cells = second.codes * first.size  # The longer side is contiguous.
-            self._cells += first.codes
-        elif _has_many_repeats(first, second):
+        if self._is_dense:
+            return
+        if _has_many_repeats(first, second):
             is_new = np.ones(rows, bool)
             is_new[1:] = (first.codes[1:] != first.codes[:-1]) | (
                 second.codes[1:] != second.codes[:-1]
@@ -46,8 +48,12 @@ class Table:
             )
 
     def weighted(self, weights: Floats) -> Matrix:
-        if self._cells is not None:
-            totals = tally(self._cells, weights, self._shape[0] * self._shape[1])
+        if self._is_dense:
+            (first, second), totals = self._codes, np.zeros(self._shape[0] * self._shape[1])
+            for start in range(0, len(weights), _RUN):
+                rows = slice(start, start + _RUN)  # The longer side is contiguous.
+                cells = joint_cells(second[rows], first[rows], self._shape[0])
+                np.add.at(totals, cells, weights[rows].view(np.float64))
             return totals.reshape(self._shape, order="F")
         if self._pattern is None:
             sums = np.add.reduceat(weights, self._runs)
@@ -55,14 +61,14 @@ class Table:
             # The ends of very short rows cost more to guess than their entries do to multiply.
             return table.tocoo(copy=False) if table.nnz < 4 * self._shape[0] else table
         table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.
-        table.data = weights
+        table.data = np.ascontiguousarray(weights)
         return table
 
 
 def _has_many_repeats(first: Factor, second: Factor) -> bool:
     """Whether most rows share their cell, judged on a few levels of the first factor."""
     rows = np.flatnonzero(first.codes <= first.size // 100)
-    cells = np.sort(first.codes[rows] * second.size + second.codes[rows])
+    cells = np.sort(joint_cells(first.codes[rows], second.codes[rows], second.size))
     return bool(2 * np.count_nonzero(np.diff(cells)) < len(cells))
 
 

@@ -23,8 +23,8 @@ from pyglm.inference.tests import Columns, wald_of
 from pyglm.interface.model import Model, Refit
 from pyglm.models.absorbed.covariance import slope_covariance
 from pyglm.models.absorbed.model import AbsorbedModel
-from pyglm.models.absorbed.projection import Projection, Target
-from pyglm.models.absorbed.regressors import EXACT
+from pyglm.models.absorbed.projection import Projection
+from pyglm.models.absorbed.regressors import EXACT, Response
 from pyglm.models.glm.tests import DevianceTests
 
 _PLAIN = (None, None), ("iid", None)
@@ -176,14 +176,14 @@ class AbsorbedTests(DevianceTests):
         if smaller.assumptions != larger.assumptions:
             return False
         own, rng = smaller.regressors, np.random.default_rng(0)
-        sizes = np.abs(own.columns).max(axis=1)
+        sizes = own.largest()
         slopes = rng.uniform(1, 2, len(sizes)) / np.where(sizes > 0, sizes, 1.0)
         probe = own.times(np.concatenate([slopes, rng.normal(size=own.dummies.size)]))
         for model, sign in ((smaller, 1), (larger, -1)):
             zeros = np.zeros(model.schema.width)
             probe += sign * collected(model.sample.source, lambda b, z=zeros: b.predictor(z))  # type: ignore[misc]
-        other, ones = larger.regressors.afresh(), np.ones(len(probe))
-        step = other.regress(Projection(other.dummies, ones), EXACT, Target(probe, EXACT))
+        other, response = larger.regressors.afresh(), Response(lambda s: probe[s.rows], EXACT)
+        step = other.regress(Projection(other.dummies), EXACT, response)
         return bool(
             np.abs(probe - other.times(step.increment)).max() < 1e-6 * np.abs(probe).max() + 1e-12
         )
