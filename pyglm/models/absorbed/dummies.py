@@ -32,11 +32,15 @@ class Dummies:
     def adder(self, effects: Floats) -> Callable[[Floats, slice], Floats]:
         """Adds to values, in place, the effects of their rows. Both may be several variables'."""
         pairs = zip(self.factors, self.spans, strict=True)
-        needed = [(factor.codes, span.start) for factor, span in pairs if effects[..., span].any()]
+        needed = [
+            (f.codes, np.ascontiguousarray(effects[..., s]))
+            for f, s in pairs
+            if effects[..., s].any()
+        ]
 
         def add_to(values: Floats, rows: slice) -> Floats:
-            for codes, start in needed:
-                values += effects.take(np.add(codes[rows], start, dtype=np.intp), axis=-1)
+            for codes, own in needed:
+                values += own.take(codes[rows], axis=-1)
             return values
 
         return add_to

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pyglm.arrays import Bools, Floats, Ints
 from pyglm.blocks.keys import group_vector
@@ -21,6 +22,8 @@ from pyglm.frames.vectors import Vector, group_keys
 from pyglm.models.absorbed.formula import AbsorbedFormula
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Node
+
+_RUN = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,7 @@ class Factor:
         """Whether each level of this factor occurs with just one level of the other."""
         partners = np.empty(self.size, other.codes.dtype)
         partners[self.codes] = other.codes
-        return np.array_equal(partners[self.codes], other.codes)
+        return np.array_equal(_looked_up(partners, self.codes), other.codes)
 
     def take(self, rows: Bools) -> "Factor":
         codes, counts, present = _renumbered(self.codes[rows], self.size)
@@ -73,27 +76,48 @@ def shortened(positions: Ints, most: int) -> Ints:
     return positions.astype(np.int32 if most < 2**31 else np.intp, copy=False)
 
 
-def _narrowed(codes: Ints, size: int) -> Ints:
-    return codes.astype(np.min_scalar_type(-size))
+def runs_of(count: int, width: int = 1, least: int = 1) -> list[slice]:
+    """Rows that are few enough for temporary arrays of `width` numbers a row."""
+    step = max(_RUN // width, least, 2 * width)
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def joint_cells(first: Ints, second: Ints, size: int) -> Ints:
-    """A number for each pair of codes, of which the second is below `size`."""
-    cells: Ints = np.multiply(first, size, dtype=np.intp)
+def _code_type(size: int) -> np.dtype[Any]:
+    return np.min_scalar_type(-size - 1)
+
+
+def joint_cells(first: Ints, second: Ints, shape: tuple[int, int]) -> Ints:
+    """A number for each pair of codes, in which the second varies fastest."""
+    cells = first.astype(_code_type(shape[0] * shape[1]))
+    cells *= shape[1]
     cells += second
     return cells
+
+
+# NumPy widens all the codes that it counts or looks up, so these give it a run at a time.
+def _counts(codes: Ints, size: int) -> Ints:
+    runs = runs_of(len(codes), least=size)
+    return sum((np.bincount(codes[r], minlength=size) for r in runs), np.zeros(size, np.intp))
+
+
+def _looked_up(table: NDArray[Any], codes: Ints) -> NDArray[Any]:
+    found = np.empty(len(codes), table.dtype)
+    for rows in runs_of(len(codes)):
+        found[rows] = table.take(codes[rows])
+    return found
 
 
 def _renumbered(cells: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     """Codes without gaps for numbers below `size`, their counts, and the number behind each."""
     if size > 4 * len(cells):
         codes, present = pd.factorize(cells, sort=True)
-        return _narrowed(codes, len(present)), np.bincount(codes), present
-    counts = np.bincount(cells, minlength=size)
+        return codes.astype(_code_type(len(present))), np.bincount(codes), present.astype(np.intp)
+    counts = _counts(cells, size)
     present = np.flatnonzero(counts)
     if len(present) == size:
-        return _narrowed(cells, size), counts, present
-    return _narrowed(np.cumsum(counts > 0) - 1, len(present)).take(cells), counts[present], present
+        return cells, counts, present
+    codes = (np.cumsum(counts > 0) - 1).astype(_code_type(len(present)))
+    return _looked_up(codes, cells), counts[present], present
 
 
 def _at(levels: Sequence[Vector], places: Ints) -> tuple[Vector, ...]:
@@ -111,19 +135,41 @@ def _own_labels(vector: Vector) -> Vector:
     return vector._replace(data=codes.astype(np.intp), levels=labels)
 
 
+def _whole_numbers(vector: Vector) -> tuple[Ints, int, int] | None:
+    """The values less their lowest, that lowest, and a bound, if the values are whole."""
+    data = vector.data
+    is_float = data.dtype == np.float64 and vector.precision == "float64"
+    if data.dtype.kind != "i" and not is_float:
+        return None
+    low, high = data.min().item(), data.max().item()
+    if not (-(2**52) < low <= high < 2**52 if is_float else high - low < 2**62):
+        return None
+    cells = np.empty(len(data), _code_type(size := int(high) - int(low) + 1))
+    for rows in runs_of(len(data)):
+        whole = data[rows].astype(np.int64, copy=False)
+        if is_float and (whole != data[rows]).any():
+            return None
+        cells[rows] = whole - int(low) if low else whole
+    return cells, int(low), size
+
+
 def _coded(vector: Vector) -> Factor:
     data = vector.data
-    if data.dtype.kind == "i" and (span := int(data.max()) - (low := int(data.min()))) < 2**62:
-        codes, counts, present = _renumbered(np.subtract(data, low, dtype=np.intp), span + 1)
-        return Factor(codes, counts, (_own_labels(vector._replace(data=present + low)),))
+    if whole := _whole_numbers(vector):
+        cells, low, size = whole
+        codes, counts, present = _renumbered(cells, size)
+        values = (present + low).astype(float if data.dtype.kind == "f" else np.intp, copy=False)
+        return Factor(codes, counts, (_own_labels(vector._replace(data=values)),))
     codes, keys = pd.factorize(group_keys(vector))
     values = np.empty(len(keys), data.dtype)
     values[codes] = data
-    return Factor(_narrowed(codes, len(keys)), np.bincount(codes), (vector._replace(data=values),))
+    return Factor(
+        codes.astype(_code_type(len(keys))), np.bincount(codes), (vector._replace(data=values),)
+    )
 
 
 def _combined(first: Factor, second: Factor) -> Factor:
-    cells = joint_cells(first.codes, second.codes, second.size)
+    cells = joint_cells(first.codes, second.codes, (first.size, second.size))
     codes, counts, present = _renumbered(cells, first.size * second.size)
     own, other = np.divmod(present, second.size)
     return Factor(codes, counts, _at(first.levels, own) + _at(second.levels, other))
@@ -154,11 +200,13 @@ def _informative(
     """Dropping one factor's groups can leave singletons in another, so this repeats."""
     kept = np.ones(len(y), bool) if weights is None else weights > 0
     inside = [y != edge for edge, _ in family.unreachable_edges]
+    at_edges = [np.flatnonzero(~marks) for marks in inside]
     weightless, singletons, perfect = len(y) - int(np.count_nonzero(kept)), 0, 0
     # For each factor: the rows left in each level, and those off each edge.
     gone = np.flatnonzero(~kept)
     tallies = [
-        np.array([f.counts, *(f.counts - _counts(f, ~marks) for marks in inside)]) for f in factors
+        np.array([f.counts, *(f.counts - _counts(f.codes[r], f.size) for r in at_edges)])
+        for f in factors
     ]
     while True:
         for factor, own in zip(factors, tallies, strict=True):
@@ -172,15 +220,11 @@ def _informative(
         kept[gone], singletons, perfect = False, singletons + len(gone) - count, perfect + count
 
 
-def _counts(factor: Factor, rows: Bools) -> Ints:
-    return np.bincount(factor.codes.compress(rows), minlength=factor.size)
-
-
 def _in_levels(factors: Sequence[Factor], marks: Sequence[Bools], among: Bools) -> Bools:
     found = np.zeros(len(among), bool)
     for factor, marked in zip(factors, marks, strict=True):
         if marked.any():
-            found |= marked.take(factor.codes)
+            found |= _looked_up(marked, factor.codes)
     return found & among
 
 

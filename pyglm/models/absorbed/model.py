@@ -123,7 +123,7 @@ class AbsorbedModel(GLM):
         is_close = self.family.is_canonical and run.converged and source.rows > _MANY_ROWS
         if not (is_close or self.family.is_linear):
             projection = Projection(self.dummies, objective.weights(run.point))
-            bread = self.regressors.factorized(projection, NEAR)[0]
+            bread = self.regressors.factorized(self.regressors.sums(projection), NEAR)[0]
         coefficients = self.regressors.without_aliased(run.point.coefficients, bread)
         slopes, self._effects = self.regressors.uncentred(coefficients)
         self._null_space = bread.null_space
@@ -140,7 +140,7 @@ class AbsorbedModel(GLM):
             return self.regressors
         regressors = self.regressors.afresh()
         weights = collected(self.source, self.solution.rows.last_weights)
-        regressors.project(Projection(self.dummies, weights), EXACT)
+        regressors.project(regressors.sums(Projection(self.dummies, weights)), EXACT)
         return regressors
 
     @cached_property

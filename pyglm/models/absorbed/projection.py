@@ -55,9 +55,18 @@ class Projection:
     """The normal equations of the effects under one set of weights, which are 1 by default."""
 
     def __init__(self, dummies: Dummies, weights: Floats | None = None) -> None:
-        self._dummies = dummies
-        self.weights = np.broadcast_to(1.0, dummies.rows) if weights is None else weights
+        self._dummies, self.weights = dummies, weights
         self._reduced: Reduced | None = None
+
+    @property
+    def every_weight(self) -> Floats:
+        return np.broadcast_to(1.0, self._dummies.rows) if self.weights is None else self.weights
+
+    def reduce(self) -> Reduced | None:
+        """Forms the equations, if there are any, the first time that it is called."""
+        if self._dummies.factors and not self._reduced:
+            self._reduced = Reduced(self._dummies, self.every_weight)
+        return self._reduced
 
     def solve(self, sums: Floats, targets: Sequence[Target]) -> Projected:
         """`sums` has a row for each target: its weighted sum in each level.
@@ -65,9 +74,8 @@ class Projection:
         Each is solved on its own, so that nothing depends on the number of threads.
         """
         effects, left = np.zeros(sums.shape), list[Floats]()
-        if not sums.size:
+        if not (targets and (reduced := self.reduce())):
             return Projected(effects, *np.zeros((2, len(sums), len(sums))))
-        reduced = self._reduced = self._reduced or Reduced(self._dummies, self.weights)
         problems = list(zip(targets, sums, effects, strict=True))
         for batch in (problems[:_SCOUTS], problems[_SCOUTS:]):
             left += self._dummies.each(partial(_solve, reduced, reduced.is_written_out), batch)

@@ -47,6 +47,8 @@ class Reduced:
     def __init__(self, dummies: Dummies, weights: Floats) -> None:
         self._dummies, self._lock = dummies, threading.Lock()
         first, *others = dummies.order
+        if any(table.holds_weights for table in dummies.tables.values()):
+            weights = np.ascontiguousarray(weights)
         tables = {pair: table.weighted(weights) for pair, table in dummies.tables.items()}
         self.first = dummies.spans[first]
         places = [np.arange(dummies.spans[j].start, dummies.spans[j].stop) for j in others]

@@ -5,8 +5,10 @@ Only the effects of that first regression are kept, and what they leave is made 
 """
 
 import math
+import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,18 +38,30 @@ _TINY = np.finfo(float).tiny
 class Response(NamedTuple):
     """A variable to regress, with the `tolerance` and `forcing` of a `Target`."""
 
-    scores: Callable[[Strip], Floats]
-    """Its values times the weights. It is called before a strip's weights are read, and so may
-    fill them in."""
+    scores: Callable[[Strip], tuple[Floats, Any]]
+    """Gives its values times the weights, and anything else that the pass should add up."""
     tolerance: float
     forcing: float = 0.0
+    fills_weights: bool = False
+    """Whether the projection's weights are unknown until `scores` has written them."""
 
 
-class _Progress(NamedTuple):
+class Sums(NamedTuple):
+    """What one pass finds of the columns, as last projected, and then of any response."""
+
+    projection: Projection
+    response: Response | None
+    by_level: Floats
     sizes: Floats
     """The columns' own weighted sums of squares."""
     products: Floats
-    """Of what is left of them, and then of any response."""
+    other: Any
+    """The total of what else the response gave."""
+
+
+class _Progress(NamedTuple):
+    products: Floats
+    """Of what is left of the columns, and then of any response."""
     effects: Floats
     """Those of the response."""
     explained: float
@@ -61,6 +75,7 @@ class Regressors:
         self.dummies, self.strips, self.count = dummies, strips, len(wanted)
         self._wanted, self._layout = wanted, strips.blocks[0].layout
         self._is_centred = bool(dummies.factors) or self._layout.centres is None
+        self._is_plain = self._is_centred and self._layout.is_plain
         centres = self._layout.centres if self._is_centred else None
         self._centres = np.zeros(self.count) if centres is None else centres[wanted]
         self._cancelling = np.zeros((self.count, dummies.size))
@@ -74,11 +89,16 @@ class Regressors:
         """The same columns, to be projected under other weights."""
         return Regressors(self.dummies, self.strips, self._wanted)
 
-    def _columns(self, block: Block) -> Floats:
-        """A new array with a regressor in each row, less its centre."""
-        if self._is_centred and self._layout.is_plain:
-            return block.dense[self._wanted]
-        return np.ascontiguousarray(block.columns(self._wanted, centred=self._is_centred).T)
+    def _columns(self, block: Block, spare: int = 0) -> Floats:
+        """A new array with a regressor in each row, less its centre, and some rows to spare."""
+        columns = np.empty((self.count + spare, block.rows))
+        if self._is_plain:
+            dense = block.dense
+            for column, j in zip(columns, self._wanted, strict=False):
+                column[:] = dense[j]
+        else:
+            columns[: self.count] = block.columns(self._wanted, centred=self._is_centred).T
+        return columns
 
     def within(self) -> Callable[[Strip], Floats]:
         """Gives the columns less what the last projection explains of them."""
@@ -96,66 +116,72 @@ class Regressors:
         return largest
 
     def _measure(
-        self, weights: Floats, response: Response | None
-    ) -> Callable[[Strip], tuple[Floats, tuple[Floats, Floats]]]:
-        """Gives what is left of the variables times the weights, and their sizes and products."""
+        self, weights: Floats | None, response: Response | None
+    ) -> Callable[[Strip], tuple[Floats, tuple[Floats, Floats, Any]]]:
+        """Gives what is left of the variables times the weights, and the last fields of `Sums`."""
         add_to, count = self.dummies.adder(self._cancelling), self.count
-        width, floors = count + bool(response), np.square(_CENTRE_SHARE * self._centres)
+        floors = np.square(_CENTRE_SHARE * self._centres)
 
-        def visit(strip: Strip) -> tuple[Floats, tuple[Floats, Floats]]:
-            scores = response.scores(strip) if response else None
-            columns, own = self._columns(strip.block), weights[strip.rows]
-            weighted, products = np.empty((width, len(own))), np.empty((width, width))
-            sizes = row_dots(np.multiply(columns, own, out=weighted[:count]), columns)
-            within = add_to(columns, strip.rows)
-            np.multiply(within, own, out=weighted[:count])
-            products[:count, :count] = weighted_squares(within, own, weighted[:count])
+        def visit(strip: Strip) -> tuple[Floats, tuple[Floats, Floats, Any]]:
+            scores, other = response.scores(strip) if response else (None, None)
+            values = self._columns(strip.block, spare=bool(response))
+            columns, own = values[:count], None if weights is None else weights[strip.rows]
+            if own is None:
+                sizes = row_dots(columns, columns) + floors * strip.block.rows
+            else:
+                sizes = np.square(columns) @ own + floors * own.sum()
+            add_to(columns, strip.rows)
             if scores is not None:
-                products[:count, count] = products[count, :count] = within @ scores
-                values = np.maximum(own, _TINY, out=weighted[count])
-                products[count, count] = scores.dot(np.divide(scores, values, out=values))
-                weighted[count] = scores
-            return weighted, (sizes + floors * own.sum(), products)
+                np.divide(scores, 1.0 if own is None else np.maximum(own, _TINY), out=values[count])
+            products = weighted_squares(values, own)
+            return values if own is None else np.multiply(values, own, out=values), (
+                sizes,
+                products,
+                other,
+            )
 
         return visit
 
-    def project(
-        self, projection: Projection, tolerance: float, response: Response | None = None
-    ) -> _Progress:
-        """Continues from the last projection. The response shares the pass and the threads."""
-        count, weights, width = self.count, projection.weights, self.count + bool(response)
-        visit = self._measure(weights, response)
-        sums, (sizes, before) = self.strips.sums(self.dummies.factors, visit, width)
+    def sums(self, projection: Projection, response: Response | None = None) -> Sums:
+        """The pass with which a projection starts."""
+        visit, width = self._measure(projection.weights, response), self.count + bool(response)
+        jobs: list[Any] = [partial(self.strips.sums, self.dummies.factors, visit, width)]
+        if width and not (response and response.fills_weights):
+            jobs.insert(0, projection.reduce)  # It is one long job, so other threads go on.
+        by_level, totals = self.dummies.each(operator.call, jobs)[-1]
+        return Sums(projection, response, by_level, *totals)
+
+    def project(self, sums: Sums, tolerance: float) -> _Progress:
+        """Continues from the last projection, and finds the new products from the old."""
+        (projection, response, by_level, sizes, before, _), count = sums, self.count
         squares = before.diagonal()
         if not np.isfinite(squares).all():
             raise FitError("a variable has values too large to fit. Rescale it.")
-        sums[:count][squares[:count] < _ALIASED**3 * sizes] = 0.0  # Only rounding error is left.
+        by_level[:count][squares[:count] < _ALIASED**3 * sizes] = 0.0  # It is only rounding error.
         targets = [Target(own, tolerance) for own in squares[:count]]
-        targets += [Target(squares[count], *response[1:])] if response else []
-        effects, explained, remainders = projection.solve(sums, targets)
+        if response:
+            targets.append(Target(squares[count], response.tolerance, response.forcing))
+        effects, explained, remainders = projection.solve(by_level, targets)
         self._cancelling -= effects[:count]
         self.squares, products = squares[:count], before - explained - remainders
         if (self.squares > MOST_CANCELLATION * products.diagonal()[:count]).any():
-            visit = self._measure(weights, response)
-            products = self.strips.total(lambda strip: visit(strip)[1][1], width)
+            visit = self._measure(projection.weights, response)
+            products = self.strips.total(lambda strip: visit(strip)[1][1], len(targets))
             products[:count, count:] -= remainders[:count, count:]
             self.squares = products.diagonal()[:count]
-        return _Progress(sizes, products, effects[count:].ravel(), explained[count:, count:].sum())
+        return _Progress(products, effects[count:].ravel(), explained[count:, count:].sum())
 
-    def factorized(
-        self, projection: Projection, tolerance: float, response: Response | None = None
-    ) -> tuple[Factorization, _Progress]:
+    def factorized(self, sums: Sums, tolerance: float) -> tuple[Factorization, _Progress]:
         """Of the projected regressors, which are projected more exactly if little is left."""
-        progress, width = self.project(projection, tolerance, response), self.count
-        products = CrossProducts(
-            width, every := np.arange(width), progress.products[:width, :width]
-        )
+        progress, width, every = self.project(sums, tolerance), self.count, np.arange(self.count)
+        products = CrossProducts(width, every, progress.products[:width, :width])
         # What a loose projection leaves over could pass for a collinear regressor's own variation.
         most = MOST_INFLATION if tolerance <= EXACT else 1 / NEAR
         found = None if self._aliasing else cholesky(products, most)
-        if found and (found.inverse_diagonal() * progress.sizes < 1 / EXACT).all():
+        if found and (found.inverse_diagonal() * sums.sizes < 1 / EXACT).all():
             return found, progress
-        progress, weights = self.project(projection, 1e-3 * EXACT, response), projection.weights
+        progress = self.project(self.sums(sums.projection, sums.response), 1e-3 * EXACT)
+        weights = sums.projection.every_weight
         # Aliasing is judged without the weights' sizes, which separation takes towards zero.
         by_strip = self.strips.map(
             lambda s: column_norms((self._columns(s.block) * (weights[s.rows] > 0)).T), width
@@ -181,10 +207,6 @@ class Regressors:
 
         return self.strips.total(visit, self.count)
 
-    def regress(self, projection: Projection, tolerance: float, response: Response) -> Step:
-        """On the regressors and the factors. `tolerance` is that of the regressors' projection."""
-        return self.joined(*self.factorized(projection, tolerance, response))
-
     def joined(self, factorization: Factorization, progress: _Progress) -> Step:
         """The regression of a response that was projected with the regressors."""
         score = progress.products[: self.count, self.count]
@@ -202,6 +224,8 @@ class Regressors:
         slopes[self._wanted] = coefficients[: self.count]
         if not slopes.any():
             return lambda strip: add_to(np.zeros(strip.block.rows), strip.rows)
+        if self._is_plain:  # `times` would copy a strip of a block.
+            return lambda strip: add_to(slopes @ strip.block.dense, strip.rows)
         return lambda strip: add_to(strip.block.times(slopes, centred=self._is_centred), strip.rows)
 
     def times(self, coefficients: Floats) -> Floats:

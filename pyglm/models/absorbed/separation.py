@@ -44,15 +44,17 @@ class _Anchors:
     def __init__(self, regressors: Regressors, is_loose: Bools) -> None:
         self.regressors = regressors.afresh()
         self._projection = Projection(regressors.dummies, 1.0 - is_loose)
-        self.factorization = self.regressors.factorized(self._projection, _TOLERANCE)[0]
+        self.factorization = self.regressors.factorized(
+            self.regressors.sums(self._projection), _TOLERANCE
+        )[0]
 
     def freed(self, heading: Floats) -> Floats:
         """`heading`, less whatever in it moves an anchor."""
         moves = self.regressors.times(heading)
         size = np.abs(moves).max() or 1.0
-        moves *= self._projection.weights / size
-        response = Response(lambda strip: moves[strip.rows], _TOLERANCE)
-        progress = self.regressors.project(self._projection, EXACT, response)
+        moves *= self._projection.every_weight / size
+        response = Response(lambda strip: (moves[strip.rows], None), _TOLERANCE)
+        progress = self.regressors.project(self.regressors.sums(self._projection, response), EXACT)
         step = self.regressors.joined(self.factorization, progress)
         direction: Floats = heading / size - step.increment
         return direction

@@ -5,15 +5,15 @@ A point holds the slopes and then the effects.
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
 from pyglm.arrays import Floats
+from pyglm.blocks.block import Block
 from pyglm.blocks.source import Extent
 from pyglm.families import Family
 from pyglm.models.absorbed.projection import Projection
-from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors, Response
+from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors, Response, Sums
 from pyglm.models.absorbed.strips import Strip
 from pyglm.models.glm.irls.deviance import Start
 from pyglm.models.glm.irls.totals import Totals
@@ -25,18 +25,14 @@ _ROUGH = 2e-2
 _MOST_STEPS = 100
 
 
-class _OverflowError(Exception):
-    pass
-
-
-class _NotConcaveError(Exception):
-    pass
-
-
 class AbsorbedDeviance:
     def __init__(self, regressors: Regressors, family: Family, totals: Totals) -> None:
         self.regressors, self.strips = regressors, regressors.strips
         self.family, self.totals, self.tolerance = family, totals, EXACT
+        self._is_concave = True
+        """As last found, which is the best guess for the next point."""
+        self._ahead: tuple[Point, Sums] | None = None
+        """For the next step. In a `State`, the weights of earlier steps would stay alive."""
 
     def fitted(self, point: Point) -> Callable[[Strip], tuple[Floats, Floats, Floats | None]]:
         """Gives eta and mu, and how far eta exceeds that of the coefficients after R's start."""
@@ -53,14 +49,18 @@ class AbsorbedDeviance:
 
         return visit
 
+    def _deviance(self, block: Block, eta: Floats, mu: Floats) -> tuple[float, Extent]:
+        return self.family.deviance(block.y, mu, block.weights, eta), Extent(eta)
+
     def evaluate(self, point: Point, derivatives: bool) -> State:
-        fitted, family = self.fitted(point), self.family
-
-        def visit(strip: Strip) -> tuple[float, Extent]:
-            eta, mu, _ = fitted(strip)
-            return family.deviance(strip.block.y, mu, strip.block.weights, eta), Extent(eta)
-
-        (deviance, extent), (low, high) = self.strips.total(visit), family.predictors
+        self._ahead = None
+        if derivatives or self.tolerance == _ROUGH:  # The last rough step is not the last step.
+            self._ahead = point, self._sums(point)
+            deviance, extent = self._ahead[1].other[0]
+        else:
+            fitted = self.fitted(point)
+            deviance, extent = self.strips.total(lambda s: self._deviance(s.block, *fitted(s)[:2]))
+        low, high = self.family.predictors
         deviance = deviance if low < extent.low and extent.high < high else math.inf
         return State(deviance, extent, np.empty(0))
 
@@ -72,40 +72,43 @@ class AbsorbedDeviance:
         )
         return weights
 
-    def _regress(self, point: Point, is_observed: bool) -> Step:
-        regressors, fitted, family = self.regressors, self.fitted(point), self.family
-        is_even = family.is_linear and self.strips.blocks[0].weights is None
-        whole = None if is_even else np.empty(self.strips.rows)
+    def _sums(self, point: Point) -> Sums:
+        """Newton's where the log likelihood is concave, since Fisher scoring is slow to finish."""
+        fitted, family, is_linear = self.fitted(point), self.family, self.family.is_linear
+        has_choice = not family.is_canonical and point.guess is None
+        whole = None if is_linear else np.empty(self.strips.rows)
+        if is_linear and self.strips.blocks[0].weights is not None:
+            whole = self.strips.collected(lambda strip: strip.block.weights)
 
-        def scores_of(strip: Strip) -> Floats:
-            eta, mu, excess = fitted(strip)
-            weights, scores = family.working(eta, mu, strip.block.y, strip.block.weights)
+        def visit(strip: Strip) -> tuple[Floats, tuple[tuple[float, Extent], float, int]]:
+            (eta, mu, excess), block, convex = fitted(strip), strip.block, 0
+            deviance = self._deviance(block, eta, mu)
+            weights, scores = family.working(eta, mu, block.y, block.weights)
             if excess is not None:
                 scores += weights * excess
-            elif is_observed:
+            elif has_choice:
                 observed = family.observed_weights(eta, mu, weights, scores)
-                if not (observed >= -1e-9 * weights).all():
-                    raise _NotConcaveError
-                weights = np.maximum(observed, 1e-3 * weights)
-            if not math.isfinite(weights.sum() + scores.sum()):
-                raise _OverflowError
-            if whole is not None:
+                convex = not (observed >= -1e-9 * weights).all()
+                weights = np.maximum(observed, 1e-3 * weights) if self._is_concave else weights
+            if whole is not None and not is_linear:
                 whole[strip.rows] = weights
-            return scores
+            return scores, (deviance, 0.0 if is_linear else weights.sum() + scores.sum(), convex)
 
-        forcing = _ROUGH if point.guess is None and not family.is_linear else 0.0
-        response = Response(scores_of, EXACT, forcing)
-        return regressors.regress(Projection(regressors.dummies, whole), self.tolerance, response)
+        forcing = _ROUGH if point.guess is None and not is_linear else 0.0
+        projection = Projection(self.regressors.dummies, whole)
+        response = Response(visit, EXACT, forcing, fills_weights=not is_linear)
+        sums = self.regressors.sums(projection, response)
+        if has_choice and self._is_concave == bool(sums.other[2]):
+            self._is_concave = not self._is_concave
+            return self.regressors.sums(projection, response)
+        return sums
 
     def step(self, point: Point, state: State) -> Step | None:
-        """Newton's where the log likelihood is concave, since Fisher scoring is slow to finish."""
-        regressors, step = self.regressors, None
-        try:
-            with suppress(_NotConcaveError):
-                step = self._regress(point, not self.family.is_canonical)
-            step = step or self._regress(point, False)
-        except _OverflowError:
+        regressors, ahead, self._ahead = self.regressors, self._ahead, None
+        sums = ahead[1] if ahead and ahead[0] is point else self._sums(point)
+        if not math.isfinite(sums.other[1]):
             return None
+        step = regressors.joined(*regressors.factorized(sums, self.tolerance))
         if step.factorization.null_space is None:
             return step
         reached = regressors.without_aliased(

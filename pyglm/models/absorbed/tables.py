@@ -7,11 +7,10 @@ import numpy as np
 import scipy  # It loads its sparse arrays on first use.
 
 from pyglm.arrays import Floats
-from pyglm.models.absorbed.factors import Factor, joint_cells, shortened
+from pyglm.models.absorbed.factors import Factor, joint_cells, runs_of, shortened
 
 Matrix: TypeAlias = Any
 """A NumPy or a sparse array."""
-_RUN = 2**15
 
 
 class Table:
@@ -47,13 +46,16 @@ class Table:
                 (np.broadcast_to(0.0, rows), places), self._shape
             )
 
+    @property
+    def holds_weights(self) -> bool:
+        return self._pattern is not None
+
     def weighted(self, weights: Floats) -> Matrix:
         if self._is_dense:
             (first, second), totals = self._codes, np.zeros(self._shape[0] * self._shape[1])
-            for start in range(0, len(weights), _RUN):
-                rows = slice(start, start + _RUN)  # The longer side is contiguous.
-                cells = joint_cells(second[rows], first[rows], self._shape[0])
-                np.add.at(totals, cells, weights[rows].view(np.float64))
+            for rows in runs_of(len(weights)):  # The longer side is contiguous.
+                cells = joint_cells(second[rows], first[rows], self._shape[::-1])
+                np.add.at(totals, cells.astype(np.intp), weights[rows].view(np.float64))
             return totals.reshape(self._shape, order="F")
         if self._pattern is None:
             sums = np.add.reduceat(weights, self._runs)
@@ -61,14 +63,14 @@ class Table:
             # The ends of very short rows cost more to guess than their entries do to multiply.
             return table.tocoo(copy=False) if table.nnz < 4 * self._shape[0] else table
         table = copy.copy(self._pattern)  # An entry for each row: adding them up would save little.
-        table.data = np.ascontiguousarray(weights)
+        table.data = weights
         return table
 
 
 def _has_many_repeats(first: Factor, second: Factor) -> bool:
     """Whether most rows share their cell, judged on a few levels of the first factor."""
     rows = np.flatnonzero(first.codes <= first.size // 100)
-    cells = np.sort(joint_cells(first.codes[rows], second.codes[rows], second.size))
+    cells = np.sort(joint_cells(first.codes[rows], second.codes[rows], (first.size, second.size)))
     return bool(2 * np.count_nonzero(np.diff(cells)) < len(cells))
 
 
@@ -87,7 +89,7 @@ def entries_by_row(table: Matrix) -> Floats:
 def scaled_product(left: Matrix, scale: Floats, right: Matrix) -> Matrix:
     """left' diag(scale) right."""
     if isinstance(left, np.ndarray):
-        return (left.T * scale) @ right
+        return sum((left[r].T * scale[r]) @ right[r] for r in runs_of(len(left), left.shape[1]))
     scaled = scipy.sparse.coo_array(left.T)
     scaled.data = scaled.data * scale.take(scaled.col)
     if isinstance(right, np.ndarray):

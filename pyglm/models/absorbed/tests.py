@@ -182,8 +182,13 @@ class AbsorbedTests(DevianceTests):
         for model, sign in ((smaller, 1), (larger, -1)):
             zeros = np.zeros(model.schema.width)
             probe += sign * collected(model.sample.source, lambda b, z=zeros: b.predictor(z))  # type: ignore[misc]
-        other, response = larger.regressors.afresh(), Response(lambda s: probe[s.rows], EXACT)
-        step = other.regress(Projection(other.dummies), EXACT, response)
+        other, response = (
+            larger.regressors.afresh(),
+            Response(lambda s: (probe[s.rows], None), EXACT),
+        )
+        step = other.joined(
+            *other.factorized(other.sums(Projection(other.dummies), response), EXACT)
+        )
         return bool(
             np.abs(probe - other.times(step.increment)).max() < 1e-6 * np.abs(probe).max() + 1e-12
         )
