@@ -51,5 +51,4 @@ class Dummies:
         return values
 
     def sums(self, by_row: Floats) -> Floats:
-        sums = self.strips.sums(self.factors, lambda strip: (by_row[None, strip.rows], 0), 1)[0]
-        return sums.ravel()
+        return np.concatenate([np.empty(0), *(factor.sums(by_row) for factor in self.factors)])

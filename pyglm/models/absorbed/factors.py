@@ -48,6 +48,12 @@ class Factor:
         is_sorted = all((c[1:] >= c[:-1]).all() for c in (self.codes[:1_000], self.codes))
         return np.cumsum(self.counts) - self.counts if is_sorted else None
 
+    def sums(self, by_row: Floats) -> Floats:
+        if self.starts is not None:
+            return np.add.reduceat(by_row, self.starts)
+        runs = runs_of(len(by_row), least=self.size)
+        return reduce(np.add, (tally(self.codes[rows], by_row[rows], self.size) for rows in runs))
+
     def partial_sums(self, values: Floats, rows: slice) -> tuple[slice | Ints, Floats]:
         """Some levels, and what each row of `values` adds to them from these rows."""
         codes = self.codes[rows]

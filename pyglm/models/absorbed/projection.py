@@ -76,10 +76,13 @@ class Projection:
         effects, left = np.zeros(sums.shape), list[Floats]()
         if not (targets and (reduced := self.reduce())):
             return Projected(effects, *np.zeros((2, len(sums), len(sums))))
-        problems = list(zip(targets, sums, effects, strict=True))
+        # A response comes last. It starts from nothing, and so is best begun first.
+        problems = list(zip(targets, sums, effects, strict=True))[::-1]
         for batch in (problems[:_SCOUTS], problems[_SCOUTS:]):
             left += self._dummies.each(partial(_solve, reduced, reduced.is_written_out), batch)
-        return Projected(effects, effects @ sums.T, np.array(left) @ effects[:, reduced.rest].T)
+        return Projected(
+            effects, effects @ sums.T, np.array(left[::-1]) @ effects[:, reduced.rest].T
+        )
 
 
 def _solve(

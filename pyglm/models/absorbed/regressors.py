@@ -126,13 +126,12 @@ class Regressors:
             scores, other = response.scores(strip) if response else (None, None)
             values = self._columns(strip.block, spare=bool(response))
             columns, own = values[:count], None if weights is None else weights[strip.rows]
-            if own is None:
-                sizes = row_dots(columns, columns) + floors * strip.block.rows
-            else:
-                sizes = np.square(columns) @ own + floors * own.sum()
-            add_to(columns, strip.rows)
             if scores is not None:
                 np.divide(scores, 1.0 if own is None else np.maximum(own, _TINY), out=values[count])
+            del scores
+            sizes = row_dots(columns if own is None else columns * own, columns)
+            sizes += floors * (strip.block.rows if own is None else own.sum())
+            add_to(columns, strip.rows)
             products = weighted_squares(values, own)
             return values if own is None else np.multiply(values, own, out=values), (
                 sizes,

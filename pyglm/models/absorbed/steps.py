@@ -12,6 +12,7 @@ from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Extent
 from pyglm.families import Family
+from pyglm.models.absorbed.factors import runs_of
 from pyglm.models.absorbed.projection import Projection
 from pyglm.models.absorbed.regressors import EXACT, NEAR, Regressors, Response, Sums
 from pyglm.models.absorbed.strips import Strip
@@ -23,6 +24,16 @@ from pyglm.optimize.loop import Point, Rule, Run, State, Step, iterate, run_of_p
 _ROUGH = 2e-2
 """Enough for the first steps, and for the effects' share of any step that another follows."""
 _MOST_STEPS = 100
+
+
+def _counts(strip: Strip) -> Floats:
+    block = strip.block
+    return block.y if block.weights is None else block.y * block.weights
+
+
+def _exposures(strip: Strip) -> Floats:
+    block = strip.block
+    return block.prior_weights() * (1.0 if block.offset is None else np.exp(block.offset))
 
 
 class AbsorbedDeviance:
@@ -133,25 +144,14 @@ class AbsorbedDeviance:
     def _proportional_effects(self) -> Floats:
         """Scales the means to each factor's totals in turn, which saves a Poisson fit steps."""
         strips, dummies = self.strips, self.regressors.dummies
-        counts = strips.collected(lambda strip: strip.block.y * strip.block.prior_weights())
-        totals, ratios = dummies.sums(counts), np.ones(dummies.size)
-        means, last = counts, None
-
-        def rescaled(strip: Strip) -> tuple[Floats, int]:
-            own, block = means[strip.rows], strip.block
-            if last is None:
-                own[:] = block.prior_weights() * (
-                    1.0 if block.offset is None else np.exp(block.offset)
-                )
-            else:
-                own *= last[0].take(last[1][strip.rows])
-            return own[None], 0
-
+        totals = dummies.sums(strips.collected(_counts))
+        means, ratios = strips.collected(_exposures), np.ones(dummies.size)
         for j in dummies.order * 2:
             factor, span = dummies.factors[j], dummies.spans[j]
-            ratio = totals[span] / strips.sums([factor], rescaled, 1)[0][0]
+            ratio = totals[span] / factor.sums(means)
             ratios[span] *= ratio
-            last = ratio, factor.codes
+            for rows in runs_of(len(means)):
+                means[rows] *= ratio.take(factor.codes[rows])
         return np.log(ratios)
 
     def _least_squares(self, point: Point) -> Run | None:

@@ -12,10 +12,6 @@ from pyglm.blocks.source import Tuning, add
 from pyglm.models.absorbed.factors import Factor
 
 T = TypeVar("T")
-_NUMBERS = 2**17
-_FEWEST_ROWS = 2**12
-_NARROWEST = 3
-"""Any work on a row needs about this many numbers."""
 
 
 class Strip(NamedTuple):
@@ -32,8 +28,7 @@ class Strips:
         self.tuning = tuning.for_rows(self.rows)
 
     def map(self, visit: Callable[[Strip], T], width: int = 0) -> Iterator[T]:
-        most = max(_NUMBERS // max(width, _NARROWEST), _FEWEST_ROWS)
-        parts = [part for block in self.blocks for part in _split(block, most)]
+        parts = [part for block in self.blocks for part in block.split(width)]
         spans = spans_of(part.rows for part in parts)
         return self.tuning.map(visit, list(map(Strip, parts, spans)))
 
@@ -67,10 +62,3 @@ class Strips:
                     for own, values in zip(sums[:, span], part, strict=True):
                         np.add.at(own, levels, values)
         return sums, total  # type: ignore[return-value]
-
-
-def _split(block: Block, most: int) -> list[Block]:
-    if block.rows <= most:
-        return [block]
-    step = -(-block.rows // -(-block.rows // most))
-    return [block.take(slice(start, start + step)) for start in range(0, block.rows, step)]
