@@ -26,10 +26,10 @@ from pyglm.rlang.syntax import Node
 _RUN = 2**16
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Factor:
     codes: Ints
-    """Every code from 0 up occurs. Their type is the narrowest, so widen it for arithmetic."""
+    """Every code from 0 up occurs. Their type may be too narrow for arithmetic."""
     counts: Ints
     levels: tuple[Vector, ...]
     """For each variable that the factor combines, its value at each level."""
@@ -38,9 +38,10 @@ class Factor:
     def size(self) -> int:
         return len(self.counts)
 
-    @cached_property
-    def short_codes(self) -> Ints:
-        return shortened(self.codes, len(self.codes))
+    def indices(self) -> Ints:
+        """The codes as a sparse array needs them. They stay so, lest they be held twice."""
+        self.codes = shortened(self.codes, len(self.codes))
+        return self.codes
 
     @cached_property
     def starts(self) -> Ints | None:

@@ -66,10 +66,10 @@ class AbsorbedModel(GLM):
     """The `vcov=` and `cluster=` that the fit was given, which its refits keep."""
 
     def __init__(
-        self, sample: Sample | Callable[[], Sample], family: Family, control: Control
+        self, given: Sample | Callable[[], Sample], family: Family, control: Control
     ) -> None:
         """Where rows are dropped, a sample that is yet to be drawn needs less memory."""
-        draw = sample if callable(sample) else lambda: sample
+        draw = (lambda: given) if isinstance(given, Sample) else given
         sample, factors, self.dropped = informative_sample(draw, family)
         assert isinstance(sample.source, MemorySource)
         with sample.source.exclusive():
@@ -327,6 +327,19 @@ class AbsorbedLeastSquares(AbsorbedModel):
 
     @cached_property
     @quietly
+    def null_deviance(self) -> float:
+        """About the mean, which takes far less time to find than a model with an intercept."""
+        source = self.sample.source
+        mean = self.totals.mean - source.total(_offset_total) / self.totals.weight
+
+        def of_block(block: Block) -> float:
+            means = np.full(block.rows, mean) if block.offset is None else block.offset + mean
+            return self.family.deviance(block.y, means, block.weights)
+
+        return source.total(of_block)
+
+    @cached_property
+    @quietly
     def measures(self) -> dict[str, float]:
         """A refit with the effects alone gives the within R2."""
         deviance = np.float64(self.deviance)
@@ -338,6 +351,10 @@ class AbsorbedLeastSquares(AbsorbedModel):
             found["within_r_squared"] = 1 - deviance / alone.deviance
         found["rmse"] = np.sqrt(deviance / self.totals.weight)
         return {name: float(value) for name, value in found.items()}
+
+
+def _offset_total(block: Block) -> float:
+    return 0.0 if block.offset is None else float(block.offset @ block.prior_weights())
 
 
 def _poisson_log_lik(model: GLM) -> float:

@@ -91,7 +91,7 @@ def _solve(
     """Fills in the effects, and gives the residuals' sums in the levels of the other factors."""
     (squares, tolerance, forcing), sums, effects = problem
     means = np.multiply(sums[reduced.first], reduced.inverse, out=effects[reduced.first])
-    residual = sums[reduced.rest] - reduced.from_first(means)
+    residual: Floats = sums[reduced.rest] - reduced.from_first(means)
     if len(residual):
         explained = float(means @ sums[reduced.first])
 

@@ -80,7 +80,7 @@ class Regressors:
         self._centres = np.zeros(self.count) if centres is None else centres[wanted]
         self._cancelling = np.zeros((self.count, dummies.size))
         """For each column, the effects that cancel as much of it as effects can."""
-        self.squares = np.zeros(self.count)
+        self.squares: Floats = np.zeros(self.count)
         """The weighted sums of squares from which the last cross-products were found."""
         self._aliasing: Factorization | None = None
         """What was once aliased stays so, since vanishing weights make projections inexact."""
@@ -162,7 +162,8 @@ class Regressors:
             targets.append(Target(squares[count], response.tolerance, response.forcing))
         effects, explained, remainders = projection.solve(by_level, targets)
         self._cancelling -= effects[:count]
-        self.squares, products = squares[:count], before - explained - remainders
+        self.squares = squares[:count]
+        products: Floats = before - explained - remainders
         if (self.squares > MOST_CANCELLATION * products.diagonal()[:count]).any():
             visit = self._measure(projection.weights, response)
             products = self.strips.total(lambda strip: visit(strip)[1][1], len(targets))

@@ -90,7 +90,7 @@ def find_separation(objective: AbsorbedDeviance, run: Run) -> Separated | None:
     regressors, suspects = objective.regressors, sides != 0
 
     def gains(direction: Floats) -> Floats:
-        return sides[suspects] * regressors.times(direction)[suspects]
+        return np.compress(suspects, sides * regressors.times(direction))
 
     anchors, separated = _Anchors(regressors, suspects), suspects
     direction = anchors.freed(run.step.increment)

@@ -18,10 +18,7 @@ class Table:
 
     def __init__(self, first: Factor, second: Factor) -> None:
         rows, self._shape = len(first.codes), (first.size, second.size)
-        self._codes, self._is_dense = (
-            (first.codes, second.codes),
-            first.size * second.size <= 2 * rows,
-        )
+        self._factors, self._is_dense = (first, second), first.size * second.size <= 2 * rows
         self._pattern: Matrix = None
         if self._is_dense:
             return
@@ -30,18 +27,19 @@ class Table:
             is_new[1:] = (first.codes[1:] != first.codes[:-1]) | (
                 second.codes[1:] != second.codes[:-1]
             )
-            self._runs = np.flatnonzero(is_new)
-            """Where each run of rows in one cell starts."""
+            self._runs = np.flatnonzero(is_new) if 2 * np.count_nonzero(is_new) < rows else None
+            """Where each run of rows in one cell starts, unless most runs are of one row."""
             self._places: Any = tuple(
-                shortened(f.codes.take(self._runs), rows) for f in (first, second)
+                f.indices() if self._runs is None else shortened(f.codes.take(self._runs), rows)
+                for f in (first, second)
             )
         elif first.starts is not None:
             ends = shortened(np.append(first.starts, rows), rows)
             self._pattern = scipy.sparse.csr_array(
-                (np.broadcast_to(0.0, rows), second.short_codes, ends), self._shape
+                (np.broadcast_to(0.0, rows), second.indices(), ends), self._shape
             )
         else:
-            places = first.short_codes, second.short_codes
+            places = first.indices(), second.indices()
             self._pattern = scipy.sparse.coo_array(
                 (np.broadcast_to(0.0, rows), places), self._shape
             )
@@ -52,13 +50,13 @@ class Table:
 
     def weighted(self, weights: Floats) -> Matrix:
         if self._is_dense:
-            (first, second), totals = self._codes, np.zeros(self._shape[0] * self._shape[1])
+            (first, second), totals = self._factors, np.zeros(self._shape[0] * self._shape[1])
             for rows in runs_of(len(weights)):  # The longer side is contiguous.
-                cells = joint_cells(second[rows], first[rows], self._shape[::-1])
+                cells = joint_cells(second.codes[rows], first.codes[rows], self._shape[::-1])
                 np.add.at(totals, cells.astype(np.intp), weights[rows].view(np.float64))
             return totals.reshape(self._shape, order="F")
         if self._pattern is None:
-            sums = np.add.reduceat(weights, self._runs)
+            sums = weights if self._runs is None else np.add.reduceat(weights, self._runs)
             table: Matrix = scipy.sparse.csr_array((sums, self._places), self._shape)
             # The ends of very short rows cost more to guess than their entries do to multiply.
             return table.tocoo(copy=False) if table.nnz < 4 * self._shape[0] else table
