@@ -128,16 +128,13 @@ class Regressors:
             columns, own = values[:count], None if weights is None else weights[strip.rows]
             if scores is not None:
                 np.divide(scores, 1.0 if own is None else np.maximum(own, _TINY), out=values[count])
-            del scores
             sizes = row_dots(columns if own is None else columns * own, columns)
             sizes += floors * (strip.block.rows if own is None else own.sum())
             add_to(columns, strip.rows)
             products = weighted_squares(values, own)
-            return values if own is None else np.multiply(values, own, out=values), (
-                sizes,
-                products,
-                other,
-            )
+            if own is not None:
+                values *= own
+            return values, (sizes, products, other)
 
         return visit
 
@@ -165,6 +162,7 @@ class Regressors:
         self.squares = squares[:count]
         products: Floats = before - explained - remainders
         if (self.squares > MOST_CANCELLATION * products.diagonal()[:count]).any():
+            # The effects explain nearly all of some column, so that difference has lost digits.
             visit = self._measure(projection.weights, response)
             products = self.strips.total(lambda strip: visit(strip)[1][1], len(targets))
             products[:count, count:] -= remainders[:count, count:]
@@ -217,10 +215,8 @@ class Regressors:
 
     def predictor(self, coefficients: Floats) -> Callable[[Strip], Floats]:
         """Gives the linear predictor of some slopes and effects."""
-        add_to, slopes = (
-            self.dummies.adder(coefficients[self.count :]),
-            np.zeros(self._layout.width),
-        )
+        add_to = self.dummies.adder(coefficients[self.count :])
+        slopes = np.zeros(self._layout.width)
         slopes[self._wanted] = coefficients[: self.count]
         if not slopes.any():
             return lambda strip: add_to(np.zeros(strip.block.rows), strip.rows)

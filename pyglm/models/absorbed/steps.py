@@ -5,6 +5,7 @@ A point holds the slopes and then the effects.
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,17 @@ from pyglm.optimize.loop import Point, Rule, Run, State, Step, iterate, run_of_p
 _ROUGH = 2e-2
 """Enough for the first steps, and for the effects' share of any step that another follows."""
 _MOST_STEPS = 100
+
+
+class _Checks(NamedTuple):
+    """What the pass for a step finds besides its sums."""
+
+    deviance: float
+    predictors: Extent
+    total: float
+    """Of the weights and scores. It is not finite where they have overflowed."""
+    convex: int
+    """How many strips have a row whose log likelihood is not concave."""
 
 
 def _counts(strip: Strip) -> Floats:
@@ -67,7 +79,7 @@ class AbsorbedDeviance:
         self._ahead = None
         if derivatives or self.tolerance == _ROUGH:  # The last rough step is not the last step.
             self._ahead = point, self._sums(point)
-            deviance, extent = self._ahead[1].other[0]
+            deviance, extent = self._ahead[1].other[:2]
         else:
             fitted = self.fitted(point)
             deviance, extent = self.strips.total(lambda s: self._deviance(s.block, *fitted(s)[:2]))
@@ -91,7 +103,7 @@ class AbsorbedDeviance:
         if is_linear and self.strips.blocks[0].weights is not None:
             whole = self.strips.collected(lambda strip: strip.block.weights)
 
-        def visit(strip: Strip) -> tuple[Floats, tuple[tuple[float, Extent], float, int]]:
+        def visit(strip: Strip) -> tuple[Floats, _Checks]:
             (eta, mu, excess), block, convex = fitted(strip), strip.block, 0
             deviance = self._deviance(block, eta, mu)
             weights, scores = family.working(eta, mu, block.y, block.weights)
@@ -103,13 +115,14 @@ class AbsorbedDeviance:
                 weights = np.maximum(observed, 1e-3 * weights) if self._is_concave else weights
             if whole is not None and not is_linear:
                 whole[strip.rows] = weights
-            return scores, (deviance, 0.0 if is_linear else weights.sum() + scores.sum(), convex)
+            total = 0.0 if is_linear else weights.sum() + scores.sum()
+            return scores, _Checks(*deviance, total, convex)
 
         forcing = _ROUGH if point.guess is None and not is_linear else 0.0
         projection = Projection(self.regressors.dummies, whole)
         response = Response(visit, EXACT, forcing, fills_weights=not is_linear)
         sums = self.regressors.sums(projection, response)
-        if has_choice and self._is_concave == bool(sums.other[2]):
+        if has_choice and self._is_concave == bool(sums.other.convex):
             self._is_concave = not self._is_concave
             return self.regressors.sums(projection, response)
         return sums
@@ -117,7 +130,7 @@ class AbsorbedDeviance:
     def step(self, point: Point, state: State) -> Step | None:
         regressors, ahead, self._ahead = self.regressors, self._ahead, None
         sums = ahead[1] if ahead and ahead[0] is point else self._sums(point)
-        if not math.isfinite(sums.other[1]):
+        if not math.isfinite(sums.other.total):
             return None
         step = regressors.joined(*regressors.factorized(sums, self.tolerance))
         if step.factorization.null_space is None:
@@ -165,6 +178,10 @@ class AbsorbedDeviance:
         reached = point.moved(step.increment, 1.0)
         return Run(reached, self.evaluate(reached, False), step, point, state, 1, True, False)
 
+    def _null_deviance(self, strip: Strip) -> float:
+        block = strip.block
+        return self.family.deviance(block.y, np.full(block.rows, self.totals.mean), block.weights)
+
     def maximize(self, control: Control, trace: bool = False) -> Run | None:
         """Rough steps while the deviance falls quickly, and then exact ones."""
         point, totals, family = self.start(), self.totals, self.family
@@ -173,11 +190,7 @@ class AbsorbedDeviance:
             return iterate(self, point, rule) if trace else self._least_squares(point)
         most = control.maxit if control.stops_early else max(control.maxit, _MOST_STEPS)
         floor = 0.1 * totals.weight / totals.nobs if family.unreachable_edges else 0.0
-        null = floor + self.strips.total(
-            lambda s: family.deviance(
-                s.block.y, np.full(s.block.rows, totals.mean), s.block.weights
-            )
-        )
+        null = self.strips.total(self._null_deviance) + floor
         self.tolerance = _ROUGH
         rough = iterate(self, point, Rule(most, decrement=1e-3 * null, trace=trace))
         if rough is None or rough.iterations == most:

@@ -1,5 +1,7 @@
 """Absorbing a factor is the same as giving each of its levels a column."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,3 +178,73 @@ def test_the_number_of_threads_changes_no_digit(fitter):
         one, three = (fitter(formula, rows, control={"threads": k}) for k in (1, 3))
         assert one.tidy().equals(three.tidy())
         assert one.fitted_values.equals(three.fitted_values)
+
+
+@pytest.mark.parametrize("family", [gaussian(), gaussian("log"), poisson(), binomial("probit")])
+@pytest.mark.parametrize("order", ["a", "x"])
+def test_the_size_of_the_blocks_changes_only_rounding(family, order):
+    """Blocks then cut through sorted levels, and have fewer rows than there are levels."""
+    data = panel(2, family).sort_values(order)
+    formula, errors = "y ~ x + g + sin(a) | a + b", {"weights": "w", "cluster": "a + b^c"}
+    whole, cut = (
+        feglm(formula, data, family, **errors, control={"block_rows": rows}) for rows in (400, 7)
+    )
+    assert_allclose(cut.coefficients, whole.coefficients, 1e-9)
+    assert_allclose(cut.standard_errors, whole.standard_errors, 1e-8)
+    assert_allclose(cut.vcov("hetero"), whole.vcov("hetero"), 1e-8)
+
+
+@pytest.mark.parametrize("levels", [127, 128, 129, 182, 256])
+def test_levels_at_the_limits_of_narrow_integers_are_kept_apart(levels):
+    rng = np.random.default_rng(levels)
+    a = np.arange(20 * levels) % levels
+    data = pd.DataFrame({"a": a, "b": rng.permutation(a), "c": rng.integers(2, size=len(a))})
+    data["x"], data["y"] = rng.normal(size=(2, len(a)))
+    fit = feols("y ~ x | a^c + b", data, cluster="a^b")
+    whole = with_dummies(fit, data, "x", ["a^c", "b"])
+    assert_allclose(fit.predict(data.loc[fit.fitted_values.index]), whole.fitted_values, 0, 1e-6)
+    pairs = feols("y ~ x | a^c + b", data.eval("pair = 1000 * a + b"), cluster="pair")
+    assert_allclose(fit.standard_errors, pairs.standard_errors, 1e-10)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        lambda a: a - 7.0,
+        lambda a: a / 2,
+        lambda a: a * 1e12,
+        lambda a: (10 * a - 128).astype(np.int8),
+        lambda a: a * 2**40 - 2**62,
+    ],
+)
+def test_the_type_and_spacing_of_keys_change_no_fit(keys):
+    data = panel(2)
+    recoded = data.assign(a=keys(data.a))
+    fit, other = (feols("y ~ x | a + b", rows) for rows in (data, recoded))
+    assert_allclose(other.predict(recoded), fit.predict(data), 1e-7)
+    assert_allclose(other.fixef()["a"], fit.fixef()["a"], 1e-7)
+
+
+@pytest.mark.parametrize("size", [10, 1e3, 1e5])
+def test_adding_effects_to_a_regressor_changes_no_slope(size):
+    data = panel(0)
+    fit = feols("y ~ x + z | a", data, vcov="hetero")
+    other = feols("y ~ x + z | a", data.assign(x=data.x + size * np.sin(data.a)), vcov="hetero")
+    assert_allclose(other.coefficients, fit.coefficients, 1e-9)
+    assert_allclose(other.standard_errors, fit.standard_errors, 1e-9)
+
+
+@pytest.mark.parametrize("fitter", [feols, fepois])
+def test_the_regressors_are_held_only_once(fitter):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(100_000, 12))).add_prefix("x")
+    data["y"], data["a"], data["b"] = rng.poisson(2, len(data)), data.index // 50, data.index % 70
+    control = {"threads": 1, "block_rows": 4_000}
+    fitter("y ~ . | a + b", data[:1_000])  # What a first fit imports is no part of it.
+    tracemalloc.start()
+    try:
+        fitter("y ~ . | a + b", data, cluster="b", control=control)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.7 * 8 * data.size
