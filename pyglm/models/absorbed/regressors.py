@@ -128,6 +128,7 @@ class Regressors:
             columns, own = values[:count], None if weights is None else weights[strip.rows]
             if scores is not None:
                 np.divide(scores, 1.0 if own is None else np.maximum(own, _TINY), out=values[count])
+                del scores  # Each thread would hold it through the peak of the pass.
             sizes = row_dots(columns if own is None else columns * own, columns)
             sizes += floors * (strip.block.rows if own is None else own.sum())
             add_to(columns, strip.rows)

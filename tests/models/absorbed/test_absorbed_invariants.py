@@ -239,12 +239,14 @@ def test_the_regressors_are_held_only_once(fitter):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(100_000, 12))).add_prefix("x")
     data["y"], data["a"], data["b"] = rng.poisson(2, len(data)), data.index // 50, data.index % 70
-    control = {"threads": 1, "block_rows": 4_000}
-    fitter("y ~ . | a + b", data[:1_000])  # What a first fit imports is no part of it.
-    tracemalloc.start()
-    try:
-        fitter("y ~ . | a + b", data, cluster="b", control=control)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 1.7 * 8 * data.size
+
+    def peak(fit, formula, **arguments):
+        fit(formula, data[:1_000])  # What a first fit imports is no part of it.
+        tracemalloc.start()
+        try:
+            fit(formula, data, control={"threads": 1, "block_rows": 4_000}, **arguments)
+            return tracemalloc.get_traced_memory()[1] / (8 * data.size)
+        finally:
+            tracemalloc.stop()
+
+    assert peak(fitter, "y ~ . | a + b", cluster="b") < peak(glm, "y ~ . - a - b") + 0.7
