@@ -165,14 +165,23 @@ class MemorySource:
 
     @contextmanager
     def keeping_designs(self) -> Iterator[None]:
-        """Meanwhile each block is written only once, if there is room for them all."""
-        before, width = self._written, sum(len(each.dense_columns) for each in self.layouts)
-        if self._ingredients and not limits.shortfall(4.0 * self.rows * width):
-            self._written = self.total(lambda block: [block])
+        """Meanwhile each block is written only once."""
+        before = self._written
+        if (whole := self.unpacked()) is not self:
+            self._written = whole._stored
         try:
             yield
         finally:
             self._written = self._written if before else ()
+
+    def unpacked(self) -> "MemorySource":
+        """With every block written out, if there is room for them all."""
+        width = sum(len(layout.dense_columns) for layout in self.layouts)
+        if not self._ingredients or limits.shortfall(4.0 * self.rows * width):
+            return self
+        return MemorySource(
+            self.total(lambda block: [block]), self._index, self._masks, self._pads, self._tuning
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the labels of the rows that no result shows."""

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from pyglm.arrays import Bools, Floats, Ints
 from pyglm.blocks.keys import group_vector
-from pyglm.blocks.products import tally
 from pyglm.blocks.recipe import Recipe
 from pyglm.blocks.sample import Sample, draw_sample
 from pyglm.blocks.source import Tuning
+from pyglm.blocks.tallies import tally
 from pyglm.design.selection import Rows, Selection
 from pyglm.errors import DataError
 from pyglm.families import Family

@@ -9,6 +9,7 @@ import numpy as np
 from pyglm.arrays import Floats, spans_of
 from pyglm.blocks.block import Block
 from pyglm.blocks.source import Tuning, add
+from pyglm.blocks.tallies import Tally
 from pyglm.models.absorbed.factors import Factor
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ class Strips:
                 if isinstance(levels, slice):
                     sums[:, span][:, levels] += part
                 else:
+                    tally = Tally(levels, span.stop - span.start)
                     for own, values in zip(sums[:, span], part, strict=True):
-                        np.add.at(own, levels, values)
+                        tally.add(own, values)
         return sums, total  # type: ignore[return-value]

@@ -7,6 +7,7 @@ import numpy as np
 import scipy  # It loads its sparse arrays on first use.
 
 from pyglm.arrays import Floats
+from pyglm.blocks.tallies import Tally
 from pyglm.models.absorbed.factors import Factor, joint_cells, runs_of, shortened
 
 Matrix: TypeAlias = Any
@@ -53,7 +54,7 @@ class Table:
             (first, second), totals = self._factors, np.zeros(self._shape[0] * self._shape[1])
             for rows in runs_of(len(weights)):  # The longer side is contiguous.
                 cells = joint_cells(second.codes[rows], first.codes[rows], self._shape[::-1])
-                np.add.at(totals, cells.astype(np.intp), weights[rows].view(np.float64))
+                Tally(cells, len(totals)).add(totals, weights[rows])
             return totals.reshape(self._shape, order="F")
         if self._pattern is None:
             sums = weights if self._runs is None else np.add.reduceat(weights, self._runs)

@@ -98,7 +98,7 @@ class FromEstimate:
     def _source(self) -> MemorySource:
         """With each row's score at the estimate, from which every first step is taken."""
         scores = partial(_unweighted_scores, self._family, self._model.parameters.values)
-        return self._rows.with_extra(collected(self._rows, scores))
+        return self._rows.unpacked().with_extra(collected(self._rows, scores))
 
     @cached_property
     def _weights(self) -> Floats:
