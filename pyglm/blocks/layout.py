@@ -82,6 +82,11 @@ class Layout:
         """Whether the dense columns are the whole design, in its order."""
         return bool(self.dense_columns.tolist() == list(range(self.width)))
 
+    @property
+    def numbers_in_row(self) -> int:
+        """How many a block holds for each row of the design, codes aside."""
+        return len(self.dense_columns) + sum(bool(group.multipliers) for group in self.groups)
+
     def narrowed(self, needed: Bools) -> tuple["Layout", Ints, list[int]] | None:
         """A layout with little besides `needed`, and the dense columns and groups that it keeps."""
         dense = needed[self.dense_columns]

@@ -14,7 +14,7 @@ from pyglm.blocks.block import Block
 from pyglm.blocks.filling import Ingredients, fill, owned, with_design
 from pyglm.blocks.layout import Layout
 from pyglm.blocks.responses import Response, ResponseReader
-from pyglm.blocks.sizing import MUCH_DATA, block_rows, within_memory
+from pyglm.blocks.sizing import MOST_MEMORY, MUCH_DATA, block_rows, within_memory
 from pyglm.blocks.source import MemorySource, Source, Tuning, quietly
 from pyglm.design.schema import ABSORB, Schema
 from pyglm.design.selection import Rows, Selection, describe, refuse_unusable
@@ -52,13 +52,12 @@ class Recipe:
 
     def sparing(self, scope: Scope, rows: int, work: int) -> "Recipe":
         """For many rows: in little more memory than their variables take."""
-        packs = bool(self.parts or self._splines(scope))
-        columns = 1 + len(
-            {label for part in (self, *self.parts) for label in part.schema.variables}
-        )
+        parts = (self, *self.parts)
+        columns = 1 + len({label for part in parts for label in part.schema.variables})
+        stored: float = sum(part.layout.numbers_in_row for part in parts)
+        packs = stored > MOST_MEMORY * columns and bool(self.parts or self._splines(scope))
         if not (packs or work) or rows * columns < MUCH_DATA:
             return self
-        stored: float = sum(len(part.layout.dense_columns) for part in (self, *self.parts))
         if packs:
             work = max(work, _GLM_WORK) + int(stored)
             values = self._ingredients(scope, self.selection.rows(scope)).values.values()
@@ -157,9 +156,8 @@ class Recipe:
         if centres:
             sample = np.empty((width, len(range(first)[sampled])))
             layout = _centred(layout, fill(sample, layout, ingredients.at(sampled)))[0]
-        storage = np.empty(
-            0 if self.packs else rows.size * width
-        )  # One allocation gets huge pages.
+        # One allocation gets huge pages.
+        storage = np.empty(0 if self.packs else rows.size * width)
 
         def block(start: int) -> Block:
             here = slice(start, stop := min(start + size, rows.size))

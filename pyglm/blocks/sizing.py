@@ -8,7 +8,7 @@ from pyglm.blocks.source import Tuning
 _BLOCK_NUMBERS = 2**19
 _FEWEST_ROWS, _MOST_ROWS = 5_000, 50_000
 _ONE_BLOCK = 2**13
-_MOST_MEMORY = 1.15
+MOST_MEMORY = 1.15
 """For what is stored and the work space of two threads, as a multiple of the columns used."""
 _FEWEST_SHARED_ROWS, _FEWEST_SHARED_NUMBERS = 18_000, 200_000
 """Below both, threads lose more in taking turns with the interpreter than they gain."""
@@ -34,7 +34,7 @@ def within_memory(
     tuning: Tuning, layout: Layout, rows: int, columns: int, stored: float, work: int
 ) -> Tuning:
     """From how many numbers a row has in the data, in the blocks, and in a pass over them."""
-    room = max(_MOST_MEMORY * columns - stored, (_MOST_MEMORY - 1) * stored)
+    room = max(MOST_MEMORY * columns - stored, (MOST_MEMORY - 1) * stored)
     size = int(room * rows / (2 * work))
     if tuning.block_rows or size >= block_rows(layout, rows):
         return tuning

@@ -27,6 +27,7 @@ FITS = {
 @pytest.fixture(autouse=True)
 def packing_narrow_data(monkeypatch):
     monkeypatch.setattr(recipe, "MUCH_DATA", 0)
+    monkeypatch.setattr(recipe, "MOST_MEMORY", 0)
 
 
 def long_data(rows=70_000):

@@ -72,8 +72,9 @@ class AbsorbedModel(GLM):
         draw = (lambda: given) if isinstance(given, Sample) else given
         sample, factors, self.dropped = informative_sample(draw, family)
         assert isinstance(sample.source, MemorySource)
-        with sample.source.exclusive():
-            self.dummies = Dummies(factors, Strips(sample.source.blocks, sample.request.tuning))
+        sample = replace(sample, source=(source := sample.source.unpacked()))
+        with source.exclusive():
+            self.dummies = Dummies(factors, Strips(source.blocks, sample.request.tuning))
             self.has_whole_predictor = not factors
             self.levels = {
                 label: factor.size

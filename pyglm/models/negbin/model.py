@@ -10,7 +10,7 @@ import numpy as np
 
 from pyglm.arrays import Floats
 from pyglm.blocks.sample import Sample
-from pyglm.blocks.source import quietly
+from pyglm.blocks.source import quietly, refitting
 from pyglm.errors import ConvergenceWarning
 from pyglm.families import Family, negative_binomial, poisson
 from pyglm.families.variances import Overdispersed
@@ -175,7 +175,7 @@ class NegativeBinomialModel(GLM):
 
     @quietly
     def _estimate(self, start: Point | None) -> Solution:
-        with self.source.exclusive():
+        with refitting(self.source):
             limit = super()._estimate(start)
             peak = _Search(self.likelihood, limit).best(self._first_theta)
             self.theta, self.gain = math.exp(peak.log_theta), limit.deviance - peak.value

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from pyglm.blocks.responses import family_response
-from pyglm.blocks.source import quietly
+from pyglm.blocks.source import quietly, refitting
 from pyglm.design.formula import FormulaLike
 from pyglm.errors import ConvergenceWarning, FitError, PyglmError, short_traceback, warn
 from pyglm.families.constructors import tweedie
@@ -183,12 +183,15 @@ def tweedie_profile(
     call = Call.of("glm", formula, data, env, family=family_at(grid[0]), **given)
     sample = call.sample(partial(family_response, family_at(grid[0])))
     search = Search(sample, family_at, call.control)
-    points = tuple(search.at(power) for power in tracked(grid, "Tweedie profile"))
-    peak = search.peak(grid)
-    ends = [
-        search.end(peak, [power for power in grid[::way] if way * (power - peak.power) > 0], reach)
-        for way in (-1, 1)
-    ]
+    with refitting(sample.source):
+        points = tuple(search.at(power) for power in tracked(grid, "Tweedie profile"))
+        peak = search.peak(grid)
+        ends = [
+            search.end(
+                peak, [power for power in grid[::way] if way * (power - peak.power) > 0], reach
+            )
+            for way in (-1, 1)
+        ]
     notes = _notes_on(peak.power, ends, grid)
     if not all(point.converged for point in search.points.values()):
         notes.append("The fits at some powers did not converge. Raise maxit in glm_control().")
