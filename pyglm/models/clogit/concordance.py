@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from pyglm.arrays import Bools, Floats
+from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
-from pyglm.blocks.source import Source
+from pyglm.blocks.products import weighted_squares
+from pyglm.models.clogit.differences import Differences
 
 _TIE = 1e-11
 """Linear predictors that are closer than this differ only by rounding."""
@@ -16,27 +17,22 @@ _TIE = 1e-11
 def _sums(values: Floats, block: Block) -> Floats:
     """The products of 1, each row's concordant less its discordant pairs, and all its pairs."""
     assert block.extra is not None
-    eta = block.times(values, centred=True) + (0.0 if block.offset is None else block.offset)
-    order = np.lexsort((eta, block.extra))
-    keys, y = block.extra[order], block.y[order].astype(np.intp)
-    new_set = np.append(True, keys[1:] != keys[:-1])
-    new_rank = new_set | np.append(True, np.diff(eta[order]) > _TIE)
-    earlier = np.cumsum([np.append(0, y), np.append(0, 1 - y)], axis=1)
-
-    def opposites(is_first: Bools) -> Floats:
-        """How many rows of the other kind come before each row's run, and before its end."""
-        edges, run = np.append(np.flatnonzero(is_first), len(y)), np.cumsum(is_first)
-        return np.array([earlier[y, edges[run - 1]], earlier[y, edges[run]]], float)
-
-    whole, tied = opposites(new_set), opposites(new_rank)
-    lead = (tied.sum(axis=0) - whole.sum(axis=0)) * (2 * y - 1)
-    terms = np.array([np.ones(len(y)), lead, whole[1] - whole[0]])
-    return np.asarray(terms @ terms.T)
+    eta, y = (row.reshape(block.extra.shape) for row in (block.predictor(values), block.y > 0))
+    is_other, others, chosen = ~(block.extra | y), np.zeros((2, *eta.shape)), []
+    # Where each set has one chosen row, that was left out, and its predictor is zero.
+    for own, is_chosen in zip(eta, y[y.any(axis=1)], strict=False) if y[0, 0] else [(0.0, True)]:
+        gaps, is_pair = own - eta, is_other & is_chosen
+        found = np.array([is_pair & (gaps > _TIE), is_pair], float)
+        found[0] -= is_pair & (gaps < -_TIE)
+        others += found
+        chosen.append(found.sum(axis=1))
+    terms = np.hstack([others.reshape(2, -1), *chosen])
+    return weighted_squares(np.vstack([np.ones(terms.shape[1]), terms]), None)
 
 
-def concordance(source: Source, values: Floats) -> tuple[float, float]:
+def concordance(sets: Differences, values: Floats) -> tuple[float, float]:
     """With its standard error by the infinitesimal jackknife, as survival has it."""
-    sums = source.total(partial(_sums, values))
+    sums = sets.total(partial(_sums, values))
     somers = sums[0, 1] / sums[0, 2]
     influence = np.array([0.0, 1.0, -somers]) / sums[0, 2]
     return float(somers + 1) / 2, math.sqrt(max(influence @ sums @ influence, 0.0))

@@ -9,7 +9,7 @@ from pyglm.arrays import Floats, Ints
 from pyglm.blocks.block import Block
 from pyglm.blocks.products import weighted_squares
 from pyglm.likelihood.basis import Basis
-from pyglm.models.clogit.sets import outnumbered, tables
+from pyglm.models.clogit.sets import Sets, Table
 
 
 def _choices(eta: Floats, counts: Ints) -> tuple[Floats, Floats]:
@@ -52,47 +52,54 @@ def _several_cases(eta: Floats, counts: Ints, x: Floats) -> tuple[Floats, Floats
 
 
 def set_sums(basis: Basis, parameters: Floats, block: Block) -> tuple[float, Floats, Floats]:
-    """Of an arranged block, in which the columns sum to zero over each set's cases."""
+    """Of a block of differences, whose design is overwritten."""
     assert block.extra is not None
     shape, (design, matrix) = block.extra.shape, basis.designs[0].applied(block)
-    eta = np.where(block.extra < 0, -np.inf, block.predictor(parameters).reshape(shape))
-    x = design.dense.reshape(-1, *shape)
-    if not block.y.any():
+    eta = block.predictor(parameters).reshape(shape)
+    eta[block.extra] = -np.inf
+    dense, matrix = design.dense, matrix[design.layout.dense_columns]
+    x = dense.reshape(len(dense), *shape)
+    if not block.y[0]:
         logs, probabilities = _one_case(eta)
         pairs = np.zeros(())
     else:
         counts = block.y.reshape(shape).sum(axis=0).astype(np.intp)
         logs, probabilities, earlier = _several_cases(eta, counts, x)
-        pairs = design.dense @ earlier.reshape(design.dense.shape).T
-    squares = weighted_squares(design.dense, probabilities.ravel()) + pairs + pairs.T
-    means = np.einsum("jms,ms->js", x, probabilities)
-    hessian = matrix.T @ (weighted_squares(means, None) - squares) @ matrix
-    return -float(logs.sum()), -means.sum(axis=1) @ matrix, hessian
+        pairs = dense @ earlier.reshape(dense.shape).T
+    curvature: Floats
+    if len(eta) == 1:  # A pair's mean is a multiple of its one row.
+        score, curvature = dense.dot(probabilities[0]), np.zeros(())
+        probabilities *= np.exp(-logs)
+    else:
+        means = np.einsum("jms,ms->js", x, probabilities)
+        score, curvature = means.sum(axis=1), weighted_squares(means, None)
+    dense *= np.sqrt(probabilities.ravel())
+    curvature = curvature - weighted_squares(dense, None) - pairs - pairs.T
+    return -float(logs.sum()), -score @ matrix, matrix.T @ curvature @ matrix
 
 
-def _signed(eta: Floats, y: Floats, table: Ints) -> tuple[Floats, Ints, Floats]:
-    """The predictors and counts by which the outnumbered members are chosen, and who is swapped."""
-    chosen, swapped = outnumbered(y, table)
-    own = (eta[table] - eta[table[0]]) * np.where(swapped, -1.0, 1.0)
-    return np.where(table < 0, -np.inf, own), chosen.sum(axis=0), 1.0 * swapped
+def _signed(eta: Floats, table: Table) -> Floats:
+    return np.where(table.is_padding, -np.inf, (eta[table.rows] - eta[table.rows[0]]) * table.signs)
 
 
 def case_probabilities(parameters: Floats, block: Block) -> Floats:
     """Of each row of a block of whole sets. It is 0 or 1 in a set with no case or no control."""
-    eta, result = block.predictor(parameters), np.append(block.y, 0.0)
-    for table in tables(block):
-        own, counts, swapped = _signed(eta, block.y, table)
-        result[table] = np.abs(swapped - _several_cases(own, counts, np.empty((0, *own.shape)))[1])
-    return result[:-1]  # The last place took the padding.
+    eta, result = block.predictor(parameters), block.y.copy()
+    for table in Sets.of(block).tables(1):
+        no_columns, is_member = np.empty((0, *table.rows.shape)), ~table.is_padding
+        chosen = _several_cases(_signed(eta, table), table.counts, no_columns)[1]
+        result[table.rows[is_member]] = np.abs((table.signs < 0) - chosen)[is_member]
+    return result
 
 
 def draw_cases(parameters: Floats, rng: np.random.Generator, count: int, block: Block) -> Floats:
     """`count` new responses for each row, which keep the number of cases in each set."""
-    eta, drawn = block.predictor(parameters), np.tile(np.append(block.y, 0.0)[:, None], count)
-    for table in tables(block):
-        own, counts, swapped = _signed(eta, block.y, table)
+    eta, drawn = block.predictor(parameters), np.tile(block.y[:, None], count)
+    for table in Sets.of(block).tables(1):
+        counts, swapped = table.counts, table.signs[:, None] < 0
         remaining, sets = np.tile(counts[:, None], count), np.arange(len(counts))[:, None]
-        for rows, chain in zip(table, _choices(own, counts)[1], strict=True):
+        chains = _choices(_signed(eta, table), counts)[1]
+        for rows, is_member, chain in zip(table.rows, ~table.is_padding, chains, strict=True):
             taken = (rng.random(remaining.shape) < chain[remaining - 1, sets]) & (remaining > 0)
-            drawn[rows], remaining = taken != swapped[:, None], remaining - taken
-    return drawn[:-1]
+            drawn[rows[is_member]], remaining = (taken != swapped)[is_member], remaining - taken
+    return drawn

@@ -1,5 +1,6 @@
 """The conditional logit model: the fit to its sets, and what that says of its rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -19,15 +20,20 @@ from pyglm.errors import DataError, FitError, SeparationWarning, listing
 from pyglm.families import binomial
 from pyglm.interface.model import ByRow, Fault, Model, Refit
 from pyglm.interface.parameters import Derivatives, Inputs
-from pyglm.likelihood.basis import Basis
+from pyglm.likelihood.basis import Basis, DesignBasis
+from pyglm.likelihood.designs import Design
 from pyglm.likelihood.model import LikelihoodModel
-from pyglm.likelihood.newton import BlockSums, inverse_of
+from pyglm.likelihood.newton import BlockSums, Newton, inverse_of
 from pyglm.likelihood.rows import Average, RowLikelihood
 from pyglm.likelihood.separation import Divergence, find_separation
+from pyglm.linalg import CrossProducts, cholesky
 from pyglm.models.clogit.concordance import concordance
+from pyglm.models.clogit.differences import Differences, Pairs
 from pyglm.models.clogit.likelihood import case_probabilities, draw_cases, set_sums
-from pyglm.models.clogit.sets import Derived, by_set, case_control_pairs, count_sets
+from pyglm.models.clogit.sets import Sets, Table
 from pyglm.optimize.control import Control
+from pyglm.optimize.least_squares import MOST_INFLATION, with_empty
+from pyglm.optimize.loop import Point, State
 from pyglm.rformat import Frame
 from pyglm.rlang.evaluator import per_row
 from pyglm.rlang.scope import Scope
@@ -109,40 +115,89 @@ class RelativeOdds(RowLikelihood):
         return np.ones((1, 1, len(y)))
 
 
+class _Counts(NamedTuple):
+    cases: int
+    sets: int
+    dropped_sets: int
+    dropped_rows: int
+    pairs: int
+    information: float
+    """What a column with a variance of 1 in each set has, where all the odds are equal."""
+
+
+def _census(is_local: bool, block: Block) -> tuple[list[Any], _Counts]:
+    """Also the tables of data in memory, or else the keys of a partition's sets."""
+    assert block.extra is not None
+    sets = order, starts, sizes, cases = Sets.of(block)
+    pairs = cases * (sizes - cases)
+    counts = cases, pairs > 0, pairs == 0, sizes[pairs == 0], pairs, pairs / sizes
+    found = list(sets.tables(block.layout.width)) if is_local else [block.extra[order[starts]]]
+    return found, _Counts(*(count.sum().item() for count in counts))
+
+
 class _SetModel(LikelihoodModel):
-    """The fit to arranged blocks, whose column for the intercept is zero."""
+    """The fit to the differences within sets, in which the intercept is zero."""
+
+    def __init__(self, sample: Sample, differences: Any, control: Control, counts: _Counts) -> None:
+        self.differences, self._counts = differences, counts
+        super().__init__(sample, RelativeOdds(), control)
+
+    def _estimate(self) -> None:
+        """The rows were counted as they are stored, which saves writing them out."""
+        self.sample = replace(self.sample, source=self.differences)
+        super()._estimate()
 
     def block_sums(self) -> BlockSums:
         return set_sums
 
-    def _each_design(self, free: Bools) -> Any:
-        return super()._each_design(free & (np.arange(len(free)) > 0))
+    def objective(self, design: DesignBasis) -> Newton:
+        basis = Basis(self.predictors, [design], np.empty((0, 0)))
+        return Newton(self.source, set_sums, basis, np.zeros(self.predictors.size))
+
+    @cached_property
+    def _at_zero(self) -> State:
+        """On the design's own columns. Every submodel starts here, and reads its design from it."""
+        own = self.objective(DesignBasis(np.eye(self.predictors.size), None, True))
+        return own.evaluate(Point(own.origin), True)
+
+    def first_state(self, objective: Newton) -> State:
+        basis = objective.basis
+        if objective.origin.any() or not basis.designs[0].is_well_conditioned:
+            return objective.evaluate(Point(np.zeros(basis.size)), True)
+        deviance, _, score, information = self._at_zero
+        assert score is not None
+        matrix = basis.matrix
+        return State(deviance, None, matrix.T @ score, matrix.T @ information @ matrix)
+
+    @cached_property
+    def is_constant(self) -> Bools:
+        """Which columns are the same throughout each set."""
+        found: Bools = self._at_zero.information.diagonal() == 0
+        if found[1:].any():  # The square of a tiny difference is zero too.
+            found[self.source.layout.dense_columns] &= ~self.source.total(_varies)
+        return found
+
+    def _each_design(self, free: Bools) -> list[Design]:
+        columns = np.arange(len(free))
+        free, empty = free & (columns > 0), free & (columns > 0) & self.is_constant
+        products = CrossProducts(len(free), columns, self._at_zero.information)
+        found = cholesky(products.select(free & ~empty), MOST_INFLATION)
+        if found is None or self.sample.request.offsets:  # An offset may hide some rows.
+            return super()._each_design(free)
+        # The mean square of a difference is twice the variance.
+        basis = DesignBasis(found.root * math.sqrt(self._counts.information / 2), None, True)
+        if empty.any():
+            found = found._replace(null_space=with_empty(found, free, empty))
+        return [Design(basis, found, np.zeros(len(free)))]
 
     def starts(self, free: Bools) -> list[Floats]:
         return [np.zeros(len(free))]
 
-    @cached_property
-    def pairs(self) -> Any:
-        pairs = Derived(self.source, case_control_pairs)
-        pairs.rows = pairs.total(_rows)
-        return pairs
-
     def find_divergence(self, basis: Basis, values: Floats) -> Divergence | None:
         if not basis.size:
             return None
-        return find_separation(self.pairs, self.outcome, basis, values, self.converged)
-
-
-def _rows(block: Block) -> int:
-    return block.rows
-
-
-def _census(block: Block) -> tuple[list[Any], Floats]:
-    assert block.extra is not None
-    order, starts, sizes, cases = count_sets(block)
-    is_dropped = (cases == 0) | (cases == sizes)
-    counts = [cases.sum(), (~is_dropped).sum(), is_dropped.sum(), sizes[is_dropped].sum()]
-    return [block.extra[order[starts]]], np.array(counts)
+        pairs: Any = Pairs(self.differences, self._counts.pairs)
+        return find_separation(pairs, self.outcome, basis, values, self.converged)
 
 
 def _varies(block: Block) -> Bools:
@@ -170,7 +225,7 @@ class _ResidualRecipe(Recipe):
         (block,) = source.blocks
         assert block.extra is not None
         sets = block._replace(extra=row_keys(self.strata, scope, self.selection.rows(scope)))
-        order, starts, sizes, cases = count_sets(sets)
+        order, starts, sizes, cases = Sets.of(sets)
         if (block.extra[order] != np.repeat(block.extra[order[starts]], sizes)).any():
             raise DataError(
                 "a matched set is split between clusters. Each cluster must hold whole sets; "
@@ -198,9 +253,9 @@ class ConditionalModel(Model):
         self.sample, self.outcome, self.control = sample, RelativeOdds(), control
         self.assumptions = self.description, frozenset(n.label for n in sample.request.groups)
         with self.source.exclusive():
-            self._count_sets()
-            arranged = replace(sample, source=by_set(sample.source, sample.request.tuning))
-            self._fit = fit = _SetModel(arranged, RelativeOdds(), control)
+            tables, counts = self._count_sets()
+            sets = Differences(self.source, tables, sample.request.tuning)
+            self._fit = fit = _SetModel(sample, sets, control, counts)
         shown = slice(1, None)
         self.parameters = fit.parameters._replace(coefficients=shown, tabulated=shown)
         self.predictors, self.bread = fit.predictors, fit.bread
@@ -209,17 +264,15 @@ class ConditionalModel(Model):
         self.df_residual = self.nobs - self.parameters.rank
         self.separation, self.divergent_directions = fit.separation, fit.divergent_directions
         if self.separation:
-            is_complete = self.separation.perfectly_predicted == fit.pairs.rows
+            is_complete = self.separation.perfectly_predicted == counts.pairs
             self.separation = replace(self.separation, complete=is_complete)
-        self.constant: list[str] = []
-        if not self.parameters.estimated[shown].all():
-            varies = arranged.source.total(_varies)
-            self.constant = [self.parameters.names[j] for j in np.flatnonzero(~varies)[1:]]
+        self.constant = [self.parameters.names[j] for j in np.flatnonzero(fit.is_constant)[1:]]
 
-    def _count_sets(self) -> None:
-        keys, counts = self.source.total(_census)
+    def _count_sets(self) -> tuple[list[Table] | None, _Counts]:
+        found, counts = self.source.total(partial(_census, self.source.is_local))
+        tables, keys = (found, []) if self.source.is_local else (None, found)
         self.rows = self.source.rows
-        self.nobs, self.sets, self.dropped_sets, self.dropped_rows = map(int, counts)
+        self.nobs, self.sets, self.dropped_sets, self.dropped_rows = counts[:4]
         if len(keys) > 1 and len(np.unique(np.concatenate(keys))) < sum(map(len, keys)):
             raise DataError(
                 "a matched set has rows in more than one partition. Bring each set together "
@@ -230,6 +283,7 @@ class ConditionalModel(Model):
                 f"none of the {self.dropped_sets:,} sets has both a case and a control, so there "
                 "is nothing to compare. Check the response and strata()."
             )
+        return tables, counts
 
     def on(self, sample: Sample) -> Self:
         return type(self)(sample, self.control)
@@ -268,15 +322,14 @@ class ConditionalModel(Model):
     def null(self) -> tuple[float, float]:
         """The log likelihood and the score statistic with every coefficient at zero."""
         design = self._fit._each_design(np.ones(self.predictors.size, bool))[0].basis
-        basis = Basis(self.predictors, [design], np.empty((0, 0)))
-        visit = partial(set_sums, basis, np.zeros(self.predictors.size))
-        log_lik, score, hessian = self._fit.source.total(visit)
-        return log_lik, float(score @ inverse_of(-hessian).solve(score))
+        deviance, _, score, information = self._fit.first_state(self._fit.objective(design))
+        assert score is not None
+        return -deviance / 2, float(score @ inverse_of(information).solve(score))
 
     @cached_property
     @quietly
     def concordance(self) -> tuple[float, float]:
-        return concordance(self.source, self.parameters.values)
+        return concordance(self._fit.differences, self.parameters.values)
 
     @property
     def faults(self) -> list[Fault]:

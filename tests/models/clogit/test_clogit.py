@@ -64,6 +64,52 @@ def test_the_likelihood_the_probabilities_and_the_scores_are_those_of_enumeratio
     assert_allclose(fit.vcov("HC0"), fit.vcov().to_numpy() @ meat @ fit.vcov().to_numpy())
 
 
+def test_the_concordance_is_that_of_counting_pairs():
+    data = uneven_sets().round({"x": 0})
+    fit = clogit("y ~ x + strata(set)", data)
+    rows = data.assign(eta=fit.predict()).reset_index()
+    pairs = rows[rows.y == 1].merge(rows[rows.y == 0], on="set")
+    share = (1 + np.sign(pairs.eta_x - pairs.eta_y)) / 2
+    excess = (share - share.mean()) / len(pairs)
+    influence = pd.concat([excess.groupby(pairs[row]).sum() for row in ("index_x", "index_y")])
+    assert_allclose(fit.summary().concordance, [share.mean(), np.linalg.norm(influence)])
+
+
+def many_sets(several):
+    """Enough shuffled rows for several tables, with numbers that add to 1e10 exactly."""
+    rng = np.random.default_rng(2)
+    sets = rng.permutation(np.repeat(np.arange(6000), rng.integers(2, 9, 6000)))
+    data = pd.DataFrame({"set": sets, "x": rng.integers(-99, 99, len(sets)) / 64})
+    for name, levels in ("f", 5), ("g", 6), ("h", 30):
+        data[name] = pd.Categorical(rng.integers(levels, size=len(sets)))
+    score = data.x + data.f.cat.codes / 5 + rng.gumbel(size=len(sets))
+    return data.assign(y=score > 1 if several else score == score.groupby(sets).transform("max"))
+
+
+@pytest.mark.parametrize("several", [False, True])
+@pytest.mark.parametrize("contrast", ["contr.treatment", "contr.poly"])
+def test_factors_kept_as_codes_fit_as_their_columns_do(several, contrast):
+    data = many_sets(several)
+    fit = clogit("y ~ x * f + g + h + strata(set)", data, contrasts={"g": contrast})
+    design = fit.model_matrix().drop(columns="(Intercept)", errors="ignore")
+    columns = design.set_axis([f"c{j}" for j in range(design.shape[1])], axis=1)
+    written = clogit("y ~ . + strata(set)", columns.join(data[["y", "set"]]))
+    assert_allclose(fit.coefficients, written.coefficients, rtol=1e-9)
+    assert_allclose(fit.standard_errors, written.standard_errors, rtol=1e-9)
+    assert_allclose(fit.glance(), written.glance(), rtol=1e-9)
+    assert_allclose(fit.residuals() @ design, 0, atol=1e-8)
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_what_differs_only_between_sets_costs_no_digits(several):
+    data = many_sets(several).eval("z = x * (set % 7 - 3)").assign(m=lambda d: d.set % 5)
+    fit = clogit("y ~ x + z:factor(m) + h + strata(set)", data)
+    shifted = data.assign(x=data.x + 1e10 * (data.set % 3), z=data.z + 1e6 * data.set)
+    other = clogit("y ~ x + z:factor(m) + h + strata(set)", shifted)
+    assert_allclose(other.coefficients, fit.coefficients, rtol=1e-10)
+    assert_allclose(other.glance(), fit.glance(), rtol=1e-10)
+
+
 def test_a_large_set_does_not_overflow():
     """There are 1e600 ways to choose its cases. The estimate is that of Fisher's exact test."""
     counts = [[700, 300], [400, 700]]
