@@ -33,6 +33,7 @@ _TYPES = {
         *("float16", "float32", "float64"),
     )
 }
+_NAMES = {(kind.kind, kind.itemsize): name for name, kind in _TYPES.items()}
 
 
 def packed(document: Any) -> tuple[bytes, bytes]:
@@ -42,11 +43,13 @@ def packed(document: Any) -> tuple[bytes, bytes]:
     def placed(array: Any) -> dict[str, Any]:
         # The order decides how a product is summed, and so the last bit of a prediction.
         order: Any = "F" if array.ndim == 2 and array.strides[0] < array.strides[1] else "C"
-        name, start = array.dtype.name, len(arrays)
+        name, start = _NAMES[array.dtype.kind, array.itemsize], len(arrays)
         arrays.extend(array.astype(_TYPES[name], copy=False).tobytes(order))
         return {"elements": name, "shape": array.shape, "order": order, "start": start}
 
-    text = json.dumps(document, default=placed, allow_nan=False, separators=(",", ":"))
+    text = json.dumps(
+        document, default=placed, allow_nan=False, check_circular=False, separators=(",", ":")
+    )
     if len(text) >= LONGEST_DESCRIPTION:
         raise PyglmError(
             f"the names and levels of this model take over {LONGEST_DESCRIPTION // 2**20} MB, "
@@ -69,8 +72,7 @@ def unpacked(description: bytes, arrays: bytes) -> Any:
         position += math.prod(shape) * kind.itemsize
         if fields["start"] != start or position > len(arrays) or fields["order"] not in ("C", "F"):
             raise ValueError("an array is not where it is said to be")
-        flat = np.frombuffer(arrays, kind, math.prod(shape), start)
-        return flat.astype(fields["elements"]).reshape(shape, order=fields["order"])
+        return np.ndarray(shape, kind, arrays, start, order=fields["order"]).astype(kind.type)
 
     return json.loads(description, object_hook=with_array)
 

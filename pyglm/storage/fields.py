@@ -36,11 +36,11 @@ def _checked(value: Any, *types: type) -> Any:
 
 
 def _plain(kind: type) -> Field:
-    return Field(kind, lambda value: _checked(value, kind))
+    return Field(kind, lambda value: value if type(value) is kind else _checked(value, kind))
 
 
 def _write_number(value: Any) -> int | float | str:
-    if isinstance(value, numbers.Integral):
+    if not isinstance(value, float) and isinstance(value, numbers.Integral):
         return int(value)
     if math.isfinite(value):
         return float(value)
@@ -48,7 +48,8 @@ def _write_number(value: Any) -> int | float | str:
 
 
 def _read_number(value: Any) -> Any:
-    return _NOT_FINITE[value] if value in list(_NOT_FINITE) else _checked(value, float, int)
+    is_named = type(value) is str and value in _NOT_FINITE
+    return _NOT_FINITE[value] if is_named else _checked(value, float, int)
 
 
 def _read_texts(values: Any) -> tuple[str, ...]:
@@ -63,7 +64,8 @@ TEXTS = Field(list, _read_texts)
 
 def choice(*names: str) -> Field:
     def read(value: Any) -> Any:
-        require(value in names, f"expected one of {', '.join(names)}")
+        if value not in names:
+            raise ValueError(f"expected one of {', '.join(names)}")
         return value
 
     return Field(str, read)
@@ -111,9 +113,10 @@ def record(build: Callable[..., Any], fields: Fields) -> Field:
         return {name: f.write(attrgetter(source)(value)) for name, (source, f) in fields.items()}
 
     def read(value: Any) -> Any:
-        attributes = {}
+        attributes, value = {}, _checked(value, dict)
         for name, (source, field) in fields.items():
-            require(name in _checked(value, dict), f"the field {name} is missing")
+            if name not in value:
+                raise ValueError(f"the field {name} is missing")
             try:
                 attributes[source] = field.read(value[name])
             except ValueError as error:
