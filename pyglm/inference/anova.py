@@ -22,11 +22,8 @@ from pyglm.progress import tracked
 @quietly
 def sequential(tests: Tests, test: str | bool | None) -> AnovaTable:
     model, test = tests.model, tests.chosen(test, tests.criteria)
-    terms, fits = model.terms, [model.refit]
     with refitting(model.source):
-        for k in tracked(range(len(terms))[::-1], "anova"):
-            fits.insert(0, tests.restricted(~model.parameters_of(terms[k:]), fits[0], test))
-        return tests.sequential([entry.label for entry in terms], fits, test)
+        return tests.sequential([entry.label for entry in model.terms], tests.nested(test), test)
 
 
 @quietly

@@ -17,6 +17,7 @@ from pyglm.inference.nesting import is_nested, warn_unnested
 from pyglm.inference.probabilities import chi_squared_tail, two_sided
 from pyglm.inference.tables import AnovaTable, LikelihoodRatioTable
 from pyglm.interface.model import Model, Refit
+from pyglm.progress import tracked
 
 Columns: TypeAlias = dict[str, Floats]
 ROUGH_BOUNDARY = "The statistic is not chi-squared there, so the p-value is only a rough guide."
@@ -82,6 +83,14 @@ class Tests:
     def restricted(self, free: Bools, near: Refit, test: str) -> Refit:
         """The fit of some parameters. `near` is a similar one."""
         return self._checked(self.model.restricted(free, near.values))
+
+    def nested(self, test: str) -> list[Refit]:
+        """The fit with no terms, and then with each further one."""
+        model = self.model
+        terms, fits = model.terms, [model.refit]
+        for k in tracked(range(len(terms))[::-1], "anova"):
+            fits.insert(0, self.restricted(~model.parameters_of(terms[k:]), fits[0], test))
+        return fits
 
     def extended(self, sample: Sample) -> Refit:
         return self._checked(self.model.extended(sample))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy.linalg import lapack
 
 from pyglm.arrays import Floats
 from pyglm.blocks.source import quietly
@@ -47,6 +48,21 @@ class VarianceTests(DevianceTests):
         changes = {"Df": rows["Df"], "Deviance": np.append(squares, np.nan)}
         tested = self.significance(changes, [], test)
         return rows, {"F value" if name == "F" else name: tested[name] for name in tested}
+
+    def nested(self, test: str) -> list[Refit]:
+        """Where the factor is a triangle in the order of the columns, it holds every submodel."""
+        model = self.model
+        root, extra = model.bread[:2]
+        is_whole = extra is None and root.shape[0] == root.shape[1] > 0
+        if not (is_whole and model.bread.is_well_conditioned) or np.tril(root, -1).any():
+            return super().nested(test)
+        effects = lapack.dtrtrs(root, model.parameters.values)[0]
+        ranks = [*(entry.columns.start for entry in model.schema.terms), len(root)]
+        rises = [float(effects[k:].dot(effects[k:])) for k in ranks]
+        return [
+            Refit(model.deviance + rise, k, root[:, :k].dot(effects[:k]), True)
+            for k, rise in zip(ranks, rises, strict=True)
+        ]
 
     def sequential(self, labels: Sequence[str], fits: Sequence[Refit], test: str) -> AnovaTable:
         """As in R, a term that is wholly aliased has no row."""
