@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
 from pyglm.arrays import Floats, row_dots
 from pyglm.blocks.source import quietly
@@ -79,11 +79,10 @@ class Covariance:
         # The clusters' scores sum to zero, but only to within the fit's tolerance.
         if len(gaps) >= self.clusters or not triangle.diagonal().all():
             return math.nan
-        solve = partial(solve_triangular, triangle, trans="T", check_finite=False)
-        distances = solve(gaps)
+        distances = lapack.dtrtrs(triangle, gaps, trans=1)[0]
         if not isinstance(self.meat, np.ndarray):
             return float(distances @ distances / self.meat) if self.meat > 0 else math.nan
-        basis = solve(rows)
+        basis = lapack.dtrtrs(triangle, rows, trans=1)[0]
         sizes, axes = np.linalg.eigh(np.nan_to_num(basis @ self.meat @ basis.T, posinf=0, neginf=0))
         is_regular = sizes[0] > 1e-13 * sizes[-1]
         return float(np.square(distances @ axes) @ (1 / sizes)) if is_regular else math.nan

@@ -42,15 +42,16 @@ class Analysis(Estimates):
         if method is None:
             method = "wald" if covariance.description else model.interval_method
         if one_of("method", method, ["profile", "wald"]) == "wald":
-            estimates = model.parameters.masked(model.parameters.values)[positions, None]
-            ends: Floats = estimates + covariance.errors()[positions, None] * [-reach, reach]
-            return ends
+            estimates = model.parameters.masked(model.parameters.values)
+            half = reach * covariance.errors()
+            return np.array([estimates - half, estimates + half]).T.take(positions, axis=0)
         if covariance.description:
             raise PyglmError(
                 'a profile has no robust form: with vcov or cluster, use method="wald".'
             )
         return intervals.profile_intervals(model, positions, level)
 
+    @quietly
     def confint(
         self,
         level: float = 0.95,

@@ -65,8 +65,9 @@ def _common_notation(finite: list[float], digits: int, nsmall: int) -> tuple[int
     whole = _whole_digits(highest, digits) if highest > 0 else 1
     if negative:
         whole = max(whole, 1 + _whole_digits(-lowest, digits))
-    exponent = max(abs(_decompose(size, digits)[1]) for size in (sizes[0], sizes[-1]))
-    scientific = negative + significant + (significant > 1) + (5 if exponent >= 100 else 4)
+    extremes = (size for size in (sizes[0], sizes[-1]) if not 1e-98 < size < 1e99)
+    is_long = any(abs(_decompose(size, digits)[1]) >= 100 for size in extremes)
+    scientific = negative + significant + (significant > 1) + 4 + is_long
     if whole + decimals + (decimals > 0) > scientific:
         return scientific, f".{significant - 1}e"
     decimals = max(decimals, nsmall)
@@ -87,7 +88,7 @@ def _digits_needed(ascending: list[float], digits: int) -> tuple[int, int]:
 
 def _decompose(size: float, digits: int) -> tuple[int, int]:
     """The significant digits and the power of ten of `size` after rounding."""
-    mantissa, _, exponent = f"{size:#.{digits - 1}e}".partition("e")
+    mantissa, _, exponent = ("%#.*e" % (digits - 1, size)).partition("e")  # noqa: UP031
     return len(mantissa.rstrip("0")) - 1, int(exponent)
 
 

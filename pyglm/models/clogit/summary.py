@@ -26,6 +26,7 @@ from pyglm.rformat import (
 )
 
 _COLUMNS = ("coef", "exp(coef)", "se(coef)", "z")
+_RATIOS = ("exp(coef)", "exp(-coef)", "lower .95", "upper .95")
 
 
 class MatchedTests(Tests):
@@ -75,7 +76,7 @@ def p_value(statistic: float, df: int) -> float:
 
 def _with_ratios(tests: Floats) -> Floats:
     """The rows of the slopes, with exp(coef) as a second column."""
-    return np.insert(tests[1:], 1, np.exp(tests[1:, 0]), axis=1)
+    return np.hstack([tests[1:, :1], np.exp(tests[1:, :1]), tests[1:, 1:]])
 
 
 def _coefficients(parameters: Parameters, tests: Floats, last: str) -> str:
@@ -119,33 +120,34 @@ class MatchedSummary(Summary):
         names, columns = labels(self.parameters.names[1:]), labels([*_COLUMNS, "Pr(>|z|)"])
         return Frame(_with_ratios(self.tests), names, columns)
 
+    def _ratios(self) -> Floats:
+        estimates, reach = self.tests[1:, 0], cutoff(0.95) * self.tests[1:, 1]
+        return np.exp([estimates, -estimates, estimates - reach, estimates + reach]).T
+
     @property
     def conf_int(self) -> Frame:
         """The odds ratios, their inverses and their 95% Wald intervals."""
-        estimates, reach = self.tests[1:, 0], cutoff(0.95) * self.tests[1:, 1]
-        table = np.exp([estimates, -estimates, estimates - reach, estimates + reach]).T
-        columns = labels(["exp(coef)", "exp(-coef)", "lower .95", "upper .95"])
-        return Frame(table, labels(self.parameters.names[1:]), columns)
+        return Frame(self._ratios(), labels(self.parameters.names[1:]), labels(_RATIOS))
 
     def totals(self) -> str:
         df, (share, error) = self.parameters.rank, round_to(self.concordance, 3).tolist()
         lines = [f"Concordance= {format_number(share, 4)}  (se = {format_number(error, 4)} )"]
         titles = {"log": "Likelihood ratio test", "wald": "Wald test", "sc": "Score (logrank) test"}
-        for key, title in titles.items():
-            statistic = self.overall[key]
-            shown = format_number(float(round_to(statistic, 2)), 4)
-            p = format_p_values([p_value(statistic, df)], 1)[0]
-            lines.append(f"{title:21}= {shown}  on {df} df,   p={p}")
+        statistics = [self.overall[key] for key in titles]
+        rows = titles.values(), round_to(statistics, 2), chi_squared_tail(statistics, df)
+        lines += [
+            f"{title:21}= {format_number(shown, 4)}  on {df} df,   p={format_p_values([p], 1)[0]}"
+            for title, shown, p in zip(*rows, strict=True)
+        ]
         return "\n".join(lines) + "\n"
 
     @quietly
     def __str__(self) -> str:
         body = f"Null model\n  log likelihood= {self.log_lik:.7g} \n"
         if len(self.tests) > 1:
-            ratios = self.conf_int
             body = (
                 f"{_coefficients(self.parameters, self.tests, 'Pr(>|z|)')}\n\n"
-                f"{numeric_matrix(ratios.index, ratios.columns, ratios.to_numpy(), 4)}\n\n"
+                f"{numeric_matrix(self.parameters.names[1:], _RATIOS, self._ratios(), 4)}\n\n"
                 f"{self.totals()}"
             )
         counts = _counts(self.n, self.nevent, self.incomplete)
