@@ -164,10 +164,10 @@ class _SetModel(LikelihoodModel):
         basis = objective.basis
         if objective.origin.any() or not basis.designs[0].is_well_conditioned:
             return objective.evaluate(Point(np.zeros(basis.size)), True)
-        deviance, _, score, information = self._at_zero
-        assert score is not None
-        matrix = basis.matrix
-        return State(deviance, None, matrix.T @ score, matrix.T @ information @ matrix)
+        known, matrix = self._at_zero, basis.matrix
+        assert known.score is not None
+        information = matrix.T @ known.information @ matrix
+        return known._replace(score=known.score @ matrix, information=information)
 
     @cached_property
     def is_constant(self) -> Bools:
@@ -322,9 +322,10 @@ class ConditionalModel(Model):
     def null(self) -> tuple[float, float]:
         """The log likelihood and the score statistic with every coefficient at zero."""
         design = self._fit._each_design(np.ones(self.predictors.size, bool))[0].basis
-        deviance, _, score, information = self._fit.first_state(self._fit.objective(design))
+        state = self._fit.first_state(self._fit.objective(design))
+        score = state.score
         assert score is not None
-        return -deviance / 2, float(score @ inverse_of(information).solve(score))
+        return -state.deviance / 2, float(score @ inverse_of(state.information).solve(score))
 
     @cached_property
     @quietly
