@@ -14,8 +14,8 @@ _TIE = 1e-11
 """Linear predictors that are closer than this differ only by rounding."""
 
 
-def _sums(values: Floats, block: Block) -> Floats:
-    """The products of 1, each row's concordant less its discordant pairs, and all its pairs."""
+def _sums(values: Floats, block: Block) -> tuple[Floats, Floats]:
+    """Sums and products of each row's concordant less its discordant pairs, and all its pairs."""
     assert block.extra is not None
     eta, y = (row.reshape(block.extra.shape) for row in (block.predictor(values), block.y > 0))
     is_other, others, chosen = ~(block.extra | y), np.zeros((2, *eta.shape)), []
@@ -27,12 +27,12 @@ def _sums(values: Floats, block: Block) -> Floats:
         others += found
         chosen.append(found.sum(axis=1))
     terms = np.hstack([others.reshape(2, -1), *chosen])
-    return weighted_squares(np.vstack([np.ones(terms.shape[1]), terms]), None)
+    return terms.sum(axis=1), weighted_squares(terms, None)
 
 
 def concordance(sets: Differences, values: Floats) -> tuple[float, float]:
     """With its standard error by the infinitesimal jackknife, as survival has it."""
-    sums = sets.total(partial(_sums, values))
-    somers = sums[0, 1] / sums[0, 2]
-    influence = np.array([0.0, 1.0, -somers]) / sums[0, 2]
-    return float(somers + 1) / 2, math.sqrt(max(influence @ sums @ influence, 0.0))
+    (lead, pairs), products = sets.total(partial(_sums, values))
+    somers = lead / pairs
+    influence = np.array([1.0, -somers]) / pairs
+    return float(somers + 1) / 2, math.sqrt(max(influence @ products @ influence, 0.0))

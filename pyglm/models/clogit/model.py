@@ -172,8 +172,8 @@ class _SetModel(LikelihoodModel):
     @cached_property
     def is_constant(self) -> Bools:
         """Which columns are the same throughout each set."""
-        found: Bools = self._at_zero.information.diagonal() == 0
-        if found[1:].any():  # The square of a tiny difference is zero too.
+        found: Bools = ~(self._at_zero.information.diagonal() > 0)
+        if found[1:].any():  # Squares may also have underflowed or overflowed.
             found[self.source.layout.dense_columns] &= ~self.source.total(_varies)
         return found
 
