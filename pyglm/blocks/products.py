@@ -6,10 +6,8 @@ import numpy as np
 
 from pyglm.arrays import Floats, lowest
 from pyglm.blocks import scratch
-from pyglm.blocks.tallies import Tally, tally
+from pyglm.blocks.tallies import Tally
 from pyglm.linalg import has_small_kernels
-
-__all__ = ["row_products", "tally", "weighted_products", "weighted_squares"]
 
 _NARROW = 32
 _FEW_ROWS = 15

@@ -56,7 +56,8 @@ class Recipe:
         columns = 1 + len({label for part in parts for label in part.schema.variables})
         stored: float = sum(part.layout.numbers_in_row for part in parts)
         packs = stored > MOST_MEMORY * columns and bool(self.parts or self._splines(scope))
-        if not (packs or work) or rows * columns < MUCH_DATA:
+        is_one_block = rows <= (self.tuning.block_rows or 0)
+        if not (packs or work) or rows * columns < MUCH_DATA or is_one_block:
             return self
         if packs:
             work = max(work, _GLM_WORK) + int(stored)

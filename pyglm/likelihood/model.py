@@ -23,7 +23,7 @@ from pyglm.likelihood.newton import BlockSums, Newton, row_sums
 from pyglm.likelihood.rows import RowLikelihood
 from pyglm.likelihood.separation import Divergence, find_separation, is_settled
 from pyglm.optimize.control import Control
-from pyglm.optimize.loop import Point, Rule, Run, Step, iterate
+from pyglm.optimize.loop import Point, Rule, Run, State, Step, iterate
 from pyglm.rformat import Frame
 
 _MOST_STEPS = 100
@@ -185,10 +185,15 @@ class LikelihoodModel(Model):
         small = max(control.epsilon * self._mean_weight, 1e-15 * self.total_weight)
         # A step's length is the root mean square of its moves, so this bounds that of any row.
         negligible = _NEGLIGIBLE_MOVE**2 / self.nobs
-        run = iterate(objective, point, Rule(most, 0.0, small, trace, negligible))
+        rule = Rule(most, 0.0, small, trace, negligible)
+        run = iterate(objective, point, rule, self.first_state(objective))
         if run is None:
             raise overflow()
         return objective, run
+
+    def first_state(self, objective: Newton) -> State:
+        """Override this where the sums at the start are known already."""
+        return objective.evaluate(Point(np.zeros(objective.basis.size)), True)
 
     def restarts(self, free: Bools, objective: Newton, run: Run) -> Iterable[Floats]:
         """Where the likelihood is not concave: starts that may lead higher than the first run."""

@@ -48,6 +48,9 @@ def is_settled(source: Source, basis: Basis, step: Step, mean_weight: float) -> 
     variance = inverse.inverse_diagonal().max(initial=0) * mean_weight
     if not inverse.is_well_conditioned or not variance * source.rows < _MOST_VARIANCE:
         return False
+    # A step's length is the root mean square of its moves, so this bounds that of any row.
+    if step.increment.dot(step.increment) * source.rows < _SETTLED_MOVE**4:
+        return True
     visit = partial(_largest_move, basis.predictors, basis.matrix @ step.increment)
     return source.total(visit).high < _SETTLED_MOVE
 

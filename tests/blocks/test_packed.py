@@ -56,7 +56,7 @@ def test_a_packed_fit_is_the_plain_fit(monkeypatch, name):
     data = long_data()
     data.loc[::50, "x"] = np.nan
     packed = FITS[name](data)
-    assert packed._model.sample.recipe.packs
+    assert packed._model.sample.recipe.packs == (name != "clogit")  # That has only one block.
     new = data.head(20)
     found = [answers(fit, new) for fit in (packed, pickle.loads(pickle.dumps(packed)))]
     for module in (sample, bases):

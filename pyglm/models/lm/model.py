@@ -19,7 +19,7 @@ from pyglm.optimize.loop import Point, Rule, State, iterate, run_of_parabola
 
 class LeastSquares(Likelihood):
     @cached_property
-    def _at_mean(self) -> State:
+    def at_mean(self) -> State:
         """The sums of the whole design, which serve every model with an intercept."""
         point = Point(self.totals.mean * (np.arange(self.source.layout.width) == 0))
         return self.objective(np.ones(len(point.coefficients), bool), None).evaluate(point, True)
@@ -36,7 +36,7 @@ class LeastSquares(Likelihood):
             point.coefficients[0] = self.totals.mean
         objective = self.objective(free, None if is_at_mean else point.coefficients)
         with self.source.exclusive():
-            state = self._at_mean if is_at_mean else objective.evaluate(point, True)
+            state = self.at_mean if is_at_mean else objective.evaluate(point, True)
             step = objective.step(point, state) if math.isfinite(state.deviance) else None
         if step is not None and step.factorization.is_well_conditioned:
             terms = objective.squares(state) @ np.square(step.increment)
@@ -91,6 +91,21 @@ class LinearModel(GLM):
         return bool(
             self.totals.weights.low < self.totals.weights.high or self.nobs < self.source.rows
         )
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The fit starts from the mean, and has summed the squares about it."""
+        if self.sample.request.offsets or not self.schema.formula.has_intercept:
+            return super().null_deviance
+        assert isinstance(self.likelihood, LeastSquares)
+        return self.likelihood.at_mean.deviance
+
+    @cached_property
+    def log_lik(self) -> float:
+        variance = self.deviance / self.nobs
+        if self.was_given_weights or not variance > 0:
+            return super().log_lik
+        return -self.nobs / 2 * (math.log(2 * math.pi * variance) + 1)
 
     @property
     def sigma(self) -> float:
