@@ -46,6 +46,7 @@ class Worker:
         return reply | {"peak_bytes": max(self._memory("VmHWM") - before, 0)}
 
     def seconds(self) -> float:
+        os.sync()  # Or a contender that waits for the disk would wait for what another wrote.
         return self._ask({"do": "time", "at_least": LOOP_SECONDS}, TIME_LIMIT)["seconds"]
 
     def release(self) -> None:

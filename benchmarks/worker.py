@@ -44,7 +44,8 @@ class FeatureTask:
         self.is_pyglm, self.checked = contender == "pyglm", job["checked"]
         self.function = self.feature.python_peers.get(contender, self.feature.pyglm)
         new = frame_files.read(job["new"]) if "new" in job else None
-        self.scope = features.Scope(frame_files.read(job["data"]), job["formula"], new, job["file"])
+        file = f"{job['file']}-{contender}"
+        self.scope = features.Scope(frame_files.read(job["data"]), job["formula"], new, file)
         if contender == "marginaleffects":
             import_module(contender)
             self.scope.fit = statsmodels_logistic(self.scope.formula, self.scope.data)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyglm.blocks.recipe import Recipe, open_source
+from pyglm.blocks.recipe import open_source
 from pyglm.blocks.sample import Sample, column_or_expression
 from pyglm.blocks.source import MemorySource, Source
 from pyglm.design.selection import Rows, describe, refuse_unusable
@@ -46,7 +46,7 @@ def row_keys(nodes: Sequence[Node], scope: Scope, rows: Rows) -> NDArray[np.uint
 def with_keys(sample: Sample, scope: Scope, nodes: Sequence[Node]) -> Source:
     """The sample's blocks, with the keys of these variables as `extra`."""
     recipe = sample.recipe
-    if isinstance(sample.source, MemorySource) and type(recipe) is Recipe:
+    if isinstance(sample.source, MemorySource) and not recipe.reads_extra:
         scope = scope.forked()
         return sample.source.with_extra(row_keys(nodes, scope, recipe.selection.rows(scope)))
     for node in nodes:

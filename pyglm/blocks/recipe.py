@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce, singledispatch
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,8 @@ class Recipe:
     """The designs of further linear predictors. Their rows and response are this recipe's."""
     packs: bool = False
     """Whether to keep only the variables, and write out each block when it is visited."""
+    reads_extra: ClassVar[bool] = False
+    """Whether `build` does more with the `extra` than attach it."""
 
     def sparing(self, scope: Scope, rows: int, work: int) -> "Recipe":
         """For many rows: in little more memory than their variables take."""

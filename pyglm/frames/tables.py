@@ -58,8 +58,9 @@ class Table:
         return COPIED_CELLS if is_guarded else _COPIED_CELLS_IN_PANDAS_2
 
     def _copy(self, deep: bool) -> "Table":
-        if deep and type(self) is Table:
-            return _ArraysTable(self)
+        return _ArraysTable(self) if deep else self._with_frame_copied(deep)
+
+    def _with_frame_copied(self, deep: bool) -> "Table":
         table = object.__new__(type(self))
         vars(table).update(vars(self), _frame=self._frame.copy(deep=deep), _arrays={})
         if not _HAS_COPY_ON_WRITE:  # The caller could rename the index that the copy shares.
@@ -197,6 +198,9 @@ class MatrixTable(Table):
     def __init__(self, frame: pd.DataFrame, matrices: Mapping[str, Vector]) -> None:
         super().__init__(frame)
         self._matrices = matrices
+
+    def _copy(self, deep: bool) -> Table:
+        return self._with_frame_copied(deep)
 
     def is_finite(self, name: str) -> bool:
         return name not in self._matrices and super().is_finite(name)

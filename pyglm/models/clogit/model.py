@@ -218,6 +218,7 @@ class _ResidualRecipe(Recipe):
 
     strata: tuple[Node, ...] = ()
     values: Any = None
+    reads_extra = True
 
     @quietly
     def build(self, scope: Scope) -> MemorySource:
