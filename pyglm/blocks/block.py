@@ -104,12 +104,7 @@ class Block(NamedTuple):
         return product
 
     def predictor(self, coefficients: Floats) -> Floats:
-        is_constant = (
-            self.dense.size > _FEW_NUMBERS
-            and self.layout.has_intercept
-            and not coefficients[1:].any()
-        )
-        eta = np.full(self.rows, coefficients[0]) if is_constant else self.times(coefficients)
+        eta = self.times(coefficients)
         if self.offset is not None:
             eta += self.offset
         return eta

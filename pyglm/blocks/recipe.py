@@ -25,7 +25,6 @@ from pyglm.rlang.scope import Scope
 from pyglm.rlang.strays import refuse_numbers_as_text
 from pyglm.rlang.syntax import Node
 
-_NO_DESIGN = np.empty((0, 0))
 _GLM_WORK = 16
 """About how many numbers a pass holds for each row, besides the design."""
 
@@ -150,8 +149,10 @@ class Recipe:
         centres = self.centres and layout.centres is None and layout.has_intercept and rows.size
         sampled = slice(0, first, first // 32 + 1)
         if rows.size <= size and not self.packs:  # Centring afterwards spares a second filling.
-            bare, dense = Block(layout, _NO_DESIGN, (), *by_row), np.empty((width, rows.size))
-            only = with_design(bare, dense, ingredients.at(slice(None)))
+            dense = np.empty((width, rows.size))
+            only = with_design(
+                Block(layout, dense, (), *by_row), dense, ingredients.at(slice(None))
+            )
             if centres:
                 layout, typical = _centred(layout, dense[:, sampled].copy())
                 dense -= typical[:, None]
@@ -165,7 +166,7 @@ class Recipe:
         def block(start: int) -> Block:
             here = slice(start, stop := min(start + size, rows.size))
             others: list[Any] = [None if column is None else column[here] for column in by_row]
-            bare = Block(layout, _NO_DESIGN, (), *others)
+            bare = Block(layout, np.empty((0, stop - start)), (), *others)
             if self.packs:
                 return bare
             dense = storage[start * width : stop * width].reshape(width, stop - start)

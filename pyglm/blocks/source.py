@@ -166,13 +166,14 @@ class MemorySource:
     @contextmanager
     def keeping_designs(self) -> Iterator[None]:
         """Meanwhile each block is written only once."""
-        before = self._written
-        if (whole := self.unpacked()) is not self:
-            self._written = whole._stored
+        if self._written or (whole := self.unpacked()) is self:
+            yield
+            return
+        self._written = whole._stored
         try:
             yield
         finally:
-            self._written = self._written if before else ()
+            self._written = ()
 
     def unpacked(self) -> "MemorySource":
         """With every block written out, if there is room for them all."""

@@ -64,10 +64,8 @@ def _checksum(values: NDArray[Any]) -> int:
 
 
 def _lane_sums(values: NDArray[Any]) -> Any:
-    whole = len(values) // _LANES * _LANES
-    sums = np.add.reduce(values[:whole].reshape(-1, _LANES))
-    sums[: len(values) - whole] += values[whole:]
-    return sums
+    whole = max(len(values) - 1, 0) // _LANES * _LANES
+    return np.concatenate([np.add.reduce(values[:whole].reshape(-1, _LANES)), values[whole:]])
 
 
 def unordered_fingerprints(columns: Sequence[Vector], sets: Sequence[Sequence[int]]) -> list[int]:

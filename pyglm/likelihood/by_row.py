@@ -1,5 +1,6 @@
 """The scores, residuals and random draws of a fitted likelihood. It holds no rows itself."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from pyglm.arrays import Floats
 from pyglm.blocks.block import Block
-from pyglm.blocks.source import Source
+from pyglm.blocks.source import MemorySource, Source
 from pyglm.interface.parameters import Derivatives, Predictors
 from pyglm.likelihood.rows import RowLikelihood
 from pyglm.rformat import Frame
@@ -29,15 +30,17 @@ class FittedRows(NamedTuple):
         return np.transpose(columns) if self.likelihood.classes else columns[0]
 
     def simulate(self, source: Source, rng: np.random.Generator, count: int) -> Frame:
-        # Blocks may be visited in any order, so each draws from a stream of its own.
-        blocks = source.total(lambda block: [block])
-        streams = dict(zip(map(id, blocks), rng.spawn(len(blocks)), strict=True))
-
-        def draws(block: Block) -> Floats:
-            inputs, stream = self.predictors.inputs(self.values, block), streams[id(block)]
-            return np.column_stack([self.likelihood.draw(stream, inputs) for _ in range(count)])
-
-        drawn = source.per_row(draws, [f"sim_{k + 1}" for k in range(count)])
+        """The rows are drawn all together, so that a seed means the same for any blocks."""
+        assert isinstance(source, MemorySource)
+        linear, (stream,) = len(self.predictors.spans), rng.spawn(1)
+        by_block = source.total(lambda block: [self.predictors.inputs(self.values, block)[:linear]])
+        inputs = [
+            *map(np.concatenate, zip(*by_block, strict=True)),
+            *self.values[self.predictors.first_extra :],
+        ]
+        draws = np.column_stack([self.likelihood.draw(stream, inputs) for _ in range(count)])
+        names = [f"sim_{k + 1}" for k in range(count)]
+        drawn = source.without_design().with_extra(draws).per_row(attrgetter("extra"), names)
         if classes := list(self.likelihood.classes):
             levels = classes, self.likelihood.is_ordered
             drawn = drawn.fillna(-1).astype(int).apply(pd.Categorical.from_codes, args=levels)

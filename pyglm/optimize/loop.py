@@ -16,6 +16,7 @@ _SMALLEST_FRACTION = 2.0**-80
 _SMALLEST_FRACTION_OF_BLEND = 2.0**-50
 """A blend that can move no more than this is pressed against a boundary that it cannot pass."""
 _ROUNDING = 1e-13
+_MANY_ROWS = 4_000
 
 
 class Point(NamedTuple):
@@ -29,6 +30,13 @@ class Point(NamedTuple):
     def predictors(self, block: Block, whole: Block) -> tuple[Floats, Floats | None]:
         """The linear predictor, and by how much it exceeds that of the coefficients."""
         if self.guess is None:
+            if (
+                block.rows > _MANY_ROWS
+                and block.layout.has_intercept
+                and not self.coefficients[1:].any()
+            ):
+                eta = np.full(block.rows, self.coefficients[0])
+                return eta if block.offset is None else eta + block.offset, None
             return block.predictor(self.coefficients), None
         guess = self.guess(whole)
         if self.share == 1 and not np.count_nonzero(self.coefficients):

@@ -16,8 +16,12 @@ from pyglm.rlang.splines import Spline
 FITS = {
     "glm": lambda data: glm("event ~ bs(x, 5) + ns(log(w), 3) * g + z", data, binomial),
     "subset": lambda data: lm("z ~ ns(x, 4):g + offset(w)", data, weights="w", subset="w > 0.52"),
-    "polr": lambda data: polr("ordered(pmin(count, 2)) ~ ns(x, 3) + g + z", data),
-    "zeroinfl": lambda data: zeroinfl("count ~ x + g + offset(log(w)) | z + g", data),
+    "polr": lambda data: polr(
+        "ordered(pmin(count, 2)) ~ ns(x, 3) + g + z", data, weights="pair %% 3"
+    ),
+    "zeroinfl": lambda data: zeroinfl(
+        "count ~ x + g + offset(log(w)) | z + g", data, weights="pair %% 3"
+    ),
     "hurdle": lambda data: hurdle("count ~ z | ns(x, 2)", data, na_action="exclude"),
     "feols": lambda data: feols("z ~ bs(x, 4) | g", data),
     "clogit": lambda data: clogit("event ~ ns(x, 3) + strata(pair)", data),
@@ -64,6 +68,13 @@ def test_a_packed_fit_is_the_plain_fit(monkeypatch, name):
     for *own, plain in zip(*found, answers(FITS[name](data), new), strict=True):
         for values in own:
             assert_allclose(values, plain, rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["glm", "polr", "zeroinfl", "hurdle"])
+def test_a_seed_gives_the_same_draws_whatever_the_blocks(name):
+    packed = FITS[name](long_data())
+    whole = packed.update(control={"block_rows": 10**6})
+    assert packed.simulate(2, seed=1).equals(whole.simulate(2, seed=1))
 
 
 def test_a_packed_fit_keeps_its_own_copy_of_the_rows():

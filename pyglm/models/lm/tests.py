@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import numpy as np
 from scipy.linalg import lapack
@@ -57,7 +58,10 @@ class VarianceTests(DevianceTests):
         if not (is_whole and model.bread.is_well_conditioned) or np.tril(root, -1).any():
             return super().nested(test)
         effects = lapack.dtrtrs(root, model.parameters.values)[0]
-        ranks = [*(entry.columns.start for entry in model.schema.terms), len(root)]
+        widths = dict.fromkeys(model.schema.formula.terms, 0)
+        for term, _, columns in model.schema.terms:  # One of formulaic's may have several runs.
+            widths[term] += len(columns)
+        ranks = list(accumulate(widths.values(), initial=int(model.schema.formula.has_intercept)))
         rises = [float(effects[k:].dot(effects[k:])) for k in ranks]
         return [
             Refit(model.deviance + rise, k, root[:, :k].dot(effects[:k]), True)

@@ -107,7 +107,7 @@ def test_tallies_are_those_of_bincount(shape):
     rng = np.random.default_rng(1)
     codes, rows = rng.integers(9, size=shape[-1], dtype=np.int8), rng.normal(size=shape[::-1]).T
     expected = [np.bincount(codes, row, 11) for row in np.atleast_2d(rows)]
-    assert_allclose(products.tally(codes, rows, 11), np.squeeze(expected), rtol=1e-12)
+    assert_allclose(tallies.tally(codes, rows, 11), np.squeeze(expected), rtol=1e-12)
 
 
 @pytest.mark.parametrize("weights", [None, "w"])
