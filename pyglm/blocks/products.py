@@ -28,6 +28,11 @@ def row_products(left: Floats, right: Floats) -> Floats:
     return products
 
 
+def goes_by_row(count: int) -> bool:
+    """Whether so many long rows are multiplied one at a time, with no copy of them all."""
+    return count <= _FEW_ROWS and not has_small_kernels()
+
+
 def weighted_squares(rows: Floats, weights: Floats | None) -> Floats:
     """rows @ diag(weights) @ rows.T."""
     return weighted_products(rows, weights, rows)[0]
@@ -46,7 +51,7 @@ def weighted_products(
     With `rough`, many rows times themselves are in single precision, which takes half the time.
     """
     is_few = len(rows) <= (_NARROW if has_small_kernels() else _FEW_ROWS)
-    if is_few and not has_small_kernels() and rows.shape[1] >= 8 * _RUN:
+    if goes_by_row(len(rows)) and rows.shape[1] >= 8 * _RUN:
         return _row_by_row(rows, weights, others, tallies)
     takes_root = others is rows and not is_few and (weights is None or lowest(weights) >= 0)
     space, weighted = scratch.borrow(rows), rows

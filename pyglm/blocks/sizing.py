@@ -3,10 +3,11 @@
 import itertools
 
 from pyglm.blocks.layout import Layout
+from pyglm.blocks.products import goes_by_row
 from pyglm.blocks.source import Tuning
 
 _BLOCK_NUMBERS = 2**19
-_FEWEST_ROWS, _MOST_ROWS = 5_000, 50_000
+_FEWEST_ROWS, _MOST_ROWS = 5_000, 2**16
 _ONE_BLOCK = 2**13
 MOST_MEMORY = 1.15
 """For what is stored and the work space of two threads, as a multiple of the columns used."""
@@ -22,7 +23,8 @@ def block_rows(layout: Layout, rows: int) -> int:
         return _ONE_BLOCK
     cells = [group.coding.levels for group in layout.groups]
     tables = 2 * sum(a * b for a, b in itertools.combinations(cells, 2))
-    by_width = _BLOCK_NUMBERS // max(len(layout.dense_columns), 1)
+    width = max(len(layout.dense_columns), 1)
+    by_width = _MOST_ROWS if goes_by_row(width) else _BLOCK_NUMBERS // width
     return _evened(rows, max(min(by_width, _MOST_ROWS), _FEWEST_ROWS, tables))
 
 
