@@ -161,9 +161,9 @@ class Block(NamedTuple):
         product[left.dense_columns[:, None], right.dense_columns] = dense
         for by_cell, group in zip(tables, right.groups, strict=True):
             product[left.dense_columns[:, None], group.columns] = group.collect(by_cell.T).T
-        if self.groups:
-            tables = weighted_products(other.dense, weights, self.dense[:0], self._tallies())[1:]
-        for x, own, by_cell in zip(self.groups, left.groups, tables, strict=False):
+        for x, own in zip(self.groups, left.groups, strict=True):
+            tally = x.tally(own.coding.levels)
+            _, by_cell = weighted_products(other.dense, weights, self.dense[:0], [tally])
             product[own.columns[:, None], right.dense_columns] = own.collect(by_cell.T)
             for z, group in zip(other.groups, right.groups, strict=True):
                 table = x.table(z, weights, own.coding.levels, group.coding.levels)
@@ -185,17 +185,8 @@ class Block(NamedTuple):
         cells = [group.coding.levels for group in layout.groups]
         pairs = list(itertools.combinations(range(len(groups)), 2))
         is_plain = [layout.has_intercept and group.values is None for group in groups]
-        # The margins of one small table serve both of its groups.
-        joint, alone = [], set(range(len(groups)))
-        for f, g in pairs:
-            if (
-                is_plain[f]
-                and is_plain[g]
-                and {f, g} <= alone
-                and 3 * cells[f] * cells[g] < self.rows
-            ):
-                joint.append((f, g))
-                alone -= {f, g}
+        joint = _paired(cells, is_plain, self.rows)
+        alone = [g for g in range(len(groups)) if not any(g in pair for pair in joint)]
         tallies = [
             groups[f].crossed(groups[g], cells[g]).tally(cells[f] * cells[g]) for f, g in joint
         ]
@@ -206,8 +197,7 @@ class Block(NamedTuple):
             both = table.reshape(-1, cells[f], cells[g])
             with_dense[f], with_dense[g] = both @ np.ones(cells[g]), np.ones(cells[f]) @ both
             crossed[f, g] = both[0].copy()
-        if weights is None:
-            weights = np.ones(self.rows if len(pairs) > len(joint) or not all(is_plain) else 0)
+        weights = np.ones(self.rows) if weights is None else weights
         return Gram(
             squares,
             tuple(with_dense[g] for g in range(len(groups))),
@@ -224,6 +214,16 @@ class Block(NamedTuple):
                 for f, g in pairs
             ),
         )
+
+
+def _paired(cells: list[int], is_plain: list[bool], rows: int) -> list[tuple[int, int]]:
+    """Pairs of groups whose joint table is so small that its margins serve them both."""
+    pairs, free = [], {g for g, plain in enumerate(is_plain) if plain}
+    for f, g in itertools.combinations(sorted(free), 2):
+        if {f, g} <= free and 3 * cells[f] * cells[g] < rows:
+            pairs.append((f, g))
+            free -= {f, g}
+    return pairs
 
 
 def _scaled(values: Floats, factor: Floats | None) -> Floats:

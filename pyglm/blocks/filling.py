@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyglm.arrays import Floats, Ints
 from pyglm.blocks.block import Block, Group
 from pyglm.blocks.layout import GroupLayout, Layout, Multiplier, Values
+from pyglm.frames.vectors import narrow
 
 _LONG_ROW = 2**13
 """A longer column is centred as it is copied. Shorter ones are quicker all together."""
@@ -84,7 +85,7 @@ def _product(multipliers: Sequence[Multiplier], values: Values) -> NDArray[Any]:
 
 def _group(layout: GroupLayout, values: Values) -> Group:
     labels = list(layout.factors)
-    codes = values[labels.pop()].astype(np.min_scalar_type(-layout.coding.levels - 1), copy=False)
+    codes = narrow(values[labels.pop()], layout.coding.levels)
     for label in reversed(labels):
         codes = codes * layout.factors[label] + values[label].astype(codes.dtype, copy=False)
     if not layout.multipliers:

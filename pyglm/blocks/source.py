@@ -141,7 +141,7 @@ class MemorySource:
         Given `ingredients`, the blocks lack their designs, which are written for each visit.
         """
         self._stored, self._ingredients = blocks, ingredients
-        self._written: Sequence[Block] = ()
+        self._kept: dict[int, Block] | None = None
         self.layout, self.rows = blocks[0].layout, rows.size
         self.layouts = (self.layout, *[part.layout for part in blocks[0].parts])
         self._index, self._masks, self._pads, self._tuning = index, rows, pads, tuning
@@ -153,36 +153,42 @@ class MemorySource:
         return spans_of(block.rows for block in self._stored)
 
     def _block(self, number: int) -> Block:
-        if written := self._written:
-            return written[number]
-        block, ingredients = self._stored[number], self._ingredients
-        return ingredients.written(block, self._spans[number]) if ingredients else block
+        block, ingredients, kept = self._stored[number], self._ingredients, self._kept
+        if ingredients is None:
+            return block
+        kept = {} if kept is None else kept
+        if number not in kept:
+            kept[number] = ingredients.written(block, self._spans[number])
+        return kept[number]
 
     @property
     def blocks(self) -> list[Block]:
         """All at once. `total` needs less memory."""
         return list(map(self._block, range(len(self._stored))))
 
+    def _can_unpack(self) -> bool:
+        if self._ingredients is None:
+            return False
+        width = sum(len(layout.dense_columns) for layout in self.layouts)
+        return not limits.shortfall(4.0 * self.rows * width)
+
     @contextmanager
     def keeping_designs(self) -> Iterator[None]:
-        """Meanwhile each block is written only once."""
-        if self._written or (whole := self.unpacked()) is self:
+        """Meanwhile each block that is visited is written only once, if there is room for all."""
+        if self._kept is not None or not self._can_unpack():
             yield
             return
-        self._written = whole._stored
+        self._kept = {}
         try:
             yield
         finally:
-            self._written = ()
+            self._kept = None
 
     def unpacked(self) -> "MemorySource":
         """With every block written out, if there is room for them all."""
-        width = sum(len(layout.dense_columns) for layout in self.layouts)
-        if not self._ingredients or limits.shortfall(4.0 * self.rows * width):
+        if not self._can_unpack():
             return self
-        return MemorySource(
-            self.total(lambda block: [block]), self._index, self._masks, self._pads, self._tuning
-        )
+        return self.without_design().with_blocks(self.total(lambda block: [block]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the labels of the rows that no result shows."""
@@ -270,16 +276,11 @@ class MemorySource:
         whole: list[Any] = [None if c[0] is None else np.concatenate(c) for c in columns]
         return Block(self.layout, np.empty((0, self.rows)), (), *whole)
 
-    def written_out(self, wanted: Ints, *, centred: bool) -> Floats:
+    def written_out(self, wanted: Ints) -> Floats:
         """Some columns of the design, one to a row of the result."""
-        columns, start = np.empty((len(wanted), self.rows)), 0
-        for block in self.blocks:
-            here = slice(start, start := start + block.rows)
-            if centred and self.layout.is_plain:
-                for column, j in zip(columns, wanted, strict=True):
-                    column[here] = block.dense[j]
-            else:
-                columns[:, here] = block.columns(wanted, centred=centred).T
+        columns = np.empty((len(wanted), self.rows))
+        for block, span in zip(self.blocks, self._spans, strict=True):
+            columns[:, span] = block.columns(wanted).T
         return columns
 
     def per_row(

@@ -127,7 +127,7 @@ def learn_schema(
     }
     if any(map(is_python, formula.predictors)):
         return _schema(formula, variables, _formulaic_codings(formula, variables, scope))
-    if [v for v in variables.values() if v.contrast and v.contrast.matrix is not None]:
+    if any(v.contrast and v.contrast.matrix is not None for v in variables.values()):
         return _schema(formula, variables, _r_codings(formula, variables))
     return _recent_schema(formula, *variables.values())  # type: ignore[arg-type]
 

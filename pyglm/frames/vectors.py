@@ -155,9 +155,14 @@ def label_of(value: object) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
+def code_type(levels: int) -> np.dtype[Any]:
+    """The smallest type that holds the codes of so many levels."""
+    return np.min_scalar_type(-levels - 1)
+
+
 def narrow(codes: Ints, levels: int) -> Ints:
     """Codes in the smallest type that holds them."""
-    return codes.astype(np.min_scalar_type(-levels - 1), copy=False)
+    return codes.astype(code_type(levels), copy=False)
 
 
 def with_all_digits(vector: Vector) -> Vector:

@@ -17,6 +17,7 @@ _SMALLEST_FRACTION_OF_BLEND = 2.0**-50
 """A blend that can move no more than this is pressed against a boundary that it cannot pass."""
 _ROUNDING = 1e-13
 _MANY_ROWS = 4_000
+"""With more, it pays to notice that only the intercept is not zero, as where `lm` starts."""
 
 
 class Point(NamedTuple):

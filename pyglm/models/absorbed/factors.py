@@ -18,7 +18,7 @@ from pyglm.blocks.tallies import tally
 from pyglm.design.selection import Rows, Selection
 from pyglm.errors import DataError
 from pyglm.families import Family
-from pyglm.frames.vectors import Vector, group_keys
+from pyglm.frames.vectors import Vector, code_type, group_keys, narrow
 from pyglm.models.absorbed.formula import AbsorbedFormula
 from pyglm.rlang.scope import Scope
 from pyglm.rlang.syntax import Node
@@ -89,13 +89,9 @@ def runs_of(count: int, width: int = 1, least: int = 1) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def _code_type(size: int) -> np.dtype[Any]:
-    return np.min_scalar_type(-size - 1)
-
-
 def joint_cells(first: Ints, second: Ints, shape: tuple[int, int]) -> Ints:
     """A number for each pair of codes, in which the second varies fastest."""
-    cells = first.astype(_code_type(shape[0] * shape[1]))
+    cells = first.astype(code_type(shape[0] * shape[1]))
     cells *= shape[1]
     cells += second
     return cells
@@ -118,13 +114,13 @@ def _renumbered(cells: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     """Codes without gaps for numbers below `size`, their counts, and the number behind each."""
     if size > 4 * len(cells):
         codes, present = pd.factorize(cells, sort=True)
-        return codes.astype(_code_type(len(present))), np.bincount(codes), present.astype(np.intp)
+        return narrow(codes, len(present)), np.bincount(codes), present.astype(np.intp)
     counts = _counts(cells, size)
     present = np.flatnonzero(counts)
     if len(present) == size:
         return cells, counts, present
-    codes = (np.cumsum(counts > 0) - 1).astype(_code_type(len(present)))
-    return _looked_up(codes, cells), counts[present], present
+    numbers = narrow(np.cumsum(counts > 0) - 1, len(present))
+    return _looked_up(numbers, cells), counts[present], present
 
 
 def _at(levels: Sequence[Vector], places: Ints) -> tuple[Vector, ...]:
@@ -151,7 +147,7 @@ def _whole_numbers(vector: Vector) -> tuple[Ints, int, int] | None:
     low, high = data.min().item(), data.max().item()
     if not (-(2**52) < low <= high < 2**52 if is_float else high - low < 2**62):
         return None
-    cells = np.empty(len(data), _code_type(size := int(high) - int(low) + 1))
+    cells = np.empty(len(data), code_type(size := int(high) - int(low) + 1))
     for rows in runs_of(len(data)):
         whole = data[rows].astype(np.int64, copy=False)
         if is_float and (whole != data[rows]).any():
@@ -170,9 +166,7 @@ def _coded(vector: Vector) -> Factor:
     codes, keys = pd.factorize(group_keys(vector))
     values = np.empty(len(keys), data.dtype)
     values[codes] = data
-    return Factor(
-        codes.astype(_code_type(len(keys))), np.bincount(codes), (vector._replace(data=values),)
-    )
+    return Factor(narrow(codes, len(keys)), np.bincount(codes), (vector._replace(data=values),))
 
 
 def _combined(first: Factor, second: Factor) -> Factor:

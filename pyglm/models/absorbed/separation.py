@@ -20,6 +20,7 @@ from pyglm.models.absorbed.projection import Projection
 from pyglm.models.absorbed.regressors import EXACT, Regressors, Response
 from pyglm.models.absorbed.steps import AbsorbedDeviance
 from pyglm.models.absorbed.strips import Strip
+from pyglm.models.glm.irls.separation import sides_of
 from pyglm.optimize.cone import Cone, strictly_met, unit_rows
 from pyglm.optimize.loop import Run
 
@@ -76,8 +77,7 @@ def _suspects(objective: AbsorbedDeviance, run: Run) -> NDArray[np.int8]:
     least = _FITTED * max(gaps.mean(), 1.0)
 
     def visit(strip: Strip) -> Any:
-        edges = objective.family.unreachable_edges
-        sides = sum(np.int8(sign) * (strip.block.y == edge) for edge, sign in edges)
+        sides = sides_of(objective.family, strip.block.y, None)
         return sides * ((gaps[strip.rows] < least) | (sides * moves(strip) > _MOVING))
 
     sides: NDArray[np.int8] = objective.strips.collected(visit, np.int8)
@@ -129,14 +129,7 @@ def _best_mixture(gains: Floats, like: Block) -> tuple[Floats, Bools]:
         return np.zeros(gains.shape[1]), np.zeros(count, bool)
     moves = np.abs(gains).max(axis=1, keepdims=True) > _NEGLIGIBLE
     constraints = unit_rows(gains @ basis * moves)
-    block = Block(
-        layout=like.layout,
-        dense=constraints.T,
-        groups=(),
-        y=np.zeros(count),
-        weights=None,
-        offset=None,
-    )
+    block = Block(like.layout, constraints.T, (), np.zeros(count), None, None)
     source = MemorySource(
         [block], pd.RangeIndex(count), Rows(None, None, count, 0), False, Tuning()
     )

@@ -163,7 +163,7 @@ class _SetModel(LikelihoodModel):
     def first_state(self, objective: Newton) -> State:
         basis = objective.basis
         if objective.origin.any() or not basis.designs[0].is_well_conditioned:
-            return objective.evaluate(Point(np.zeros(basis.size)), True)
+            return super().first_state(objective)
         known, matrix = self._at_zero, basis.matrix
         assert known.score is not None
         information = matrix.T @ known.information @ matrix

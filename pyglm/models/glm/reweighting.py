@@ -51,7 +51,7 @@ class Batched:
 
     @cached_property
     def _design(self) -> Floats:
-        return self._source.written_out(self._estimated, centred=False)
+        return self._source.written_out(self._estimated)
 
     @cached_property
     def _replicates(self) -> Replicates:

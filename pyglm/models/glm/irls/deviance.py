@@ -17,6 +17,7 @@ from pyglm.optimize import least_squares
 from pyglm.optimize.loop import Point, State, Step
 
 _MANY_ROWS = 2_000
+"""With more, it pays to apply the link only to the two starts that a binary response has."""
 
 
 @dataclass(frozen=True)
